@@ -1,0 +1,23 @@
+# The CUDA programs that the demo, the GPU tests and the benchmarks run.
+set(CMAKE_CUDA_ARCHITECTURES "80-real;90-real;100-real;120-real;75" CACHE STRING "")
+enable_language(CUDA)
+find_package(CUDAToolkit REQUIRED)
+
+function(gpu_program name source)
+  add_executable(${name} ${source})
+  target_compile_options(${name} PRIVATE -lineinfo -Xptxas=--suppress-stack-size-warning --compress-mode=size)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs CUDA_STANDARD 17)
+  target_link_options(${name} PRIVATE -s)
+endfunction()
+
+foreach(name stuck bad_index)
+  gpu_program(${name} examples/${name}.cu)
+endforeach()
+foreach(name hangs faults thrust_fault worker)
+  gpu_program(${name} tests/programs/${name}.cu)
+endforeach()
+
+add_executable(runtime_compiled tests/programs/runtime_compiled.cpp)
+target_link_libraries(runtime_compiled PRIVATE CUDA::cuda_driver CUDA::nvrtc)
+set_target_properties(runtime_compiled PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs SKIP_BUILD_RPATH ON)
+target_link_options(runtime_compiled PRIVATE -s)

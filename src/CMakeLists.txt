@@ -1,0 +1,53 @@
+# One target a folder. A folder may include only those that it names here, and theirs; tests/e2e/test_layers.py checks.
+add_library(ws_options INTERFACE)
+target_include_directories(ws_options INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+if(WARPSIGHT_SANITIZE)
+  target_compile_options(ws_options INTERFACE -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  target_link_options(ws_options INTERFACE -fsanitize=address,undefined -static-libasan -static-libubsan)
+endif()
+
+function(layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 LAYER "" "" "USES;LINKS")
+  list(TRANSFORM LAYER_USES PREPEND ws_)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  if(sources)
+    add_library(ws_${name} STATIC ${sources})
+    target_link_libraries(ws_${name} PUBLIC ws_options ${LAYER_USES} ${LAYER_LINKS})
+  else()
+    add_library(ws_${name} INTERFACE)
+    target_link_libraries(ws_${name} INTERFACE ws_options ${LAYER_USES})
+  endif()
+endfunction()
+
+layer(protocol)
+layer(base LINKS nlohmann_json::nlohmann_json)
+layer(model USES base)
+layer(symbols USES model LINKS ZLIB::ZLIB ${IBERTY_LIBRARY})
+layer(target USES model)
+layer(host USES model protocol)
+layer(dump USES target LINKS cuda_debugger_headers ZLIB::ZLIB zstd::zstd)
+layer(live USES target host LINKS cuda_debugger_headers ${CMAKE_DL_LIBS})
+layer(engine USES symbols target)
+layer(report USES engine)
+layer(session USES report live dump)
+layer(cli USES session LINKS CLI11::CLI11 Threads::Threads)
+
+target_compile_definitions(ws_cli PRIVATE
+  WARPSIGHT_VERSION="${PROJECT_VERSION}" WARPSIGHT_AGENT_FROM_BIN="../${WARPSIGHT_AGENT_DIR}")
+add_executable(warpsight $<TARGET_OBJECTS:ws_cli>)
+target_link_libraries(warpsight PRIVATE ws_cli)
+
+# The agent runs inside other people's programs, so it links nothing but libc: see agent/README.md.
+file(GLOB agent_sources CONFIGURE_DEPENDS agent/*.cpp)
+add_library(warpsight-agent SHARED ${agent_sources})
+target_include_directories(warpsight-agent PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(warpsight-agent PRIVATE WARPSIGHT_BIN_FROM_AGENT="../../bin")
+target_compile_options(warpsight-agent PRIVATE -fno-exceptions -fno-rtti -fno-threadsafe-statics -U_GLIBCXX_ASSERTIONS)
+target_link_libraries(warpsight-agent PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(warpsight-agent PRIVATE -nostdlib++
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/agent/exports.map,--no-undefined,-Bsymbolic,-z,now,-z,nodelete)
+set_target_properties(warpsight-agent PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${WARPSIGHT_AGENT_DIR})
+if(WARPSIGHT_SANITIZE)
+  # ASan cannot be preloaded into programs built without it. UBSan can, if it only traps.
+  target_compile_options(warpsight-agent PRIVATE -fsanitize=undefined -fsanitize-undefined-trap-on-error)
+endif()

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "agent/system.h"
+#include "protocol/messages.h"
+
+// The contexts that the program has made, and so the GPUs that it uses.
+namespace warpsight::agent {
+
+void remember_context(void* context, int device);
+void remember_current_context(void* context);
+void forget_context(void* context);
+
+// False if a GPU in use has a watchdog or cannot be preempted: stopping it for long could freeze a display.
+bool are_gpus_safe_to_hold();
+
+// True if a context shows a lasting error in that time. Another thread asks, in case the driver blocks.
+bool has_failed_context_within(Milliseconds patience);
+
+void describe_gpus(protocol::Status& status);
+void forget_contexts_after_fork();
+
+}  // namespace warpsight::agent

@@ -1,0 +1,39 @@
+#include "agent/driver.h"
+
+#include <dlfcn.h>
+
+#include <atomic>
+
+namespace warpsight::agent {
+
+Dlsym real_dlsym() {
+  static constinit std::atomic<void*> function = nullptr;
+  if (function == nullptr) function = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
+  return reinterpret_cast<Dlsym>(function.load());
+}
+
+void* driver_library() {
+  static constinit std::atomic<void*> library = nullptr;
+  if (library == nullptr) library = dlopen("libcuda.so.1", RTLD_LAZY);
+  return library;
+}
+
+void* driver_symbol(const char* name) { return driver_library() != nullptr ? real_dlsym()(driver_library(), name) : nullptr; }
+
+std::uint32_t read_driver_variable(const char* name) {
+  const auto* variable = static_cast<const volatile std::uint32_t*>(driver_symbol(name));
+  return variable != nullptr ? *variable : 0;
+}
+
+void write_driver_variable(const char* name, std::uint32_t value) {
+  if (auto* variable = static_cast<volatile std::uint32_t*>(driver_symbol(name))) *variable = value;
+}
+
+DriverResult context_error() {
+  // The codes from 700 to 799 are those of a kernel's exception, and of a context that has been destroyed.
+  constexpr std::uintptr_t kPerThreadStream = 2;
+  const DriverResult result = call_driver("cuStreamQuery", kPerThreadStream);
+  return result >= 700 && result < 800 ? result : kSuccess;
+}
+
+}  // namespace warpsight::agent

@@ -1,0 +1,173 @@
+#include "agent/dump_route.h"
+
+#include <dlfcn.h>
+#include <elf.h>
+#include <link.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <string_view>
+
+#include "agent/contexts.h"
+#include "agent/driver.h"
+#include "agent/fault_policy.h"
+#include "agent/helper.h"
+#include "agent/imports.h"
+#include "agent/system.h"
+
+namespace warpsight::agent {
+namespace {
+
+// No such file can be made, so nothing is left behind if the driver ever opens it past us.
+constexpr std::string_view kDumpPath = "/dev/null/warpsight.core";
+
+constexpr Milliseconds kDumpPatience = 60'000;
+constexpr Milliseconds kReportPatience = 30'000;
+constexpr Milliseconds kDriverPatience = 5'000;
+
+constinit std::atomic<bool> dumping = false;
+constinit std::atomic<bool> is_closed = false;
+constinit std::atomic<bool> is_users_own = false;
+constinit std::atomic<Milliseconds> deadline = 0;
+
+// Only the driver's writing thread uses it.
+struct Dump {
+  FILE* file = nullptr;
+  std::uint64_t written = 0;
+  std::uint64_t table_offset = 0;
+  std::uint64_t size = 0;  // 0 until it is known.
+  bool is_finished = false;
+};
+constinit Dump dump;
+
+// The outcome of the failed write is undocumented, so it is checked. This thread never calls the driver.
+void supervise() {
+  while (!is_closed && !is_users_own && now() < deadline + kDriverPatience) nap();
+  if (is_users_own) {
+    dumping = false;
+    return;
+  }
+  if (!is_closed) end_program("the driver did not finish its dump of a GPU fault in time");
+  if (!has_failed_context_within(kDriverPatience)) {
+    end_program("it had a GPU fault, but the driver would let it go on as if its kernel had succeeded");
+  }
+  dumping = false;
+}
+
+void begin_dump() {
+  if (dumping.exchange(true)) return;
+  is_closed = false;
+  deadline = now() + kDumpPatience;
+  if (!start_thread(supervise, "warpsight-dump")) end_program("it had a GPU fault, and no thread could be started to report it");
+}
+
+void report() {
+  dump.is_finished = true;
+  deadline = now() + kReportPatience;
+  std::fflush(dump.file);
+  pollfd done{start_fault_report(fileno(dump.file)), POLLIN, 0};
+  if (done.fd < 0) return;
+  if (!wait_for(kReportPatience, [&done] { return poll(&done, 1, 0) > 0; })) say("the report of a GPU fault is late; the program goes on.");
+  close(done.fd);
+}
+
+void abandon(const char* why) {
+  dump.is_finished = true;
+  say("process %d had a GPU fault, but there is no report: %s.", getpid(), why);
+}
+
+// The ELF header comes first, and the section table last.
+void learn_size(const void* data, std::size_t size) {
+  if (dump.written == 0 && size >= sizeof(Elf64_Ehdr)) {
+    Elf64_Ehdr header;
+    std::memcpy(&header, data, sizeof header);
+    dump.table_offset = header.e_shoff;
+    if (header.e_shnum != 0) dump.size = header.e_shoff + (header.e_shnum * sizeof(Elf64_Shdr));
+  } else if (dump.size == 0 && dump.written == dump.table_offset && size >= sizeof(Elf64_Shdr)) {
+    Elf64_Shdr first;
+    std::memcpy(&first, data, sizeof first);
+    dump.size = dump.table_offset + (first.sh_size * sizeof(Elf64_Shdr));
+  }
+}
+
+FILE* driver_fopen(const char* path, const char* mode) {
+  if (path != kDumpPath) {
+    // The program has asked for a dump of its own since we asked for ours, and that one wins.
+    if (dump.file == nullptr && *mode == 'w') is_users_own = true;
+    return std::fopen(path, mode);
+  }
+  is_users_own = false;
+  begin_dump();
+  dump = {fdopen(memfd_create("warpsight-dump", MFD_CLOEXEC), mode)};
+  if (dump.file == nullptr) {
+    abandon(std::strerror(errno));
+    is_closed = true;
+  }
+  return dump.file;
+}
+
+std::size_t driver_fwrite(const void* data, std::size_t size, std::size_t count, FILE* file) {
+  const std::string_view bytes(static_cast<const char*>(data), size * count);
+  if (file == stderr && dumping && bytes.starts_with("Starting GPU coredump generation")) return count;
+  if (file != dump.file || bytes.empty()) return std::fwrite(data, size, count, file);
+  if (dump.is_finished) return 0;
+  learn_size(data, bytes.size());
+  dump.written += bytes.size();
+  if (now() >= deadline) {
+    abandon("the driver's dump took too long");
+  } else if (std::fwrite(data, size, count, file) != count) {
+    abandon(std::strerror(errno));
+  } else if (dump.size != 0 && dump.written >= dump.size) {
+    report();
+  }
+  return dump.is_finished ? 0 : count;
+}
+
+int driver_fclose(FILE* file) {
+  if (file != dump.file) return std::fclose(file);
+  if (!dump.is_finished) report();
+  dump = {};
+  is_closed = true;
+  return std::fclose(file);
+}
+
+template <typename Value>
+bool set_attribute(int attribute, Value* value, std::size_t size) {
+  return call_driver("cuCoredumpSetAttributeGlobal", attribute, value, &size) == kSuccess;
+}
+
+}  // namespace
+
+bool arm_dump() {
+  constexpr int kOnException = 1;
+  constexpr int kFile = 5;
+  constexpr int kFlags = 7;
+  // No unrelocated images, global memory or constant banks. Skipping only one of the last two cuts dumps short.
+  unsigned flags = 1 | 2 | 32;
+  bool is_on = true;
+  return set_attribute(kFlags, &flags, sizeof flags) && set_attribute(kFile, kDumpPath.data(), kDumpPath.size() + 1) &&
+         set_attribute(kOnException, &is_on, sizeof is_on);
+}
+
+void on_tool_library_loaded(void* library) {
+  link_map* map = nullptr;
+  if (fault_policy() != protocol::OnFault::kReport || dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0) return;
+  // cuda-gdb's attach loads the same library.
+  if (std::strstr(map->l_name, "libcudadebugger") == nullptr || read_driver_variable("cudbgApiClientPid") != 0) return;
+  const bool is_redirected = redirect_import(library, "fopen", reinterpret_cast<void*>(driver_fopen)) &&
+                             redirect_import(library, "fwrite", reinterpret_cast<void*>(driver_fwrite)) &&
+                             redirect_import(library, "fclose", reinterpret_cast<void*>(driver_fclose));
+  if (!is_redirected) end_program("it had a GPU fault, and this driver writes its dumps in a way that warpsight does not know");
+  begin_dump();
+}
+
+bool is_dumping() { return dumping; }
+
+void forget_dump_after_fork() { dumping = false; }
+
+}  // namespace warpsight::agent

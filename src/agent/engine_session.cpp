@@ -1,0 +1,134 @@
+#include "agent/engine_session.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <atomic>
+
+#include "agent/contexts.h"
+#include "agent/driver.h"
+#include "agent/dump_route.h"
+#include "agent/fault_policy.h"
+#include "agent/helper.h"
+#include "agent/hold.h"
+#include "agent/lifecycle.h"
+#include "agent/service.h"
+#include "agent/system.h"
+
+namespace warpsight::agent {
+namespace {
+
+using protocol::Attachment;
+using protocol::Operation;
+using protocol::Refusal;
+
+constexpr int kMostRecoveries = 3;
+constexpr Milliseconds kErrorPatience = 100;
+
+constinit std::atomic<int> connection = -1;
+constinit std::atomic<pid_t> engine_pid = 0;
+constinit std::atomic<Attachment> attachment = Attachment::kDetached;
+constinit int recoveries = 0;
+
+// Under Yama's scope 1 the engine has rights over us only if we name it. Elsewhere we keep the program's own choice.
+bool is_yama_restricted() {
+  char scope = 0;
+  const int file = open("/proc/sys/kernel/yama/ptrace_scope", O_RDONLY | O_CLOEXEC);
+  if (file < 0) return false;
+  const bool was_read = read(file, &scope, 1) == 1;
+  close(file);
+  return was_read && scope == '1';
+}
+
+Refusal begin_attach(std::uint32_t revision) {
+  if (read_driver_variable("cudbgAttachHandlerAvailable") == 0 || is_dumping()) return Refusal::kNotNow;
+  attachment = Attachment::kAttaching;
+  note_attach();
+  write_driver_variable("cudbgApiClientPid", engine_pid);
+  write_driver_variable("cudbgApiClientRevision", revision);
+  write_driver_variable("cudbgSessionId", 0);
+  write_driver_variable("cudbgDebuggerCapabilities", protocol::kDebuggerCapabilities);
+  constexpr std::uint32_t kLateAttach = 2;
+  call_driver("cudbgApiInit", kLateAttach);
+  return Refusal::kNone;
+}
+
+void finish_detach() {
+  for (const char* name : {"cudbgDebuggerCapabilities", "cudbgDebuggerInitialized", "cudbgIpcFlag"}) write_driver_variable(name, 0);
+  attachment = Attachment::kDetached;
+  recoveries = 0;
+}
+
+void answer(const protocol::Request& request) {
+  Refusal refusal = Refusal::kNone;
+  std::uint32_t value = 0;
+  switch (request.operation) {
+    case Operation::kBeginAttach: refusal = begin_attach(request.value); break;
+    case Operation::kFinishAttach:
+      write_driver_variable("cudbgIpcFlag", 1);
+      attachment = Attachment::kAttached;
+      break;
+    case Operation::kBeginDetach:
+      call_driver("cudbgApiDetach");
+      value = read_driver_variable("cudbgResumeForAttachDetach");
+      break;
+    case Operation::kFinishDetach: finish_detach(); break;
+    case Operation::kFaultSeen:
+      // An engine also sees a fault that the program was told of long ago, and has survived.
+      if (is_held() || !has_failed_context_within(kErrorPatience)) hold_after_fault();
+      break;
+    case Operation::kSetWatched: set_hold_watched(request.value != 0); break;
+    case Operation::kResumeFromHold: refusal = resume_from_hold() ? Refusal::kNone : Refusal::kNotNow; break;
+    default: refusal = Refusal::kNotNow;
+  }
+  send_reply(connection, refusal, value);
+}
+
+void serve_engine() {
+  const bool names_engine = is_yama_restricted();
+  if (names_engine) prctl(PR_SET_PTRACER, engine_pid.load(), 0, 0, 0);
+  std::uint32_t major = 0;
+  std::uint32_t minor = 0;
+  std::uint32_t revision = 0;
+  const bool has_api = call_driver("cudbgGetAPIVersion", &major, &minor, &revision) == kSuccess;
+  send_reply(connection, has_api ? Refusal::kNone : Refusal::kNoDebuggerApi, revision);
+  for (protocol::Request request; has_api && receive_request(connection, request);) answer(request);
+
+  if (names_engine) prctl(PR_SET_PTRACER, 0, 0, 0, 0);
+  const bool has_died_attached = attachment.exchange(Attachment::kDetached) != Attachment::kDetached;
+  // The driver crashes the program if it sends an event to an engine that is gone.
+  if (has_died_attached) write_driver_variable("cudbgIpcFlag", 0);
+  // A held GPU is meant to stay stopped, and the hold has its own deadline.
+  const bool needs_recovery = has_died_attached && !is_held() && recoveries++ < kMostRecoveries;
+  set_hold_watched(false);
+  close(connection.exchange(-1));
+  if (needs_recovery) start_recovery_engine();
+}
+
+}  // namespace
+
+Refusal begin_engine_session(int new_connection, pid_t engine) {
+  if (is_exiting() && !is_held()) return Refusal::kExiting;
+  // The engine before this one may have only just gone.
+  if (!wait_for(200, [] { return !has_engine(); })) return Refusal::kBusy;
+  engine_pid = engine;
+  connection = new_connection;
+  if (start_thread(serve_engine, "warpsight-link")) return Refusal::kNone;
+  connection = -1;
+  return Refusal::kNotNow;
+}
+
+bool has_engine() { return connection >= 0; }
+
+void describe_attachment(protocol::Status& status) {
+  status.attachment = attachment;
+  status.engine_pid = has_engine() ? engine_pid.load() : 0;
+}
+
+void forget_engine_after_fork() {
+  if (const int socket = connection.exchange(-1); socket >= 0) close(socket);
+  attachment = Attachment::kDetached;
+}
+
+}  // namespace warpsight::agent

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "protocol/messages.h"
+
+// The program's half of the driver's attach and detach handshakes, for one engine at a time.
+namespace warpsight::agent {
+
+// On success, a thread of its own takes over the connection and answers the claim.
+protocol::Refusal begin_engine_session(int connection, pid_t engine);
+
+bool has_engine();
+void describe_attachment(protocol::Status& status);
+void forget_engine_after_fork();
+
+}  // namespace warpsight::agent

@@ -1,0 +1,15 @@
+#pragma once
+
+// Starts the warpsight command that is installed beside the agent.
+namespace warpsight::agent {
+
+void find_helper();
+
+// `warpsight engine PID`, to resume and detach after an engine has died.
+void start_recovery_engine();
+
+// `warpsight fault-report PID`, on a dump or, with -1, on the live GPU. Returns a descriptor that becomes readable
+// when the report is done, or -1.
+int start_fault_report(int dump);
+
+}  // namespace warpsight::agent

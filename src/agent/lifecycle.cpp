@@ -1,0 +1,77 @@
+#include "agent/lifecycle.h"
+
+#include <atomic>
+#include <cstdlib>
+#include <cstring>
+#include <mutex>
+#include <utility>
+
+#include "agent/contexts.h"
+#include "agent/dump_route.h"
+#include "agent/engine_session.h"
+#include "agent/fatal_pages.h"
+#include "agent/fault_policy.h"
+#include "agent/helper.h"
+#include "agent/hold.h"
+#include "agent/service.h"
+#include "agent/system.h"
+#include "agent/wait_guard.h"
+#include "protocol/environment.h"
+
+namespace warpsight::agent {
+namespace {
+
+constinit Mutex starting;
+constinit bool is_prepared = false;
+constinit std::atomic<bool> active = false;
+constinit std::atomic<bool> exiting = false;
+
+// The child has none of our threads, and must not keep the parent's sockets open.
+void reset_after_fork() {
+  starting = {};
+  active = false;
+  forget_service_after_fork();
+  forget_engine_after_fork();
+  forget_contexts_after_fork();
+  forget_fatal_pages_after_fork();
+  forget_hold_after_fork();
+  forget_dump_after_fork();
+}
+
+// The driver is about to be torn down, which neither a report of a fault nor a handshake would survive.
+void before_exit() {
+  if (!active) return;
+  exiting = true;
+  wait_for_pending_fault();
+  constexpr Milliseconds kLongestDelay = 3000;
+  wait_for(kLongestDelay, [] { return !has_engine(); });
+}
+
+}  // namespace
+
+bool is_switched_off() {
+  const char* value = std::getenv(protocol::kSwitchVariable);
+  return value != nullptr && std::strcmp(value, "0") == 0;
+}
+
+bool is_active() { return active; }
+bool is_exiting() { return exiting; }
+
+void before_cuda_starts() {
+  if (active) return;
+  const std::lock_guard lock(starting);
+  if (is_switched_off() || std::exchange(is_prepared, true)) return;
+  find_helper();
+  choose_fault_policy();
+  pthread_atfork(nullptr, nullptr, reset_after_fork);
+}
+
+void after_cuda_started() {
+  const std::lock_guard lock(starting);
+  if (!is_prepared || active.exchange(true)) return;
+  arm_fault_policy();
+  start_service();
+  std::atexit(before_exit);
+}
+
+}  // namespace warpsight::agent

@@ -1,0 +1,15 @@
+#pragma once
+
+namespace warpsight::agent {
+
+bool is_switched_off();
+
+// True from the first cuInit that succeeds.
+bool is_active();
+bool is_exiting();
+
+// Around every cuInit.
+void before_cuda_starts();
+void after_cuda_started();
+
+}  // namespace warpsight::agent

@@ -1,0 +1,103 @@
+#include "agent/service.h"
+
+#include <poll.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstring>
+
+#include "agent/contexts.h"
+#include "agent/engine_session.h"
+#include "agent/fatal_pages.h"
+#include "agent/fault_policy.h"
+#include "agent/hold.h"
+#include "agent/system.h"
+#include "protocol/address.h"
+
+namespace warpsight::agent {
+namespace {
+
+using protocol::Operation;
+using protocol::Refusal;
+
+constinit std::atomic<int> listener = -1;
+
+// True if the connection now belongs to an engine's session.
+bool serve(int connection) {
+  const ucred peer = protocol::peer_of(connection);
+  if (peer.uid != geteuid() && peer.uid != 0) {
+    const protocol::Reply refusal{.refusal = Refusal::kOtherUser};
+    send(connection, &refusal, sizeof refusal, MSG_NOSIGNAL | MSG_DONTWAIT);
+    return false;
+  }
+  constexpr int kPatience = 500;
+  pollfd incoming{connection, POLLIN, 0};
+  protocol::Request request;
+  if (poll(&incoming, 1, kPatience) != 1 || !receive_request(connection, request)) return false;
+
+  Refusal refusal = Refusal::kNone;
+  if (request.version != protocol::kVersion) {
+    refusal = Refusal::kOtherVersion;
+  } else if (request.operation == Operation::kClaim) {
+    refusal = begin_engine_session(connection, peer.pid);
+    if (refusal == Refusal::kNone) return true;
+  } else if (request.operation == Operation::kDescribeHold) {
+    describe_hold(request.text, request.value != 0);
+  } else if (request.operation != Operation::kStatus && (request.operation != Operation::kEndHold || !is_held())) {
+    refusal = Refusal::kNotNow;
+  }
+  send_reply(connection, refusal);
+  if (refusal == Refusal::kNone && request.operation == Operation::kEndHold) release_hold();
+  return false;
+}
+
+void accept_forever() {
+  while (true) {
+    const int connection = accept4(listener, nullptr, nullptr, SOCK_CLOEXEC);
+    if (connection >= 0) {
+      if (!serve(connection)) close(connection);
+    } else if (errno == EBADF || errno == ENOTSOCK || errno == EINVAL) {
+      listener = -1;  // The program closed it.
+      return;
+    } else {
+      poll(nullptr, 0, 100);  // Out of descriptors, perhaps.
+    }
+  }
+}
+
+}  // namespace
+
+void start_service() {
+  const protocol::Address address = protocol::address_of("agent", getpid());
+  listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+  if (bind(listener, address.get(), address.length) == 0 && listen(listener, 64) == 0 &&
+      start_thread(accept_forever, "warpsight")) {
+    return;
+  }
+  say("process %d cannot be attached to, because its socket failed: %s.", getpid(), std::strerror(errno));
+  forget_service_after_fork();
+}
+
+void forget_service_after_fork() {
+  if (const int socket = listener.exchange(-1); socket >= 0) close(socket);
+}
+
+bool receive_request(int connection, protocol::Request& request) {
+  ssize_t size = 0;
+  while ((size = recv(connection, &request, sizeof request, 0)) < 0 && errno == EINTR) continue;
+  if (size != sizeof request) request.version = 0;
+  request.text.back() = 0;
+  return size > 0;
+}
+
+void send_reply(int connection, Refusal refusal, std::uint32_t value) {
+  protocol::Reply reply{.refusal = refusal, .value = value};
+  reply.status.on_fault = fault_policy();
+  describe_attachment(reply.status);
+  describe_gpus(reply.status);
+  describe_hold_state(reply.status);
+  describe_fatal_pages(reply.status);
+  send(connection, &reply, sizeof reply, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+}  // namespace warpsight::agent

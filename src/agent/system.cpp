@@ -1,0 +1,65 @@
+#include "agent/system.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstdarg>
+#include <cstdio>
+#include <cstdlib>
+#include <ctime>
+
+namespace warpsight::agent {
+
+Milliseconds now() {
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return (time.tv_sec * 1000) + (time.tv_nsec / 1'000'000);
+}
+
+void nap() { poll(nullptr, 0, 2); }
+
+bool start_thread(void (*body)(), const char* name) {
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const auto run = [](void* function) -> void* {
+    reinterpret_cast<void (*)()>(function)();
+    return nullptr;
+  };
+  pthread_t thread{};
+  const bool has_started = pthread_create(&thread, nullptr, run, reinterpret_cast<void*>(body)) == 0;
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  if (has_started) {
+    pthread_setname_np(thread, name);
+    pthread_detach(thread);
+  }
+  return has_started;
+}
+
+void say(const char* format, ...) {  // NOLINT(modernize-avoid-variadic-functions): the agent has no std::format.
+  std::array<char, 700> text{};
+  va_list arguments;
+  va_start(arguments, format);
+  std::vsnprintf(text.data(), text.size(), format, arguments);
+  va_end(arguments);
+  std::ranges::replace_if(text, [](unsigned char c) { return c != 0 && (c < 0x20 || c >= 0x7f); }, '?');
+  pollfd output{STDERR_FILENO, POLLOUT, 0};
+  if (poll(&output, 1, 1000) == 1 && output.revents == POLLOUT) dprintf(STDERR_FILENO, "warpsight: %s\n", text.data());
+}
+
+void end_program(const char* why) {
+  say("ending process %d: %s.", getpid(), why);
+  std::signal(SIGABRT, SIG_DFL);
+  std::abort();
+}
+
+bool is_set(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr && *value != 0;
+}
+
+}  // namespace warpsight::agent

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <cstdint>
+
+namespace warpsight::agent {
+
+using Milliseconds = std::int64_t;
+
+Milliseconds now();
+void nap();
+
+// Polls until `is_done()`; false if `patience` ran out. Only for the rare paths after a fault.
+template <typename Condition>
+bool wait_for(Milliseconds patience, Condition is_done) {
+  for (const Milliseconds end = now() + patience; !is_done(); nap()) {
+    if (now() >= end) return false;
+  }
+  return true;
+}
+
+// The thread is detached and blocks every signal.
+bool start_thread(void (*body)(), const char* name);
+
+// One line on the program's standard error. It gives up if nobody reads.
+[[gnu::format(printf, 1, 2)]] void say(const char* format, ...);
+
+// Ends the program with SIGABRT, whatever its handlers.
+[[noreturn]] void end_program(const char* why);
+
+// True if the variable is set and not empty.
+bool is_set(const char* variable);
+
+class Mutex {
+ public:
+  void lock() { pthread_mutex_lock(&mutex_); }
+  void unlock() { pthread_mutex_unlock(&mutex_); }
+
+ private:
+  pthread_mutex_t mutex_ = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+};
+
+}  // namespace warpsight::agent

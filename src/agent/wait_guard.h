@@ -1,0 +1,15 @@
+#pragma once
+
+#include "agent/driver.h"
+
+// While the driver is set to catch faults, a kernel whose warps exit right after a bad access completes normally, and
+// the driver notices only a millisecond later. This keeps a wait from reporting success in that gap.
+namespace warpsight::agent {
+
+// Called after the driver has said that a wait succeeded. Returns what the program is to be told.
+DriverResult confirm_wait();
+
+// Returns once no fault is on its way or being reported.
+void wait_for_pending_fault();
+
+}  // namespace warpsight::agent

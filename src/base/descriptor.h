@@ -1,0 +1,49 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "base/bytes.h"
+
+namespace warpsight {
+
+using Clock = std::chrono::steady_clock;
+using Deadline = Clock::time_point;
+
+// Owns a file descriptor.
+class Descriptor {
+ public:
+  Descriptor() = default;
+  explicit Descriptor(int fd) : fd_(fd) {}
+  Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Descriptor();
+
+  int get() const { return fd_; }
+  explicit operator bool() const { return fd_ >= 0; }
+
+ private:
+  int fd_ = -1;
+};
+
+// False at the deadline. An error or a hang-up counts as ready.
+bool wait_until_ready(int fd, short events, Deadline deadline);
+
+// `name` is for the error message.
+void write_all(int fd, ByteView bytes, std::string_view name);
+
+// A file that exists only in memory, holding `content`, and positioned at its start.
+Descriptor memory_file(ByteView content);
+
+SharedBytes map_file(int fd, std::string_view name);
+
+// Null if the file cannot be opened or read.
+std::optional<std::string> read_text(const std::filesystem::path& path);
+
+}  // namespace warpsight

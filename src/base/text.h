@@ -1,0 +1,34 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace warpsight {
+
+// `text` made safe for a terminal: control characters, direction overrides and broken UTF-8 become \xNN.
+std::string printable(std::string_view text);
+
+// 270336 gives "270,336".
+std::string with_commas(std::uint64_t number);
+
+// "1 warp", "8,448 warps".
+std::string counted(std::uint64_t number, std::string_view noun);
+
+// "512 B", "3.2 MiB".
+std::string size_text(std::uint64_t bytes);
+
+// One word of a POSIX shell that stands for exactly `text`.
+std::string shell_quoted(std::string_view text);
+
+std::string_view trimmed(std::string_view text);
+
+// Leaves out empty pieces.
+std::vector<std::string_view> split(std::string_view text, std::string_view separators);
+
+// Reads "90", "1.5s", "200ms", "10m" or "2h"; a bare number is seconds. From 1 ms to 30 days.
+std::chrono::milliseconds parse_duration(std::string_view text);
+
+}  // namespace warpsight

@@ -1,0 +1,67 @@
+#include "cli/agent_environment.h"
+
+#include <filesystem>
+
+#include "base/failure.h"
+#include "base/text.h"
+#include "cli/support.h"
+#include "protocol/environment.h"
+
+namespace warpsight::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string variable(const char* name) { return std::getenv(name) != nullptr ? std::getenv(name) : ""; }
+
+fs::path agent_path() {
+  fs::path path = (fs::read_symlink("/proc/self/exe").parent_path() / WARPSIGHT_AGENT_FROM_BIN / protocol::kAgentFileName).lexically_normal();
+  if (!fs::exists(path)) fail("the agent is missing from {}: install warpsight again, keeping its bin and lib folders together", path.string());
+  if (path.string().find_first_of(":;$") != std::string::npos) {
+    fail("the loader cannot preload {}: move warpsight to a path without ':', ';' or '$'", path.string());
+  }
+  return path;
+}
+
+// The variable as it is, with `item` added at the end unless it is there.
+std::string extended(const char* name, const std::string& item) {
+  const std::string current = variable(name);
+  if (std::ranges::count(split(current, ":"), item) > 0) return current;
+  return current.empty() ? item : current + ":" + item;
+}
+
+std::string on_fault_setting(const std::string& choice) {
+  if (choice == "report" || choice == "off" || choice == "hold") return choice;
+  if (!choice.starts_with("hold=")) throw WrongUsage(std::format("--on-fault: '{}' is not report, hold, hold=DURATION or off", choice));
+  return std::format("hold={}", std::chrono::ceil<std::chrono::seconds>(duration_option("--on-fault", choice.substr(5))).count());
+}
+
+}  // namespace
+
+Variables agent_environment(const AgentOptions& options) {
+  const fs::path agent = agent_path();
+  Variables variables;
+  // LD_PRELOAD is split at spaces, and LD_LIBRARY_PATH is not.
+  const bool has_space = agent.string().find(' ') != std::string::npos;
+  if (has_space) variables.emplace_back("LD_LIBRARY_PATH", extended("LD_LIBRARY_PATH", agent.parent_path()));
+  // Last, because a sanitizer's or an allocator's preload needs to be first.
+  const std::string preloads = variable("LD_PRELOAD");
+  std::string kept;
+  for (const std::string_view entry : split(preloads, ": ")) {
+    if (!entry.ends_with(protocol::kAgentFileName)) kept.append(entry).append(":");
+  }
+  variables.emplace_back("LD_PRELOAD", kept + (has_space ? agent.filename() : agent).string());
+  variables.emplace_back(protocol::kSwitchVariable, "1");
+  // The agent says the same to AddressSanitizer itself, but a program's own defaults would hide that.
+  variables.emplace_back("ASAN_OPTIONS", extended("ASAN_OPTIONS", "verify_asan_link_order=0"));
+
+  if (options.on_fault) variables.emplace_back(protocol::kOnFaultVariable, on_fault_setting(*options.on_fault));
+  if (options.on_fault_exec) variables.emplace_back(protocol::kOnFaultExecVariable, *options.on_fault_exec);
+  if (options.snapshot_folder) {
+    if (options.snapshot_folder->empty()) throw WrongUsage("--snapshot-dir: the name is empty");
+    variables.emplace_back(protocol::kSnapshotFolderVariable, fs::absolute(*options.snapshot_folder));
+  }
+  return variables;
+}
+
+}  // namespace warpsight::cli

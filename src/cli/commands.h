@@ -1,0 +1,42 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+// One function for each command. They throw when they cannot do their job; main.cpp parses and sets the exit status.
+namespace warpsight::cli {
+
+struct WrongUsage : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+struct AgentOptions {
+  std::optional<std::string> on_fault;
+  std::optional<std::string> on_fault_exec;
+  std::optional<std::string> snapshot_folder;
+};
+
+struct TargetOptions {
+  std::string target;
+  std::optional<std::string> timeout;
+  bool is_exact = false;
+  bool is_full = false;
+  bool is_json = false;
+};
+
+[[noreturn]] void run(const AgentOptions& options, const std::vector<std::string>& command);
+void env(const AgentOptions& options, bool is_json);
+void ps(bool is_json);
+void report(const TargetOptions& options, const std::vector<std::string>& source_maps);
+void snapshot(const TargetOptions& options, const std::string& output);
+void release(pid_t pid, bool is_json);
+
+// Started by the agent, with the program's standard error.
+void fault_report(pid_t pid, bool has_dump);
+
+}  // namespace warpsight::cli

@@ -1,0 +1,124 @@
+#include <CLI/CLI.hpp>
+#include <cstdlib>
+
+#include "cli/commands.h"
+#include "cli/support.h"
+#include "session/engine_process.h"
+
+namespace warpsight::cli {
+namespace {
+
+constexpr int kCouldNot = 1;
+constexpr int kWrongUsage = 2;
+
+struct Arguments {
+  AgentOptions agent;
+  TargetOptions target;
+  std::vector<std::string> source_maps;
+  std::string output;
+  pid_t pid = 0;
+  bool is_json = false;
+  bool is_recovering = false;
+  bool has_dump = false;
+};
+
+CLI::App* add_agent_command(CLI::App& app, const char* name, const char* job, AgentOptions& options) {
+  CLI::App* command = app.add_subcommand(name, job);
+  command->add_option("--on-fault", options.on_fault, "At a GPU fault: report (the default), hold, hold=DURATION or off")->type_name("WHAT");
+  command->add_option("--on-fault-exec", options.on_fault_exec, "A shell command that gets the JSON report on standard input")->type_name("CMD");
+  command->add_option("--snapshot-dir", options.snapshot_folder, "Where snapshots of faults go")->type_name("DIR");
+  return command;
+}
+
+CLI::App* add_target_command(CLI::App& app, const char* name, const char* job, TargetOptions& options) {
+  CLI::App* command = app.add_subcommand(name, job);
+  command->add_option("TARGET", options.target, "A pid, or a dump file (plain, gzip or zstd)")->required()->type_name("");
+  command->add_option("--timeout", options.timeout, "Give up on a live process after this long (10s; 5m where all threads are read)")->type_name("DURATION");
+  command->add_flag("--exact", options.is_exact, "Read the callers of every thread of a live GPU, not of a sample");
+  command->add_flag("--json", options.is_json, "Print JSON");
+  return command;
+}
+
+void define_commands(CLI::App& app, Arguments& given) {
+  CLI::App* command = add_agent_command(app, "run", "Run a program so that it and its children can be attached to", given.agent);
+  command->usage("Usage: warpsight run [OPTIONS] -- COMMAND...")->prefix_command();
+  command->callback([&given, command] {
+    std::vector<std::string> words = command->remaining();
+    if (!words.empty() && words.front() == "--") {
+      words.erase(words.begin());
+    } else if (!words.empty() && words.front().starts_with('-')) {
+      throw WrongUsage("run has no option " + words.front());
+    }
+    run(given.agent, words);
+  });
+
+  command = add_agent_command(app, "env", "Print the same settings as export lines, for a shell or job script", given.agent);
+  command->add_flag("--json", given.is_json, "Print JSON");
+  command->callback([&given] { env(given.agent, given.is_json); });
+
+  command = app.add_subcommand("ps", "List the CUDA processes, each attachable or with the reason and the fix");
+  command->add_flag("--json", given.is_json, "Print JSON");
+  command->callback([&given] { ps(given.is_json); });
+
+  command = add_target_command(app, "report", "Show where every GPU thread is, and why it stopped", given.target);
+  command->add_flag("--full", given.target.is_full, "Unfold template arguments, library frames and long lists");
+  command->add_option("--source-map", given.source_maps, "Look for sources built in folder OLD in folder NEW")->type_name("OLD=NEW")->allow_extra_args(false);
+  command->callback([&given] { report(given.target, given.source_maps); });
+
+  command = add_target_command(app, "snapshot", "Save a small dump that cuda-gdb opens too; the program carries on", given.target);
+  command->add_option("-o,--output", given.output, "The file to write; a name that ends in .zst compresses it")->required()->type_name("FILE");
+  command->add_flag("--full", given.target.is_full, "Keep the registers and memory of every warp, and global memory");
+  command->callback([&given] { snapshot(given.target, given.output); });
+
+  command = app.add_subcommand("release", "End the hold of a process: it resumes from a brkpt, and else ends with SIGABRT");
+  command->add_option("PID", given.pid, "The held process")->required()->type_name("");
+  command->add_flag("--json", given.is_json, "Print JSON");
+  command->callback([&given] { release(given.pid, given.is_json); });
+}
+
+// Not for users, and not listed.
+void define_internal_commands(CLI::App& app, Arguments& given) {
+  CLI::App* command = app.add_subcommand("engine")->group("");
+  command->add_option("PID", given.pid)->required();
+  command->add_flag("--recover", given.is_recovering);
+  command->callback([&given] { run_engine(given.pid, given.is_recovering); });
+
+  command = app.add_subcommand("fault-report")->group("");
+  command->add_option("PID", given.pid)->required();
+  command->add_flag("--dump", given.has_dump);
+  command->callback([&given] { fault_report(given.pid, given.has_dump); });
+}
+
+int parse_and_run(int argc, char** argv) {
+  CLI::App app("A debugger for CUDA programs that are already running.", "warpsight");
+  app.set_version_flag("--version", "warpsight " WARPSIGHT_VERSION);
+  app.require_subcommand(0, 1);
+  Arguments given;
+  define_commands(app, given);
+  define_internal_commands(app, given);
+  try {
+    app.parse(argc, argv);
+    if (app.get_subcommands().empty()) throw WrongUsage("a command is needed");
+    return 0;
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    throw WrongUsage(error.what());
+  }
+}
+
+}  // namespace
+}  // namespace warpsight::cli
+
+int main(int argc, char** argv) {
+  using namespace warpsight::cli;
+  try {
+    return parse_and_run(argc, argv);
+  } catch (const WrongUsage& error) {
+    complain(std::string(error.what()) + "; see 'warpsight --help'");
+    return kWrongUsage;
+  } catch (const std::exception& error) {
+    complain(error.what());
+    return kCouldNot;
+  }
+}

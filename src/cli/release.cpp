@@ -1,0 +1,26 @@
+#include <format>
+
+#include "base/failure.h"
+#include "base/json_text.h"
+#include "cli/support.h"
+#include "host/agent_link.h"
+#include "host/diagnosis.h"
+
+namespace warpsight::cli {
+
+void release(pid_t pid, bool is_json) {
+  const auto [process, status] = require_agent(pid);
+  if (status.is_held == 0) fail("process {} is not held; 'warpsight ps' shows those that are", process.pid);
+  const bool resumes = status.may_resume != 0;
+  if (resumes) {
+    LiveSession session(process.pid, kDefaultTimeout);
+    session.resume_from_hold();
+    session.leave();
+  } else if (const auto reply = ask_agent(process.pid, protocol::Operation::kEndHold); !reply || reply->refusal != protocol::Refusal::kNone) {
+    fail("process {} is no longer held", process.pid);
+  }
+  if (is_json) return print(json_text({{"schema", 1}, {"pid", process.pid}, {"outcome", resumes ? "resumed" : "aborted"}}));
+  print(std::format("Process {} {}.\n", process.pid, resumes ? "goes on from its brkpt" : "ends with SIGABRT, as it cannot go on after its fault"));
+}
+
+}  // namespace warpsight::cli

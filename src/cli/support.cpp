@@ -1,0 +1,63 @@
+#include "cli/support.h"
+
+#include <unistd.h>
+
+#include "base/failure.h"
+#include "base/text.h"
+
+namespace warpsight::cli {
+namespace {
+
+void print_error(std::string_view text) {
+  try {
+    write_all(STDERR_FILENO, bytes_in(text), "to standard error");
+  } catch (const Failure&) {
+    return;  // There is nowhere left to say so.
+  }
+}
+
+bool is_capable_terminal(int descriptor) {
+  const char* kind = std::getenv("TERM");
+  return isatty(descriptor) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
+}
+
+}  // namespace
+
+void print(std::string_view text) { write_all(STDOUT_FILENO, bytes_in(text), "to standard output"); }
+
+void complain(std::string_view text) { print_error(std::format("warpsight: {}\n", printable(text))); }
+
+bool wants_colour(int descriptor) {
+  const char* refusal = std::getenv("NO_COLOR");
+  return is_capable_terminal(descriptor) && (refusal == nullptr || *refusal == 0);
+}
+
+std::chrono::milliseconds duration_option(std::string_view flag, std::string_view text) {
+  try {
+    return parse_duration(text);
+  } catch (const Failure& failure) {
+    throw WrongUsage(std::format("{}: {}", flag, failure.what()));
+  }
+}
+
+OpenTarget open_target(const TargetOptions& options, bool is_slow) {
+  constexpr std::chrono::seconds kSlowTimeout{300};
+  const auto timeout = options.timeout ? duration_option("--timeout", *options.timeout) : (is_slow ? kSlowTimeout : kDefaultTimeout);
+  return {options.target, timeout, options.is_exact ? CallerDetail::kExact : CallerDetail::kSampledIfMany};
+}
+
+Progress::Progress(const std::string& activity) {
+  if (!is_capable_terminal(STDERR_FILENO)) return;
+  thread_ = std::jthread([activity = printable(activity)](const std::stop_token& stop) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any stopped;
+    int seconds = 0;
+    while (!stopped.wait_for(lock, stop, std::chrono::seconds(1), [&stop] { return stop.stop_requested(); })) {
+      print_error(std::format("\r{}... {} s", activity, ++seconds));
+    }
+    if (seconds > 0) print_error("\r\x1b[K");
+  });
+}
+
+}  // namespace warpsight::cli

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <condition_variable>
+#include <thread>
+
+#include "cli/commands.h"
+#include "session/open_target.h"
+
+// What several commands share.
+namespace warpsight::cli {
+
+void print(std::string_view text);
+
+// "warpsight: ..." on standard error. It never fails.
+void complain(std::string_view text);
+
+bool wants_colour(int descriptor);
+
+std::chrono::milliseconds duration_option(std::string_view flag, std::string_view text);
+
+constexpr std::chrono::seconds kDefaultTimeout{10};
+
+// `is_slow` is for work that reads every thread of a live GPU, which takes minutes when it is full.
+OpenTarget open_target(const TargetOptions& options, bool is_slow);
+
+// On a terminal, says what is going on once it has taken over a second, and clears the line at the end.
+class Progress {
+ public:
+  explicit Progress(const std::string& activity);
+
+ private:
+  std::jthread thread_;
+};
+
+}  // namespace warpsight::cli

@@ -1,0 +1,60 @@
+#include "dump/snapshot_file.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#include "base/failure.h"
+
+namespace warpsight {
+
+SnapshotFile::SnapshotFile(std::filesystem::path path) : path_(std::move(path)) {
+  // Renaming over a device such as /dev/null would replace it.
+  std::error_code unknown;
+  if (const auto kind = std::filesystem::status(path_, unknown); exists(kind) && !is_regular_file(kind)) {
+    fail("cannot write {}: it is not a regular file; give the name of a file", path_.string());
+  }
+  std::string name = std::format("{}.XXXXXX{}", std::filesystem::absolute(path_).string(), kUnfinishedSuffix);
+  file_ = Descriptor(mkostemps(name.data(), kUnfinishedSuffix.size(), O_CLOEXEC));
+  if (!file_) fail_errno("cannot write " + path_.string());
+  unfinished_ = name;
+}
+
+SnapshotFile::~SnapshotFile() {
+  if (!unfinished_.empty()) unlink(unfinished_.c_str());
+}
+
+std::uint64_t SnapshotFile::write(const DumpPieces& pieces) {
+  if (path_.extension() == ".zst") {
+    write_compressed(pieces);
+  } else {
+    for (const SharedBytes& piece : pieces) write_all(file_.get(), piece.view, path_.string());
+  }
+  // Network file systems report a full disk only now.
+  if (fdatasync(file_.get()) != 0) fail_errno("cannot write " + path_.string());
+  return lseek(file_.get(), 0, SEEK_CUR);
+}
+
+void SnapshotFile::write_compressed(const DumpPieces& pieces) {
+  const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> stream(ZSTD_createCCtx(), ZSTD_freeCCtx);
+  ZSTD_CCtx_setParameter(stream.get(), ZSTD_c_checksumFlag, 1);
+  Bytes buffer(ZSTD_CStreamOutSize());
+  for (const SharedBytes& piece : pieces) {
+    const bool is_last = &piece == &pieces.back();
+    ZSTD_inBuffer input{piece.view.data(), piece.view.size(), 0};
+    std::size_t unflushed = 0;
+    do {
+      ZSTD_outBuffer output{buffer.data(), buffer.size(), 0};
+      unflushed = ZSTD_compressStream2(stream.get(), &output, &input, is_last ? ZSTD_e_end : ZSTD_e_continue);
+      if (ZSTD_isError(unflushed) != 0) fail("cannot compress {}: {}", path_.string(), ZSTD_getErrorName(unflushed));
+      write_all(file_.get(), ByteView(buffer).first(output.pos), path_.string());
+    } while (is_last ? unflushed != 0 : input.pos < input.size);
+  }
+}
+
+void SnapshotFile::publish() {
+  if (rename(unfinished_.c_str(), path_.c_str()) != 0) fail_errno("cannot write " + path_.string());
+  unfinished_.clear();
+}
+
+}  // namespace warpsight

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "engine/code_map.h"
+#include "engine/findings.h"
+
+namespace warpsight {
+
+// One entry for each distinct fault, the likeliest cause first. A part that cannot be read becomes a note.
+std::vector<Fault> explain_faults(Inspect& target, CodeMap& code);
+
+}  // namespace warpsight

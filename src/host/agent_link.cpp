@@ -1,0 +1,68 @@
+#include "host/agent_link.h"
+
+#include <poll.h>
+
+#include <algorithm>
+
+#include "base/failure.h"
+#include "host/process.h"
+#include "protocol/address.h"
+
+namespace warpsight {
+
+std::optional<AgentLink> AgentLink::connect(pid_t pid) {
+  const protocol::Address address = protocol::address_of("agent", pid);
+  Descriptor socket(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  if (::connect(socket.get(), address.get(), address.length) != 0) return std::nullopt;
+  if (const ucred peer = protocol::peer_of(socket.get()); peer.pid != pid) {
+    fail("process {} (user {}) has taken the socket of the agent of process {}: end it, and restart the program", peer.pid, peer.uid, pid);
+  }
+  return AgentLink(std::move(socket));
+}
+
+void AgentLink::send(protocol::Operation operation, std::uint32_t value, std::string_view text) {
+  protocol::Request request{.operation = operation, .value = value};
+  text.copy(request.text.data(), request.text.size() - 1);
+  ::send(socket_.get(), &request, sizeof request, MSG_NOSIGNAL);  // A failure shows when the reply is read.
+}
+
+std::optional<protocol::Reply> AgentLink::receive() {
+  protocol::Reply reply;
+  const ssize_t size = recv(socket_.get(), &reply, sizeof reply, 0);
+  if (size <= 0) return std::nullopt;
+  if (size != sizeof reply || reply.version != protocol::kVersion) return protocol::Reply{.refusal = protocol::Refusal::kOtherVersion};
+  reply.status.gpu_count = std::min<std::uint32_t>(reply.status.gpu_count, reply.status.gpus.size());
+  reply.status.fault_page_count = std::min<std::uint32_t>(reply.status.fault_page_count, reply.status.fault_pages.size());
+  return reply;
+}
+
+std::optional<protocol::Reply> ask_agent(pid_t pid, protocol::Operation operation, std::uint32_t value, std::string_view text) {
+  std::optional<AgentLink> link = AgentLink::connect(pid);
+  if (!link) return std::nullopt;
+  link->send(operation, value, text);
+  if (!wait_until_ready(link->descriptor(), POLLIN, Clock::now() + std::chrono::seconds(1))) return std::nullopt;
+  return link->receive();
+}
+
+ProcessFacts facts_with_fault_pages(pid_t pid) {
+  ProcessFacts facts = facts_of(pid);
+  if (const auto reply = ask_agent(pid, protocol::Operation::kStatus)) {
+    facts.fault_pages.assign(reply->status.fault_pages.begin(), reply->status.fault_pages.begin() + reply->status.fault_page_count);
+  }
+  return facts;
+}
+
+std::vector<pid_t> pids_with_agent_socket() {
+  const protocol::Address any = protocol::address_of("agent", 0);
+  std::string prefix = std::string(" @") + (any.name.sun_path + 1);
+  prefix.pop_back();
+  const std::string table = read_text("/proc/net/unix").value_or("");
+  std::vector<pid_t> pids;
+  for (std::size_t at = 0; (at = table.find(prefix, at)) != std::string::npos;) {
+    at += prefix.size();
+    pids.push_back(static_cast<pid_t>(std::strtol(table.c_str() + at, nullptr, 10)));
+  }
+  return pids;
+}
+
+}  // namespace warpsight

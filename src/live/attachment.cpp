@@ -1,0 +1,151 @@
+#include "live/attachment.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include <ranges>
+
+#include "base/failure.h"
+
+namespace warpsight {
+namespace {
+
+using protocol::Operation;
+using protocol::Refusal;
+
+AgentLink connect_to_agent(pid_t pid) {
+  std::optional<AgentLink> link = AgentLink::connect(pid);
+  if (!link) fail("process {} has ended", pid);
+  return std::move(*link);
+}
+
+void check_granted(const protocol::Reply& reply, pid_t pid) {
+  switch (reply.refusal) {
+    case Refusal::kNone: return;
+    case Refusal::kBusy: fail("process {} already has an engine, process {}; try again when it has detached", pid, reply.status.engine_pid);
+    case Refusal::kExiting: fail("process {} is ending", pid);
+    case Refusal::kNoDebuggerApi: fail("the driver of process {} has no Debugger API", pid);
+    default: fail("the driver of process {} is not ready for a debugger; try again once the program uses the GPU", pid);
+  }
+}
+
+}  // namespace
+
+Attachment::Attachment(pid_t pid) : pid_(pid), agent_(connect_to_agent(pid)) {
+  const protocol::Reply claim = tell_agent(Operation::kClaim);
+  check_granted(claim, pid);
+  if (claim.value != api_.driver_revision()) {
+    fail("process {} uses another libcuda (Debugger API revision {}, not {}); give warpsight the program's LD_LIBRARY_PATH", pid, claim.value, api_.driver_revision());
+  }
+  // The strictest test that the kernel has of rights over a process. It makes no ptrace call.
+  if (!Descriptor(open(std::format("/proc/{}/mem", pid).c_str(), O_RDONLY | O_CLOEXEC))) {
+    fail("this user has no rights over process {} ({}), and an attach would crash it; Yama's ptrace_scope or a security "
+         "policy is the likely cause, so run warpsight as root", pid, error_text(errno));
+  }
+}
+
+protocol::Reply Attachment::tell_agent(Operation operation, std::uint32_t value) {
+  agent_.send(operation, value);
+  const Deadline late = Clock::now() + std::chrono::seconds(1);
+  while (!wait_until_ready(agent_.descriptor(), POLLIN, Clock::now() + std::chrono::milliseconds(5))) {
+    if (is_api_running_) drain_events();
+    // A program that is stopped, or blocked in the driver, must not keep its GPU stopped too.
+    if (operation == Operation::kBeginDetach && Clock::now() > late && !suspended_.empty()) resume();
+  }
+  const std::optional<protocol::Reply> reply = agent_.receive();
+  if (!reply) throw TargetGone();
+  is_target_held_ = reply->status.is_held != 0;
+  return *reply;
+}
+
+void Attachment::begin_attach() {
+  check_granted(tell_agent(Operation::kBeginAttach, api_.revision()), pid_);
+  try {
+    api_.initialize();
+  } catch (const Failure&) {
+    tell_agent(Operation::kFinishDetach);
+    throw;
+  }
+  is_api_running_ = true;
+  phase_ = Phase::kAttaching;
+}
+
+void Attachment::handle_events() {
+  if (wait_until_ready(agent_.descriptor(), POLLIN, Clock::now())) throw TargetGone();  // It never speaks first.
+  if (is_api_running_) drain_events();
+  if (!std::exchange(is_step_complete_, false)) return;
+  if (phase_ == Phase::kDetaching) return finish_detach();
+  // An event for every launch would halve the program's speed again.
+  api_->setKernelLaunchNotificationMode(CUDBG_KNL_LAUNCH_NOTIFY_DEFER);
+  tell_agent(Operation::kFinishAttach);
+  phase_ = Phase::kAttached;
+}
+
+void Attachment::drain_events() {
+  eventfd_t ignored = 0;
+  eventfd_read(DebuggerApi::wakeup_descriptor(), &ignored);
+  bool needs_acknowledgement = false;
+  for (const auto queue : {CUDBG_EVENT_QUEUE_TYPE_ASYNC, CUDBG_EVENT_QUEUE_TYPE_SYNC}) {
+    for (CUDBGEvent event; api_->getNextEvent(queue, &event) == CUDBG_SUCCESS && event.kind != CUDBG_EVENT_INVALID;) {
+      needs_acknowledgement |= queue == CUDBG_EVENT_QUEUE_TYPE_SYNC;
+      handle(event);
+    }
+  }
+  if (needs_acknowledgement) api_->acknowledgeSyncEvents();
+}
+
+void Attachment::handle(const CUDBGEvent& event) {
+  const auto& cases = event.cases;
+  switch (event.kind) {
+    case CUDBG_EVENT_ELF_IMAGE_LOADED: {
+      const auto& image = cases.elfImageLoaded;
+      const Module module{ModuleId{image.module}, ContextId{image.context}, image.size, DeviceId{image.dev}};
+      images_[{module.device, module.id}] = {module, image.handle};
+      break;
+    }
+    case CUDBG_EVENT_ELF_IMAGE_UNLOADED:
+      images_.erase({DeviceId{cases.elfImageUnloaded.dev}, ModuleId{cases.elfImageUnloaded.module}});
+      break;
+    case CUDBG_EVENT_CTX_CREATE: contexts_[ContextId{cases.contextCreate.context}] = DeviceId{cases.contextCreate.dev}; break;
+    case CUDBG_EVENT_CTX_DESTROY: contexts_.erase(ContextId{cases.contextDestroy.context}); break;
+    case CUDBG_EVENT_ALL_DEVICES_SUSPENDED: has_driver_stopped_ = true; break;
+    case CUDBG_EVENT_INTERNAL_ERROR: driver_error_ = cudbgGetErrorString(cases.internalError.errorType); break;
+    case CUDBG_EVENT_ATTACH_COMPLETE: is_step_complete_ |= phase_ == Phase::kAttaching; break;
+    case CUDBG_EVENT_DETACH_COMPLETE: is_step_complete_ |= phase_ == Phase::kDetaching; break;
+    default: break;
+  }
+}
+
+void Attachment::suspend() {
+  for (const DeviceId device : std::views::values(contexts_)) {
+    // Noted first: resuming a device that did not stop does no harm, and the reverse would.
+    if (!suspended_.insert(device).second) continue;
+    const CUDBGResult result = api_->suspendDevice(raw(device));
+    if (result != CUDBG_ERROR_SUSPENDED_DEVICE) api_.check(result, std::format("stop GPU {}", raw(device)));
+  }
+}
+
+void Attachment::resume() {
+  for (const DeviceId device : std::exchange(suspended_, {})) api_->resumeDevice(raw(device));
+  if (!resumed_at_) resumed_at_ = Clock::now();
+}
+
+void Attachment::begin_detach() {
+  // The GPU stays stopped until the driver has been told to clean up, so that a fault from then on is the program's.
+  const std::uint32_t needs_cleanup = tell_agent(Operation::kBeginDetach).value;
+  phase_ = Phase::kDetaching;
+  const bool is_cleaning = needs_cleanup != 0 && api_->requestCleanupOnDetach(needs_cleanup) == CUDBG_SUCCESS;
+  resume();
+  if (!is_cleaning) finish_detach();
+}
+
+void Attachment::finish_detach() {
+  api_->clearAttachState();
+  is_api_running_ = false;
+  tell_agent(Operation::kFinishDetach);
+  api_->finalize();
+  phase_ = Phase::kDetached;
+}
+
+}  // namespace warpsight

@@ -1,0 +1,231 @@
+#include "live/live_gpu.h"
+
+#include <ranges>
+
+#include "base/failure.h"
+
+namespace warpsight {
+namespace {
+
+// A thread's local memory ends here and grows downwards, by at most 512 KiB.
+constexpr std::uint64_t kLocalTop = 1 << 24;
+constexpr std::uint64_t kLargestLocal = 512 << 10;
+constexpr std::uint32_t kDeepestStack = 4096;
+
+// Newer headers give the name to a new function, and keep the one that every driver has under another.
+template <typename Table>
+auto register_range_reader(const Table* table) {
+  if constexpr (requires { table->readRegisterRange60; }) {
+    return table->readRegisterRange60;
+  } else {
+    return table->readRegisterRange;
+  }
+}
+
+}  // namespace
+
+void LiveGpu::stop() {
+  attachment_.suspend();
+  devices_.clear();
+  lowest_local_addresses_.clear();
+  for (const DeviceId id : attachment_.suspended_devices()) {
+    Device device = describe(id);
+    read_warps(device);
+    read_grids(device);
+    read_exceptions(device);
+    devices_.push_back(std::move(device));
+  }
+}
+
+Device LiveGpu::describe(DeviceId id) const {
+  const std::uint32_t dev = raw(id);
+  const auto text = [&](auto read) {
+    std::array<char, 256> buffer{};
+    api_.check(read(dev, buffer.data(), buffer.size() - 1), "describe the GPU");
+    return std::string(buffer.data());
+  };
+  const auto number = [&](auto read) {
+    std::uint32_t value = 0;
+    api_.check(read(dev, &value), "describe the GPU");
+    return value;
+  };
+  Device device;
+  device.id = id;
+  device.name = text(api_->getDeviceName);
+  device.chip = text(api_->getDeviceType);
+  device.arch = text(api_->getSmType);
+  device.shape = {0, 0, number(api_->getNumSMs), number(api_->getNumWarps), number(api_->getNumRegisters),
+                  number(api_->getNumPredicates), number(api_->getNumUniformRegisters), number(api_->getNumUniformPredicates)};
+  api_->getDevicePCIBusInfo(dev, &device.shape.pci_bus, &device.shape.pci_device);
+  return device;
+}
+
+void LiveGpu::read_warps(Device& device) {
+  CUDBGDeviceInfoSizes sizes{};
+  api_.check(api_->getDeviceInfoSizes(raw(device.id), &sizes), "list the warps");
+  WarpTable& table = tables_.try_emplace(device.id, device.id, device.shape.sms, sizes).first->second;
+  Bytes buffer(table.buffer_size());
+  std::uint32_t length = 0;
+  api_.check(api_->getDeviceInfo(raw(device.id), CUDBG_RESPONSE_TYPE_FULL, buffer.data(), table.buffer_size(), &length), "list the warps");
+  buffer.resize(length);
+  table.apply(buffer);
+  device.warps = table.warps();
+}
+
+void LiveGpu::read_grids(Device& device) const {
+  std::set<GridId> ids;
+  for (const Warp& warp : device.warps) ids.insert(warp.grid);
+  for (const GridId id : ids) {
+    CUDBGGridInfo info{};
+    if (api_->getGridInfo(raw(device.id), raw(id), &info) != CUDBG_SUCCESS) continue;
+    device.grids.push_back({id, ContextId{info.context}, ModuleId{info.module}, CodeAddress{info.functionEntry},
+                            to_dim3(info.gridDim), to_dim3(info.blockDim), to_dim3(info.clusterDim), info.tid});
+  }
+}
+
+void LiveGpu::read_exceptions(Device& device) const {
+  // getDeviceInfo's mask of faulted multiprocessors leaves out those whose warps have all exited.
+  for (std::uint32_t sm = 0; sm < device.shape.sms; sm++) {
+    CUDBGException_t exception = CUDBG_EXCEPTION_NONE;
+    std::uint64_t pc = 0;
+    bool has_pc = false;
+    if (api_->readSmException(raw(device.id), sm, &exception, &pc, &has_pc) == CUDBG_SUCCESS && exception != CUDBG_EXCEPTION_NONE) {
+      device.sm_exceptions.push_back({sm, ExceptionCode{exception}, CodeAddress{has_pc ? pc : 0}});
+    }
+  }
+  for (Warp& warp : device.warps) {
+    if (warp.exception == ExceptionCode::kNone) continue;
+    warp.faulting = warp.valid;
+    CUDBGWarpState127 state{};
+    if (raw(warp.exception) != CUDBG_EXCEPTION_WARP_ASSERT ||
+        api_->readWarpState127(raw(device.id), warp.ref.sm, warp.ref.slot, &state) != CUDBG_SUCCESS) {
+      continue;
+    }
+    for (const std::uint32_t lane : SetBits(warp.valid)) {
+      if (state.lane[lane].exception == CUDBG_EXCEPTION_NONE) warp.faulting &= ~lane_bit(lane);
+    }
+  }
+}
+
+void LiveGpu::write_full_dump(const std::filesystem::path& path) {
+  api_.check(api_->generateCoredump(path.c_str(), CUDBG_COREDUMP_SKIP_NONRELOCATED_ELF_IMAGES), "write the dump");
+}
+
+ProcessFacts LiveGpu::process() { return facts_with_fault_pages(attachment_.pid()); }
+
+std::vector<Module> LiveGpu::modules() {
+  std::vector<Module> all;
+  for (const Attachment::Image& image : std::views::values(attachment_.images())) all.push_back(image.module);
+  return all;
+}
+
+SharedBytes LiveGpu::image(const Module& module) {
+  const auto known = attachment_.images().find({module.device, module.id});
+  if (known == attachment_.images().end()) fail("it has been unloaded");
+  Bytes bytes(known->second.module.size);
+  api_.check(api_->getElfImageByHandle(raw(module.device), known->second.handle, CUDBG_ELF_IMAGE_TYPE_RELOCATED, bytes.data(), bytes.size()),
+             "give its image");
+  return SharedBytes::own(std::move(bytes));
+}
+
+std::vector<std::optional<CallChain>> LiveGpu::callers(std::span<const LaneRef> lanes) {
+  std::vector<std::optional<CallChain>> chains;
+  std::vector<std::uint64_t> addresses(64);
+  for (const auto& [warp, lane] : lanes) {
+    std::uint32_t depth = 0;
+    std::uint32_t in_system_call = 0;
+    const auto read = [&] {
+      return api_->readAllVirtualReturnAddresses(raw(warp.device), warp.sm, warp.slot, lane, addresses.data(),
+                                                 static_cast<std::uint32_t>(addresses.size()), &depth, &in_system_call) == CUDBG_SUCCESS;
+    };
+    bool was_read = read();
+    if ((!was_read || depth > addresses.size()) && addresses.size() < kDeepestStack) {
+      addresses.resize(kDeepestStack);
+      was_read = read();
+    }
+    std::optional<CallChain>& chain = chains.emplace_back();
+    if (!was_read) continue;
+    chain.emplace();
+    for (const std::uint64_t address : std::views::take(addresses, depth)) chain->push_back(CodeAddress{address});
+  }
+  return chains;
+}
+
+std::pair<const Device*, const Warp*> LiveGpu::find(WarpRef ref) const {
+  for (const Device& device : devices_) {
+    const auto warp = std::ranges::lower_bound(device.warps, ref, {}, &Warp::ref);
+    if (warp != device.warps.end() && warp->ref == ref) return {&device, &*warp};
+  }
+  fail("there is no such warp");
+}
+
+std::optional<WarpRegisters> LiveGpu::registers(WarpRef ref) {
+  const auto [device, warp] = find(ref);
+  const std::uint32_t dev = raw(ref.device);
+  CUDBGWarpResources resources{};
+  if (api_->readWarpResources(dev, ref.sm, ref.slot, &resources) != CUDBG_SUCCESS) return std::nullopt;
+  const DeviceShape& shape = device->shape;
+  const std::uint32_t count = std::min(std::uint32_t{resources.numRegisters}, shape.registers);
+  const auto sized = [](std::uint32_t general, std::uint32_t predicates) {
+    return LaneRegisters{std::vector<std::uint32_t>(general), std::vector<std::uint32_t>(predicates)};
+  };
+  WarpRegisters all{std::vector<LaneRegisters>(kLanesPerWarp), sized(shape.uniform_registers, shape.uniform_predicates)};
+  if (api_->readUniformRegisterRange(dev, ref.sm, ref.slot, 0, shape.uniform_registers, all.uniform.general.data()) != CUDBG_SUCCESS ||
+      api_->readUniformPredicates(dev, ref.sm, ref.slot, shape.uniform_predicates, all.uniform.predicates.data()) != CUDBG_SUCCESS) {
+    all.uniform = {};
+  }
+  for (const std::uint32_t lane : SetBits(warp->valid)) {
+    LaneRegisters& own = all.lanes[lane] = sized(count, shape.predicates);
+    if (register_range_reader(api_.operator->())(dev, ref.sm, ref.slot, lane, 0, count, own.general.data()) != CUDBG_SUCCESS ||
+        api_->readPredicates(dev, ref.sm, ref.slot, lane, shape.predicates, own.predicates.data()) != CUDBG_SUCCESS) {
+      return std::nullopt;
+    }
+  }
+  return all;
+}
+
+std::optional<MemoryRegion> LiveGpu::shared_memory(WarpRef warp) {
+  CUDBGWarpResources resources{};
+  if (api_->readWarpResources(raw(warp.device), warp.sm, warp.slot, &resources) != CUDBG_SUCCESS) return std::nullopt;
+  MemoryRegion region{0, Bytes(resources.sharedMemSize)};
+  if (region.bytes.empty() ||
+      api_->readSharedMemory(raw(warp.device), warp.sm, warp.slot, 0, region.bytes.data(), resources.sharedMemSize) == CUDBG_SUCCESS) {
+    return region;
+  }
+  return std::nullopt;
+}
+
+// The driver does not say how much local memory a warp has, but refuses to read outside it.
+std::uint64_t LiveGpu::lowest_local_address(LaneRef lane) {
+  constexpr std::uint64_t kStep = 16;
+  const auto [known, is_new] = lowest_local_addresses_.try_emplace(lane.warp);
+  if (!is_new) return known->second;
+  const auto steps = std::views::iota((kLocalTop - kLargestLocal) / kStep, kLocalTop / kStep);
+  const auto first_readable = std::ranges::partition_point(steps, [&](std::uint64_t step) {
+    std::uint32_t word = 0;
+    return api_->readLocalMemory(raw(lane.warp.device), lane.warp.sm, lane.warp.slot, lane.lane, step * kStep, &word, sizeof word) != CUDBG_SUCCESS;
+  });
+  return known->second = first_readable == steps.end() ? kLocalTop : *first_readable * kStep;
+}
+
+std::optional<MemoryRegion> LiveGpu::local_memory(LaneRef lane) {
+  const std::uint64_t base = lowest_local_address(lane);
+  MemoryRegion region{base, Bytes(kLocalTop - base)};
+  if (region.bytes.empty() || api_->readLocalMemory(raw(lane.warp.device), lane.warp.sm, lane.warp.slot, lane.lane, base, region.bytes.data(),
+                                                    static_cast<std::uint32_t>(region.bytes.size())) != CUDBG_SUCCESS) {
+    return std::nullopt;
+  }
+  return region;
+}
+
+std::optional<Bytes> LiveGpu::parameters(DeviceId device, GridId grid, std::uint32_t offset, std::uint32_t size) {
+  std::uint64_t bank = 0;
+  std::uint32_t bank_size = 0;
+  if (api_->getConstBankAddress(raw(device), raw(grid), 0, &bank, &bank_size) != CUDBG_SUCCESS) return std::nullopt;
+  if (std::uint64_t{offset} + size > bank_size) return std::nullopt;
+  Bytes bytes(size);
+  if (size > 0 && api_->readGlobalMemory(bank + offset, bytes.data(), size) != CUDBG_SUCCESS) return std::nullopt;
+  return bytes;
+}
+
+}  // namespace warpsight

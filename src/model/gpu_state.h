@@ -1,0 +1,115 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "base/bytes.h"
+#include "model/coordinates.h"
+
+namespace warpsight {
+
+// The driver's number for an exception (CUDBGException_t); model/fault_kind.h gives the meanings.
+enum class ExceptionCode : std::uint32_t { kNone = 0 };
+
+struct DeviceShape {
+  std::uint32_t pci_bus = 0;
+  std::uint32_t pci_device = 0;
+  std::uint32_t sms = 0;
+  std::uint32_t warps_per_sm = 0;
+  std::uint32_t registers = 0;
+  std::uint32_t predicates = 0;
+  std::uint32_t uniform_registers = 0;
+  std::uint32_t uniform_predicates = 0;
+};
+
+// One launch of a kernel.
+struct Grid {
+  GridId id{};
+  ContextId context{};
+  ModuleId module{};
+  CodeAddress entry{};
+  Dim3 grid_dim;
+  Dim3 block_dim;
+  Dim3 cluster_dim;
+  std::uint32_t host_thread = 0;
+};
+
+struct Warp {
+  WarpRef ref;
+  Dim3 block_idx;
+  Dim3 cluster_idx;
+  Dim3 first_thread;  // That of lane 0, whether or not lane 0 still lives.
+  GridId grid{};
+  LaneMask valid = 0;
+  LaneMask active = 0;
+  LaneMask faulting = 0;  // The lanes that report `exception`: for an address, all of them.
+  ExceptionCode exception{};
+  CodeAddress error_pc{};  // A warp runs on after its fault, so this differs from where it rests.
+  std::uint64_t trapped = 0;  // Non-zero if it executed a trap or brkpt.
+  std::array<CodeAddress, kLanesPerWarp> pcs{};
+
+  bool has_fault() const { return exception != ExceptionCode::kNone || trapped != 0; }
+};
+
+// An exception as its multiprocessor holds it, which is all that remains when the warp has exited.
+struct SmException {
+  std::uint32_t sm = 0;
+  ExceptionCode exception{};
+  CodeAddress error_pc{};
+};
+
+// A stopped GPU.
+struct Device {
+  DeviceId id{};
+  std::string name;
+  std::string chip;
+  std::string arch;
+  DeviceShape shape;
+  std::vector<Grid> grids;
+  std::vector<Warp> warps;
+  std::vector<SmException> sm_exceptions;
+
+  // Null if the source does not describe the grid.
+  const Grid* grid(GridId grid_id) const;
+  bool has_fault() const;
+};
+
+struct Module {
+  ModuleId id{};
+  ContextId context{};
+  std::uint64_t size = 0;
+  DeviceId device{};
+};
+
+// Return addresses, innermost first.
+using CallChain = std::vector<CodeAddress>;
+
+struct LaneRegisters {
+  std::vector<std::uint32_t> general;
+  std::vector<std::uint32_t> predicates;
+};
+
+struct WarpRegisters {
+  std::vector<LaneRegisters> lanes;  // One for each of the 32; empty inside for a lane that is gone.
+  LaneRegisters uniform;
+};
+
+struct MemoryRegion {
+  std::uint64_t base = 0;
+  Bytes bytes;
+
+  bool holds(std::uint64_t address, std::uint64_t size) const {
+    return address >= base && size <= bytes.size() && address - base <= bytes.size() - size;
+  }
+};
+
+// What is known of the host process. A dump written by the driver says none of it.
+struct ProcessFacts {
+  std::int32_t pid = 0;
+  std::string host;
+  std::string command;
+  std::vector<std::uint64_t> fault_pages;  // The 4 KiB pages for which the kernel driver saw a fatal GPU access.
+};
+
+}  // namespace warpsight

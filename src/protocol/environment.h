@@ -1,0 +1,22 @@
+#pragma once
+
+// How `warpsight run` and `warpsight env` set the agent up, and how the agent starts warpsight.
+namespace warpsight::protocol {
+
+constexpr const char* kSwitchVariable = "NSIGHT_CUDA_DEBUGGER";
+constexpr const char* kOnFaultVariable = "WARPSIGHT_ON_FAULT";  // "report", "off", "hold" or "hold=SECONDS"
+constexpr const char* kOnFaultExecVariable = "WARPSIGHT_ON_FAULT_EXEC";
+constexpr const char* kSnapshotFolderVariable = "WARPSIGHT_SNAPSHOT_DIR";
+
+constexpr int kDefaultHoldSeconds = 600;
+
+constexpr const char* kAgentFileName = "libwarpsight-agent.so";
+
+// Without "warpsight" in it, so that `pkill warpsight` does not kill an engine while it is attached.
+constexpr const char* kEngineProcessName = "ws-engine";
+
+// What `warpsight fault-report` inherits. It closes the first when the program may go on.
+constexpr int kReportDoneDescriptor = 3;
+constexpr int kReportDumpDescriptor = 4;
+
+}  // namespace warpsight::protocol

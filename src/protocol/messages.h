@@ -1,0 +1,72 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+// What the agent and warpsight's commands say to each other: one Request, one Reply, each one packet.
+// Both start with the version, whatever else changes.
+namespace warpsight::protocol {
+
+constexpr std::uint32_t kVersion = 1;
+
+// Lazy loading, suspend events, exceptions in exited warps, and no events for context push and pop.
+constexpr std::uint32_t kDebuggerCapabilities = 15;
+
+enum class Operation : std::uint32_t {
+  // Each on a connection of its own.
+  kStatus,
+  kDescribeHold,  // text: the fault in a line. value: 1 if the program may resume.
+  kEndHold,
+  // The first request of an engine's connection; the rest follow on it. Replies with the Debugger API's revision.
+  kClaim,
+  kBeginAttach,  // value: the revision that the engine uses.
+  kFinishAttach,
+  kBeginDetach,  // Replies with the driver's resume flag.
+  kFinishDetach,
+  kFaultSeen,
+  kSetWatched,  // value: 1 while a client reads a faulted GPU.
+  kResumeFromHold,
+};
+
+enum class Refusal : std::uint32_t { kNone, kOtherVersion, kOtherUser, kBusy, kExiting, kNoDebuggerApi, kNotNow };
+
+enum class Attachment : std::uint32_t { kDetached, kAttaching, kAttached };
+
+enum class OnFault : std::uint32_t { kOff, kReport, kHold, kOffSinceAttach, kUsersOwn, kUnavailable };
+
+using Text = std::array<char, 256>;
+
+struct Gpu {
+  std::int32_t ordinal;
+  std::array<char, 16> pci_address;
+};
+
+struct Status {
+  Attachment attachment;
+  std::int32_t engine_pid;
+  OnFault on_fault;
+  std::uint32_t is_held;
+  std::uint32_t may_resume;
+  std::int32_t hold_seconds_left;  // -1 without a limit.
+  Text hold_reason;
+  std::uint32_t gpu_count;
+  std::array<Gpu, 32> gpus;
+  std::uint32_t fault_page_count;
+  std::array<std::uint64_t, 32> fault_pages;
+};
+
+struct Request {
+  std::uint32_t version = kVersion;
+  Operation operation = Operation::kStatus;
+  std::uint32_t value = 0;
+  Text text{};
+};
+
+struct Reply {
+  std::uint32_t version = kVersion;
+  Refusal refusal = Refusal::kNone;
+  std::uint32_t value = 0;
+  Status status{};
+};
+
+}  // namespace warpsight::protocol

@@ -1,0 +1,41 @@
+#include "report/json.h"
+
+#include "base/failure.h"
+#include "base/json_text.h"
+
+namespace warpsight {
+
+void to_json(Json& json, const Dim3& value) { json = {value.x, value.y, value.z}; }
+void from_json(const Json& json, Dim3& value) { value = {json.at(0), json.at(1), json.at(2)}; }
+
+// A field that an older release did not write keeps its default.
+#define FIELDS NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT
+FIELDS(Frame, function, full_name, file, line, file_size, inlined, library, module, symbol, offset)
+FIELDS(Group, warps, threads, waiting_at, callers_sampled, callers_known, block_idx, thread_idx, frames)
+FIELDS(Kernel, name, full_name, mangled, device, grid_id, grid_dim, block_dim, groups)
+FIELDS(Access, operation, space, size)
+FIELDS(Assertion, text, file, line)
+FIELDS(Argument, type, value)
+FIELDS(ListedInstruction, offset, text)
+FIELDS(Fault, kind, reason, device, context, warps, warp_exited, kernel, mangled, block_idx, thread_idx, thread_is_exact,
+       threads, frames, instruction, access, address, page, assertion, arguments, disassembly, notes)
+FIELDS(Report::Process, pid, host, command)
+FIELDS(Report::Gpu, id, name, arch)
+FIELDS(Report, schema, process, dump, snapshot, paused_seconds, devices, faults, kernels, notes)
+#undef FIELDS
+
+std::string report_json(const Report& report) { return json_text(report); }
+
+Report report_from_json(std::string_view text) {
+  try {
+    const Json json = Json::parse(text);
+    if (const int schema = json.at("schema"); schema != Report::kSchema) {
+      fail("the report has schema {}, and this version reads {}: update warpsight", schema, Report::kSchema);
+    }
+    return json;
+  } catch (const Json::exception& error) {
+    fail("this is not a warpsight report: {}", error.what());
+  }
+}
+
+}  // namespace warpsight

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <vector>
+
+#include "symbols/frame.h"
+
+namespace warpsight {
+
+// Finds the lines that a report quotes.
+class SourceFiles {
+ public:
+  struct Mapping {
+    std::string built_in;
+    std::string found_in;
+  };
+
+  explicit SourceFiles(std::vector<Mapping> mappings = {}) : mappings_(std::move(mappings)) {}
+
+  // Null if the file is not here, or is not the one that was compiled.
+  std::optional<std::string> line_of(const Frame& frame);
+
+  const std::set<std::string>& missing() const { return missing_; }
+  const std::set<std::string>& changed() const { return changed_; }
+
+ private:
+  std::string local_path(const std::string& path) const;
+
+  std::vector<Mapping> mappings_;
+  std::map<std::string, std::optional<std::string>> contents_;
+  std::set<std::string> missing_;
+  std::set<std::string> changed_;
+};
+
+}  // namespace warpsight

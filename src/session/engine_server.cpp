@@ -1,0 +1,194 @@
+#include "session/engine_server.h"
+
+#include <poll.h>
+#include <sys/signalfd.h>
+
+#include "base/failure.h"
+#include "host/process.h"
+#include "protocol/address.h"
+#include "session/wire.h"
+
+namespace warpsight {
+namespace {
+
+using Phase = Attachment::Phase;
+using protocol::Operation;
+
+constexpr std::chrono::seconds kGreetingPatience{2};
+constexpr std::uint64_t kLargestRequest = 1 << 20;
+constexpr std::size_t kMostClients = 64;
+
+}  // namespace
+
+void EngineServer::run() {
+  try {
+    attach_and_serve();
+  } catch (const Attachment::TargetGone&) {
+    refuse_all(std::format("process {} ended while warpsight was attached", target_));
+    _exit(0);  // The driver's own threads wait for a target that is gone.
+  } catch (const Failure& failure) {
+    refuse_all(failure.what());
+  }
+}
+
+void EngineServer::attach_and_serve() {
+  attachment_ = std::make_unique<Attachment>(target_);
+  gpu_ = std::make_unique<LiveGpu>(*attachment_);
+  attachment_->begin_attach();
+  while (attachment_->phase() != Phase::kDetached) {
+    wait_for_work();
+    attachment_->handle_events();
+    if (attachment_->phase() == Phase::kAttaching || attachment_->phase() == Phase::kAttached) accept_clients();
+    for (Client& client : clients_) serve(client);
+    advance();
+    std::erase_if(clients_, [](const Client& client) { return client.state == Client::State::kGone; });
+  }
+  listener_ = Descriptor();
+  let_leavers_go();
+}
+
+void EngineServer::wait_for_work() {
+  std::vector<pollfd> sources{{signals_.get(), POLLIN, 0}};
+  for (const int descriptor : attachment_->descriptors()) sources.push_back({descriptor, POLLIN, 0});
+  // Whoever comes during a detach waits in the backlog, and starts the next engine.
+  if (attachment_->phase() != Phase::kDetaching) sources.push_back({listener_.get(), POLLIN, 0});
+  for (const Client& client : clients_) sources.push_back({client.channel.descriptor(), POLLIN, 0});
+  poll(sources.data(), sources.size(), 20);
+  if (signalfd_siginfo signal{}; read(signals_.get(), &signal, sizeof signal) > 0) {
+    is_ending_ = true;
+    refuse_all("the engine was told to end, and has let the program go");
+  }
+}
+
+void EngineServer::accept_clients() {
+  while (true) {
+    Descriptor socket(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    if (!socket) return;
+    const uid_t user = protocol::peer_of(socket.get()).uid;
+    const std::optional<Process> target = find_process(target_);
+    const bool is_allowed = user == 0 || user == geteuid() || (target && user == target->user);
+    if (is_allowed && clients_.size() < kMostClients) clients_.push_back({Channel(std::move(socket)), user, Clock::now() + kGreetingPatience});
+  }
+}
+
+void EngineServer::reply(Client& client, Outcome outcome, ByteView body) {
+  Bytes message = wire::pack(outcome);
+  append(message, body);
+  if (!client.channel.send(message, client.deadline)) client.state = Client::State::kGone;
+}
+
+void EngineServer::serve(Client& client) {
+  if (Clock::now() >= client.deadline) client.state = Client::State::kGone;
+  if (client.state == Client::State::kGone || !wait_until_ready(client.channel.descriptor(), POLLIN, Clock::now())) return;
+  const std::optional<Bytes> message = client.channel.receive(client.deadline, kLargestRequest);
+  if (!message) {
+    client.state = Client::State::kGone;
+    return;
+  }
+  try {
+    ByteReader arguments(*message, "a request");
+    const Bytes body = answer(client, arguments.read<EngineRequest>(), arguments);
+    if (client.state == Client::State::kJoined) reply(client, Outcome::kDone, body);
+  } catch (const std::exception& error) {
+    reply(client, Outcome::kFailed, wire::pack(std::string(error.what())));
+  }
+}
+
+Bytes EngineServer::answer(Client& client, EngineRequest request, ByteReader& arguments) {
+  using enum EngineRequest;
+  using wire::get;
+  using wire::pack;
+  if (client.state != (request == kJoin ? Client::State::kNew : Client::State::kJoined)) fail("a request came out of turn");
+  switch (request) {
+    case kJoin:
+      if (get<std::uint32_t>(arguments) != kEngineProtocol) fail("another version of warpsight is attached; try again when it is done");
+      if (is_ending_ && !is_held_) fail("the engine is ending; try again");
+      client.deadline = Clock::now() + std::chrono::milliseconds(get<std::uint32_t>(arguments));
+      client.state = Client::State::kWaiting;
+      return {};
+    case kLeave:
+      client.deadline = Deadline::max();
+      client.state = Client::State::kLeaving;
+      return {};
+    case kResumeFromHold:
+      if (attachment_->tell_agent(Operation::kResumeFromHold).refusal != protocol::Refusal::kNone) fail("only a brkpt can be resumed");
+      is_held_ = false;
+      return {};
+    case kProcess: return pack(gpu_->process());
+    case kDevices: return pack(gpu_->devices());
+    case kModules: return pack(gpu_->modules());
+    case kImage: return pack(gpu_->image(get<Module>(arguments)).view);
+    case kCallers: return pack(gpu_->callers(get<std::vector<LaneRef>>(arguments)));
+    case kRegisters: return pack(gpu_->registers(get<WarpRef>(arguments)));
+    case kSharedMemory: return pack(gpu_->shared_memory(get<WarpRef>(arguments)));
+    case kLocalMemory: return pack(gpu_->local_memory(get<LaneRef>(arguments)));
+    case kParameters: {
+      const std::tuple place{get<DeviceId>(arguments), get<GridId>(arguments), get<std::uint32_t>(arguments), get<std::uint32_t>(arguments)};
+      return pack(std::apply([this](auto... values) { return gpu_->parameters(values...); }, place));
+    }
+    case kWriteFullDump:
+      if (client.user != geteuid()) fail("another user's engine is attached, and will not write files for this one; try again");
+      gpu_->write_full_dump(get<std::string>(arguments));
+      return {};
+  }
+  fail("the engine does not know this request");
+}
+
+bool EngineServer::has_client(Client::State state) const { return std::ranges::count(clients_, state, &Client::state) > 0; }
+
+void EngineServer::note_fault() { is_held_ = attachment_->tell_agent(Operation::kFaultSeen).status.is_held != 0; }
+
+// Also with no client left: only a look at the stopped GPU shows whether a detach would swallow a fault.
+void EngineServer::stop_gpus() {
+  stopped_at_ = Clock::now();
+  bool has_fault = attachment_->is_target_held();
+  try {
+    gpu_->stop();
+    has_fault |= std::ranges::any_of(gpu_->devices(), &Device::has_fault);
+  } catch (const std::exception& error) {
+    is_ending_ = true;
+    refuse_all(error.what());
+  }
+  if (attachment_->take_driver_stop() && is_ending_) has_fault = true;
+  if (has_fault) note_fault();
+}
+
+void EngineServer::advance() {
+  if (!attachment_->driver_error().empty()) refuse_all("the driver's debugger failed: " + attachment_->driver_error());
+  if (attachment_->phase() == Phase::kDetaching && attachment_->take_driver_stop()) note_fault();
+  if (attachment_->phase() != Phase::kAttached) return;
+  if (!stopped_at_) stop_gpus();
+  for (Client& client : clients_) {
+    if (client.state != Client::State::kWaiting) continue;
+    client.state = Client::State::kJoined;
+    reply(client, Outcome::kDone, {});
+  }
+  const bool is_needed = has_client(Client::State::kJoined) || has_client(Client::State::kNew);
+  if (is_held_ && is_needed != std::exchange(is_watched_, is_needed)) attachment_->tell_agent(Operation::kSetWatched, is_needed ? 1 : 0);
+  if (is_needed || is_held_) return let_leavers_go();
+  attachment_->take_driver_stop();
+  attachment_->begin_detach();
+}
+
+void EngineServer::let_leavers_go() {
+  const Clock::time_point end = attachment_->resumed_at().value_or(Clock::now());
+  const std::chrono::duration<double> paused = end - stopped_at_.value_or(end);
+  for (Client& client : clients_) {
+    if (client.state != Client::State::kLeaving) continue;
+    reply(client, Outcome::kDone, wire::pack(paused.count()));
+    client.state = Client::State::kGone;
+  }
+}
+
+void EngineServer::refuse_all(const std::string& why) {
+  accept_clients();
+  for (Client& client : clients_) {
+    if (client.state == Client::State::kGone || client.state == Client::State::kLeaving) continue;
+    // Closing a socket with unread data would reset it before the client has read the reason.
+    if (client.state == Client::State::kNew) client.channel.receive(client.deadline, kLargestRequest);
+    reply(client, Outcome::kFailed, wire::pack(why));
+    client.state = Client::State::kGone;
+  }
+}
+
+}  // namespace warpsight

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/bytes.h"
+
+namespace warpsight {
+
+// One instruction as nvdisasm spells it, such as "@!P0 LDG.E.64 R2, desc[UR4][R2.64+0x8]".
+struct Instruction {
+  std::string text;
+  std::string guard;  // "!P0"; empty if it always executes.
+  std::string operation;  // "LDG"
+  std::vector<std::string> modifiers;  // "E", "64"
+  std::vector<std::string> operands;
+
+  static Instruction parse(std::string_view text);
+  bool has(std::string_view modifier) const;
+};
+
+// One entry for each 16 bytes of `code`; branch targets count from its start. Fails, saying why, without nvdisasm.
+std::vector<Instruction> disassemble(ByteView code, int architecture);
+
+}  // namespace warpsight

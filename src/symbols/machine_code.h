@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+
+#include "base/bytes.h"
+
+namespace warpsight {
+
+// The few facts that a hang report needs, decoded here because nvdisasm takes a third of a second to start.
+// They hold for sm_75 to sm_120, and a test compares them with nvdisasm.
+class MachineCode {
+ public:
+  MachineCode(ByteView code, int architecture) : code_(code), architecture_(architecture) {}
+
+  // True for a barrier instruction at which a warp waits for others of its block, and not one that only arrives.
+  bool waits_at_block_barrier(std::uint64_t offset) const;
+
+  // Where the branch at `offset` goes; null for any other instruction.
+  std::optional<std::uint64_t> branch_target(std::uint64_t offset) const;
+
+  // The offset of the last branch back to `offset`; null if no loop begins there.
+  std::optional<std::uint64_t> end_of_loop_at(std::uint64_t offset) const;
+
+ private:
+  std::uint64_t bits(std::uint64_t offset, unsigned first, unsigned count) const;
+
+  ByteView code_;
+  int architecture_;
+};
+
+// "sm_90a" gives 90; 0 if the name has no number.
+int architecture_number(std::string_view name);
+
+}  // namespace warpsight

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "model/gpu_state.h"
+
+namespace warpsight {
+
+// Reads the stopped GPUs of one process, live or from a dump. Null means that the source does not have the thing.
+class Inspect {
+ public:
+  virtual ~Inspect() = default;
+
+  virtual ProcessFacts process() = 0;
+  virtual const std::vector<Device>& devices() = 0;
+  virtual std::vector<Module> modules() = 0;
+
+  // The module's cubin, with load addresses.
+  virtual SharedBytes image(const Module& module) = 0;
+
+  // One answer for each lane. On a live GPU each costs over 100 microseconds of pause.
+  virtual std::vector<std::optional<CallChain>> callers(std::span<const LaneRef> lanes) = 0;
+  virtual bool callers_are_costly() const = 0;
+
+  // True if the stored callers of this warp were copied from a sample and not read from it.
+  virtual bool callers_were_sampled(WarpRef /*warp*/) const { return false; }
+
+  virtual std::optional<WarpRegisters> registers(WarpRef warp) = 0;
+  virtual std::optional<MemoryRegion> shared_memory(WarpRef warp) = 0;
+  virtual std::optional<MemoryRegion> local_memory(LaneRef lane) = 0;
+
+  // The kernel's arguments, which lie at `offset` in constant bank 0.
+  virtual std::optional<Bytes> parameters(DeviceId device, GridId grid, std::uint32_t offset, std::uint32_t size) = 0;
+};
+
+}  // namespace warpsight
