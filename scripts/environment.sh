@@ -51,3 +51,9 @@ debugger_headers() {
   cp -pu "$debugger"/targets/x86_64-linux/include/cuda{debugger,coredump}.h "$folder"
   echo "$folder"
 }
+
+# conda-forge's gcc writes the environment's path into every binary. Its built-in link command does not.
+specs_without_rpath() {
+  "$CXX" -dumpspecs | sed -n '/^\*link_command:/,/^$/p' >"$toolchain/no-rpath.specs"
+  echo "$toolchain/no-rpath.specs"
+}

@@ -1,0 +1,48 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/standin)
+
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(unit_tests ${unit_sources})
+target_link_libraries(unit_tests PRIVATE ws_session GTest::gtest_main rapidcheck)
+target_include_directories(unit_tests PRIVATE support)
+target_compile_definitions(unit_tests PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+if(WARPSIGHT_STATIC)
+  # GoogleTest is a shared library, and two copies of libstdc++ in one process do not mix.
+  get_target_property(link_options unit_tests LINK_OPTIONS)
+  list(REMOVE_ITEM link_options -static-libstdc++ -static-libgcc)
+  set_target_properties(unit_tests PROPERTIES LINK_OPTIONS "${link_options}")
+endif()
+add_test(NAME unit COMMAND unit_tests)
+
+function(standin_library name file_name)
+  add_library(${name} SHARED ${ARGN})
+  target_link_libraries(${name} PRIVATE ws_dump ${CMAKE_DL_LIBS} Threads::Threads)
+  target_link_options(${name} PRIVATE LINKER:-Bsymbolic-functions,--exclude-libs,ALL,-z,now)
+  set_target_properties(${name} PROPERTIES OUTPUT_NAME ${file_name} SOVERSION 1)
+endfunction()
+standin_library(standin_driver cuda
+  support/standin/shared_state.cpp support/standin/program_side.cpp support/standin/engine_side.cpp)
+standin_library(standin_dump_writer cudadebugger support/standin/dump_writer.cpp)
+add_library(standin_uvm_tools SHARED support/standin/uvm_tools.cpp)
+
+function(standin_program name)
+  add_executable(${name} support/standin/program.cpp)
+  target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS})
+endfunction()
+standin_program(standin_program)
+standin_program(standin_program_linked)
+target_compile_definitions(standin_program_linked PRIVATE LINKED)
+target_link_libraries(standin_program_linked PRIVATE standin_driver)
+standin_program(standin_program_asan)
+target_compile_options(standin_program_asan PRIVATE -fsanitize=address)
+target_link_options(standin_program_asan PRIVATE -fsanitize=address)
+set_target_properties(standin_program_asan PROPERTIES BUILD_RPATH "${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES}")
+
+add_executable(deny_ptrace support/deny_ptrace.cpp)
+add_executable(print_frames support/print_frames.cpp)
+target_link_libraries(print_frames PRIVATE ws_symbols)
+
+add_custom_target(test_support DEPENDS standin_driver standin_dump_writer standin_uvm_tools standin_program
+  standin_program_linked standin_program_asan deny_ptrace print_frames)

@@ -18,7 +18,9 @@ void* driver_library() {
   return library;
 }
 
-void* driver_symbol(const char* name) { return driver_library() != nullptr ? real_dlsym()(driver_library(), name) : nullptr; }
+void* driver_symbol(const char* name) {
+  return driver_library() != nullptr ? real_dlsym()(driver_library(), name) : nullptr;
+}
 
 std::uint32_t read_driver_variable(const char* name) {
   const auto* variable = static_cast<const volatile std::uint32_t*>(driver_symbol(name));

@@ -63,7 +63,8 @@ void begin_dump() {
   if (dumping.exchange(true)) return;
   is_closed = false;
   deadline = now() + kDumpPatience;
-  if (!start_thread(supervise, "warpsight-dump")) end_program("it had a GPU fault, and no thread could be started to report it");
+  if (!start_thread(supervise, "warpsight-dump"))
+    end_program("it had a GPU fault, and no thread could be started to report it");
 }
 
 void report() {
@@ -72,7 +73,8 @@ void report() {
   std::fflush(dump.file);
   pollfd done{start_fault_report(fileno(dump.file)), POLLIN, 0};
   if (done.fd < 0) return;
-  if (!wait_for(kReportPatience, [&done] { return poll(&done, 1, 0) > 0; })) say("the report of a GPU fault is late; the program goes on.");
+  if (!wait_for(kReportPatience, [&done] { return poll(&done, 1, 0) > 0; }))
+    say("the report of a GPU fault is late; the program goes on.");
   close(done.fd);
 }
 
@@ -156,13 +158,15 @@ bool arm_dump() {
 
 void on_tool_library_loaded(void* library) {
   link_map* map = nullptr;
-  if (fault_policy() != protocol::OnFault::kReport || dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0) return;
+  if (fault_policy() != protocol::OnFault::kReport || dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0)
+    return;
   // cuda-gdb's attach loads the same library.
   if (std::strstr(map->l_name, "libcudadebugger") == nullptr || read_driver_variable("cudbgApiClientPid") != 0) return;
   const bool is_redirected = redirect_import(library, "fopen", reinterpret_cast<void*>(driver_fopen)) &&
                              redirect_import(library, "fwrite", reinterpret_cast<void*>(driver_fwrite)) &&
                              redirect_import(library, "fclose", reinterpret_cast<void*>(driver_fclose));
-  if (!is_redirected) end_program("it had a GPU fault, and this driver writes its dumps in a way that warpsight does not know");
+  if (!is_redirected)
+    end_program("it had a GPU fault, and this driver writes its dumps in a way that warpsight does not know");
   begin_dump();
 }
 

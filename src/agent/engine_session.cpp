@@ -55,7 +55,8 @@ Refusal begin_attach(std::uint32_t revision) {
 }
 
 void finish_detach() {
-  for (const char* name : {"cudbgDebuggerCapabilities", "cudbgDebuggerInitialized", "cudbgIpcFlag"}) write_driver_variable(name, 0);
+  for (const char* name : {"cudbgDebuggerCapabilities", "cudbgDebuggerInitialized", "cudbgIpcFlag"})
+    write_driver_variable(name, 0);
   attachment = Attachment::kDetached;
   recoveries = 0;
 }

@@ -52,7 +52,8 @@ constinit std::atomic<Queue*> queue = nullptr;
 constinit int tools = -1;
 
 bool subscribe(Queue& memory, int uvm) {
-  MakeQueue request{memory.events.data(), kQueueLength, memory.other_indices.data(), {}, 1, static_cast<std::uint32_t>(uvm), 0, {}};
+  MakeQueue request{
+      memory.events.data(), kQueueLength, memory.other_indices.data(), {}, 1, static_cast<std::uint32_t>(uvm), 0, {}};
   EnableEvents enable{std::uint64_t{1} << kFatalFault, 0};
   return ioctl(tools, kMakeQueue, &request) == 0 && request.status == 0 && ioctl(tools, kEnableEvents, &enable) == 0 &&
          enable.status == 0;

@@ -42,11 +42,13 @@ int driver_fprintf(FILE* stream, const char* format, ...) {  // NOLINT(modernize
   va_start(arguments, format);
   if (stream == stderr) std::vsnprintf(text.data(), text.size(), format, arguments);
   va_end(arguments);
-  const bool is_waiting = std::strstr(format, kWaitVariable) != nullptr && std::strstr(format, "device error") != nullptr;
+  const bool is_waiting =
+      std::strstr(format, kWaitVariable) != nullptr && std::strstr(format, "device error") != nullptr;
   if (is_waiting) hold_after_fault();
   // Both messages speak of settings that the user never made.
-  const bool is_about_ours = is_waiting ? policy == OnFault::kHold
-                                        : policy == OnFault::kOffSinceAttach && std::strstr(text.data(), "Disabling coredump") != nullptr;
+  const bool is_about_ours =
+      is_waiting ? policy == OnFault::kHold
+                 : policy == OnFault::kOffSinceAttach && std::strstr(text.data(), "Disabling coredump") != nullptr;
   if (is_about_ours) return 0;
   va_start(arguments, format);
   const int written = std::vfprintf(stream, format, arguments);
@@ -55,12 +57,14 @@ int driver_fprintf(FILE* stream, const char* format, ...) {  // NOLINT(modernize
 }
 
 OnFault read_setting() {
-  const std::string_view setting = is_set(protocol::kOnFaultVariable) ? std::getenv(protocol::kOnFaultVariable) : "report";
+  const std::string_view setting =
+      is_set(protocol::kOnFaultVariable) ? std::getenv(protocol::kOnFaultVariable) : "report";
   if (setting == "report") return OnFault::kReport;
   if (setting == "off") return OnFault::kOff;
   constexpr long kLongest = 30L * 24 * 3600;
   char* end = nullptr;
-  const long seconds = setting.starts_with("hold=") ? std::strtol(setting.data() + 5, &end, 10) : protocol::kDefaultHoldSeconds;
+  const long seconds =
+      setting.starts_with("hold=") ? std::strtol(setting.data() + 5, &end, 10) : protocol::kDefaultHoldSeconds;
   if (setting == "hold" || (end != nullptr && *end == 0 && seconds > 0 && seconds <= kLongest)) {
     hold_time = seconds * 1000;
     return OnFault::kHold;
@@ -70,8 +74,9 @@ OnFault read_setting() {
 }
 
 const char* users_own_variable() {
-  for (const char* name : {kWaitVariable, "CUDA_ENABLE_COREDUMP_ON_EXCEPTION", "CUDA_ENABLE_USER_TRIGGERED_COREDUMP", "CUDA_COREDUMP_FILE",
-                           "CUDA_COREDUMP_PIPE", "CUDA_COREDUMP_GENERATION_FLAGS", "CUDA_INJECTION64_PATH"}) {
+  for (const char* name :
+       {kWaitVariable, "CUDA_ENABLE_COREDUMP_ON_EXCEPTION", "CUDA_ENABLE_USER_TRIGGERED_COREDUMP", "CUDA_COREDUMP_FILE",
+        "CUDA_COREDUMP_PIPE", "CUDA_COREDUMP_GENERATION_FLAGS", "CUDA_INJECTION64_PATH"}) {
     if (is_set(name)) return name;
   }
   return nullptr;
@@ -105,9 +110,11 @@ void arm_fault_policy() {
   if (policy != OnFault::kReport && policy != OnFault::kHold) return;
   const bool is_guarded = watch_fatal_pages();
   if (policy == OnFault::kHold) {
-    if (!is_guarded) say("/dev/nvidia-uvm-tools cannot be used, so the program may run on for a moment after a GPU fault.");
+    if (!is_guarded)
+      say("/dev/nvidia-uvm-tools cannot be used, so the program may run on for a moment after a GPU fault.");
   } else if (!is_guarded) {
-    give_up("without /dev/nvidia-uvm-tools, catching them could hide them from the program; --on-fault off silences this");
+    give_up(
+        "without /dev/nvidia-uvm-tools, catching them could hide them from the program; --on-fault off silences this");
   } else if (!arm_dump()) {
     give_up("the driver refuses to write dumps; --on-fault off silences this");
   }
@@ -122,7 +129,8 @@ void note_attach() {
 
 void hold_after_fault() {
   const bool is_refused = policy == OnFault::kHold && !are_gpus_safe_to_hold();
-  if (is_refused && !is_held()) say("not holding process %d: its GPU has a watchdog or cannot be preempted, so a display could freeze.", getpid());
+  if (is_refused && !is_held())
+    say("not holding process %d: its GPU has a watchdog or cannot be preempted, so a display could freeze.", getpid());
   begin_hold(is_refused ? 0 : hold_time);
 }
 

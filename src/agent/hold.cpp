@@ -36,7 +36,8 @@ const char* reason_to_end(bool is_reporting) {
   if (hold.is_released) return "it was released from its hold, and cannot go on after a GPU fault";
   if (hold.duration > 0 && age >= hold.duration) return "its hold timed out, and it cannot go on after a GPU fault";
   if (hold.duration != 0 || (hold.is_watched && has_patience)) return nullptr;
-  return "a GPU fault was caught by a debugger, and the driver would let the program go on as if its kernel had succeeded";
+  return "a GPU fault was caught by a debugger, and the driver would let the program go on as if its kernel had "
+         "succeeded";
 }
 
 void keep_hold() {
@@ -66,7 +67,8 @@ void begin_hold(Milliseconds duration) {
   hold.duration = duration;
   hold.is_released = false;
   describe_hold({"a GPU fault"}, false);
-  if (!start_thread(keep_hold, "warpsight-hold")) end_program("it had a GPU fault, and no thread could be started to hold it");
+  if (!start_thread(keep_hold, "warpsight-hold"))
+    end_program("it had a GPU fault, and no thread could be started to hold it");
 }
 
 bool is_held() { return held; }

@@ -20,7 +20,8 @@ bool is_read_only(std::uintptr_t page) {
     const std::uintptr_t mask = -static_cast<std::uintptr_t>(getpagesize());
     for (const Elf64_Phdr& segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
       const std::uintptr_t start = object->dlpi_addr + segment.p_vaddr;
-      if (segment.p_type == PT_GNU_RELRO && address >= (start & mask) && address < ((start + segment.p_memsz) & mask)) return 1;
+      if (segment.p_type == PT_GNU_RELRO && address >= (start & mask) && address < ((start + segment.p_memsz) & mask))
+        return 1;
     }
     return 0;
   };
@@ -58,7 +59,8 @@ bool redirect_import(void* library, const char* name, void* replacement) {
   const auto* names = at<const char>(dynamic_value(*map, DT_STRTAB));
   bool was_redirected = false;
   for (const auto& [table, size] : {std::pair(DT_JMPREL, DT_PLTRELSZ), std::pair(DT_RELA, DT_RELASZ)}) {
-    const std::span relocations(at<const Elf64_Rela>(dynamic_value(*map, table)), dynamic_value(*map, size) / sizeof(Elf64_Rela));
+    const std::span relocations(at<const Elf64_Rela>(dynamic_value(*map, table)),
+                                dynamic_value(*map, size) / sizeof(Elf64_Rela));
     for (const Elf64_Rela& relocation : relocations) {
       const auto type = ELF64_R_TYPE(relocation.r_info);
       if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT) continue;

@@ -74,7 +74,9 @@ DriverResult forward(Role role, DriverCall real, Word a, Word b, Word c, Word d,
     case Role::kWait: return confirm_wait();
     case Role::kInit: after_cuda_started(); break;
     case Role::kLookUp: *static_cast<void**>(b) = wrap(static_cast<const char*>(a), *static_cast<void**>(b)); break;
-    case Role::kRetainContext: remember_context(*static_cast<void**>(a), static_cast<int>(reinterpret_cast<std::intptr_t>(b))); break;
+    case Role::kRetainContext:
+      remember_context(*static_cast<void**>(a), static_cast<int>(reinterpret_cast<std::intptr_t>(b)));
+      break;
     case Role::kCreateContext: remember_current_context(*static_cast<void**>(a)); break;
     default: break;
   }
@@ -127,7 +129,8 @@ void* dlsym_of_injection(void* handle, const char* name) {
   return real_dlsym()(handle, name);
 }
 
-DriverResult call_linked(std::atomic<void*>& real, const char* name, Role role, Word a, Word b, Word c, Word d, Word e, Word f) {
+DriverResult call_linked(std::atomic<void*>& real, const char* name, Role role, Word a, Word b, Word c, Word d, Word e,
+                         Word f) {
   if (real == nullptr) real = real_dlsym()(RTLD_NEXT, name);
   if (real == nullptr) real = driver_symbol(name);
   return real == nullptr ? kNoDriver : forward(role, reinterpret_cast<DriverCall>(real.load()), a, b, c, d, e, f);
@@ -164,11 +167,11 @@ dlsym:
   .popsection
 )");
 
-#define EXPORT(name)                                                                                              \
+#define EXPORT(name)                                                                                            \
   extern "C" [[gnu::visibility("default")]] DriverResult name(Word a, Word b, Word c, Word d, Word e, Word f) { \
-    static constinit std::atomic<void*> real = nullptr;                                                           \
-    constexpr Role kRole = role_of(#name);                                                                        \
-    return call_linked(real, #name, kRole, a, b, c, d, e, f);                                                     \
+    static constinit std::atomic<void*> real = nullptr;                                                         \
+    constexpr Role kRole = role_of(#name);                                                                      \
+    return call_linked(real, #name, kRole, a, b, c, d, e, f);                                                   \
   }
 EXPORT(cuInit)
 EXPORT(cuGetProcAddress)
@@ -192,7 +195,8 @@ EXPORT(cuMemcpyDtoH_v2_ptds)
 #undef EXPORT
 
 // AddressSanitizer refuses to start behind another preloaded library unless it is told that this is intended.
-extern "C" [[gnu::visibility("default")]] const char* __asan_default_options() {  // NOLINT(bugprone-reserved-identifier)
+extern "C" [[gnu::visibility("default")]] const char*
+__asan_default_options() {  // NOLINT(bugprone-reserved-identifier)
   return "verify_asan_link_order=0";
 }
 

@@ -11,9 +11,9 @@
 namespace warpsight {
 
 struct ChildOptions {
-  std::string program;  // Looked up in PATH unless it has a slash.
+  std::string program;                 // Looked up in PATH unless it has a slash.
   std::vector<std::string> arguments;  // From argv[0] on.
-  std::vector<int> descriptors;  // The child's 0, 1, 2 and so on; -1 gives /dev/null.
+  std::vector<int> descriptors;        // The child's 0, 1, 2 and so on; -1 gives /dev/null.
 };
 
 // The child starts with default signal handling and nothing blocked.

@@ -21,6 +21,8 @@ namespace warpsight {
 using Json = nlohmann::ordered_json;
 
 // ASCII only, so that no name can put a control character on a terminal. Ends with a newline.
-inline std::string json_text(const Json& json) { return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n"; }
+inline std::string json_text(const Json& json) {
+  return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+}
 
 }  // namespace warpsight

@@ -63,7 +63,8 @@ std::string size_text(std::uint64_t bytes) {
 
 std::string shell_quoted(std::string_view text) {
   const auto is_plain = [](char c) {
-    return std::isalnum(static_cast<unsigned char>(c)) != 0 || std::string_view("_-+=/.,:@").find(c) != std::string::npos;
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
+           std::string_view("_-+=/.,:@").find(c) != std::string::npos;
   };
   if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
   std::string quoted = "'";
@@ -95,9 +96,10 @@ std::chrono::milliseconds parse_duration(std::string_view text) {
   const std::string_view word = trimmed(text);
   double number = 0;
   const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
-  const auto* unit = std::ranges::find(kUnits, trimmed(word.substr(end - word.data())),
-                                       &std::pair<std::string_view, double>::first);
-  if (error != std::errc() || unit == kUnits.end()) fail("'{}' is not a duration: write it as 500ms, 30s, 10m or 2h", text);
+  const auto* unit =
+      std::ranges::find(kUnits, trimmed(word.substr(end - word.data())), &std::pair<std::string_view, double>::first);
+  if (error != std::errc() || unit == kUnits.end())
+    fail("'{}' is not a duration: write it as 500ms, 30s, 10m or 2h", text);
   const double milliseconds = number * unit->second;
   if (std::isnan(milliseconds) || milliseconds < 1 || milliseconds > kLongest) {
     fail("the duration '{}' is out of range: it must be from 1ms to 720h", text);

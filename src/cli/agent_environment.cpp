@@ -15,8 +15,12 @@ namespace fs = std::filesystem;
 std::string variable(const char* name) { return std::getenv(name) != nullptr ? std::getenv(name) : ""; }
 
 fs::path agent_path() {
-  fs::path path = (fs::read_symlink("/proc/self/exe").parent_path() / WARPSIGHT_AGENT_FROM_BIN / protocol::kAgentFileName).lexically_normal();
-  if (!fs::exists(path)) fail("the agent is missing from {}: install warpsight again, keeping its bin and lib folders together", path.string());
+  fs::path path =
+      (fs::read_symlink("/proc/self/exe").parent_path() / WARPSIGHT_AGENT_FROM_BIN / protocol::kAgentFileName)
+          .lexically_normal();
+  if (!fs::exists(path))
+    fail("the agent is missing from {}: install warpsight again, keeping its bin and lib folders together",
+         path.string());
   if (path.string().find_first_of(":;$") != std::string::npos) {
     fail("the loader cannot preload {}: move warpsight to a path without ':', ';' or '$'", path.string());
   }
@@ -32,8 +36,10 @@ std::string extended(const char* name, const std::string& item) {
 
 std::string on_fault_setting(const std::string& choice) {
   if (choice == "report" || choice == "off" || choice == "hold") return choice;
-  if (!choice.starts_with("hold=")) throw WrongUsage(std::format("--on-fault: '{}' is not report, hold, hold=DURATION or off", choice));
-  return std::format("hold={}", std::chrono::ceil<std::chrono::seconds>(duration_option("--on-fault", choice.substr(5))).count());
+  if (!choice.starts_with("hold="))
+    throw WrongUsage(std::format("--on-fault: '{}' is not report, hold, hold=DURATION or off", choice));
+  return std::format("hold={}",
+                     std::chrono::ceil<std::chrono::seconds>(duration_option("--on-fault", choice.substr(5))).count());
 }
 
 }  // namespace

@@ -30,14 +30,16 @@ void attempt(std::string_view failure, Step step) {
 
 OpenTarget open_fault(const ProcessFacts& process, bool has_dump) {
   if (!has_dump) return {std::to_string(process.pid), kDefaultTimeout, CallerDetail::kSampledIfMany};
-  auto dump = std::make_unique<DumpFile>(map_file(protocol::kReportDumpDescriptor, "the driver's dump"), "the driver's dump");
+  auto dump =
+      std::make_unique<DumpFile>(map_file(protocol::kReportDumpDescriptor, "the driver's dump"), "the driver's dump");
   dump->set_process(process);
   return {std::move(dump), CallerDetail::kExact};
 }
 
 void tell_agent(pid_t pid, const std::vector<Fault>& faults) {
   if (faults.empty()) return;
-  const bool may_resume = std::ranges::all_of(faults, [](const Fault& fault) { return fault.kind == kBreakpoint.name; });
+  const bool may_resume =
+      std::ranges::all_of(faults, [](const Fault& fault) { return fault.kind == kBreakpoint.name; });
   ask_agent(pid, protocol::Operation::kDescribeHold, may_resume ? 1 : 0, fault_summary(faults.front()));
 }
 
@@ -48,7 +50,8 @@ void run_users_command(const Report& report) {
   const pid_t child = start_child({"/bin/sh", {"sh", "-c", command}, {input.get(), STDERR_FILENO, STDERR_FILENO}});
   const std::optional<int> status = wait_for_child(child, Clock::now() + kCommandPatience);
   if (!status) fail("it still runs after {} s, and the program waits no longer", kCommandPatience.count());
-  if (*status != 0) fail("it ended with {}", WIFEXITED(*status) ? std::format("status {}", WEXITSTATUS(*status)) : "a signal");
+  if (*status != 0)
+    fail("it ended with {}", WIFEXITED(*status) ? std::format("status {}", WEXITSTATUS(*status)) : "a signal");
 }
 
 void report_fault(pid_t pid, bool has_dump) {
@@ -59,7 +62,8 @@ void report_fault(pid_t pid, bool has_dump) {
   if (!has_dump) tell_agent(pid, report.faults);
   attempt("the report was not printed", [&] {
     SourceFiles sources;
-    write_all(STDERR_FILENO, bytes_in("warpsight: " + report_text(report, sources, {false, wants_colour(STDERR_FILENO)})), "it");
+    write_all(STDERR_FILENO,
+              bytes_in("warpsight: " + report_text(report, sources, {false, wants_colour(STDERR_FILENO)})), "it");
   });
   attempt("no snapshot was saved (--snapshot-dir chooses the folder)", [&] {
     report.snapshot = save_in_folder(snapshot_folder(), process, target.small_snapshot());

@@ -24,23 +24,34 @@ struct Arguments {
 
 CLI::App* add_agent_command(CLI::App& app, const char* name, const char* job, AgentOptions& options) {
   CLI::App* command = app.add_subcommand(name, job);
-  command->add_option("--on-fault", options.on_fault, "At a GPU fault: report (the default), hold, hold=DURATION or off")->type_name("WHAT");
-  command->add_option("--on-fault-exec", options.on_fault_exec, "A shell command that gets the JSON report on standard input")->type_name("CMD");
+  command
+      ->add_option("--on-fault", options.on_fault, "At a GPU fault: report (the default), hold, hold=DURATION or off")
+      ->type_name("WHAT");
+  command
+      ->add_option("--on-fault-exec", options.on_fault_exec,
+                   "A shell command that gets the JSON report on standard input")
+      ->type_name("CMD");
   command->add_option("--snapshot-dir", options.snapshot_folder, "Where snapshots of faults go")->type_name("DIR");
   return command;
 }
 
 CLI::App* add_target_command(CLI::App& app, const char* name, const char* job, TargetOptions& options) {
   CLI::App* command = app.add_subcommand(name, job);
-  command->add_option("TARGET", options.target, "A pid, or a dump file (plain, gzip or zstd)")->required()->type_name("");
-  command->add_option("--timeout", options.timeout, "Give up on a live process after this long (10s; 5m where all threads are read)")->type_name("DURATION");
+  command->add_option("TARGET", options.target, "A pid, or a dump file (plain, gzip or zstd)")
+      ->required()
+      ->type_name("");
+  command
+      ->add_option("--timeout", options.timeout,
+                   "Give up on a live process after this long (10s; 5m where all threads are read)")
+      ->type_name("DURATION");
   command->add_flag("--exact", options.is_exact, "Read the callers of every thread of a live GPU, not of a sample");
   command->add_flag("--json", options.is_json, "Print JSON");
   return command;
 }
 
 void define_commands(CLI::App& app, Arguments& given) {
-  CLI::App* command = add_agent_command(app, "run", "Run a program so that it and its children can be attached to", given.agent);
+  CLI::App* command =
+      add_agent_command(app, "run", "Run a program so that it and its children can be attached to", given.agent);
   command->usage("Usage: warpsight run [OPTIONS] -- COMMAND...")->prefix_command();
   command->callback([&given, command] {
     std::vector<std::string> words = command->remaining();
@@ -52,7 +63,8 @@ void define_commands(CLI::App& app, Arguments& given) {
     run(given.agent, words);
   });
 
-  command = add_agent_command(app, "env", "Print the same settings as export lines, for a shell or job script", given.agent);
+  command =
+      add_agent_command(app, "env", "Print the same settings as export lines, for a shell or job script", given.agent);
   command->add_flag("--json", given.is_json, "Print JSON");
   command->callback([&given] { env(given.agent, given.is_json); });
 
@@ -62,15 +74,21 @@ void define_commands(CLI::App& app, Arguments& given) {
 
   command = add_target_command(app, "report", "Show where every GPU thread is, and why it stopped", given.target);
   command->add_flag("--full", given.target.is_full, "Unfold template arguments, library frames and long lists");
-  command->add_option("--source-map", given.source_maps, "Look for sources built in folder OLD in folder NEW")->type_name("OLD=NEW")->allow_extra_args(false);
+  command->add_option("--source-map", given.source_maps, "Look for sources built in folder OLD in folder NEW")
+      ->type_name("OLD=NEW")
+      ->allow_extra_args(false);
   command->callback([&given] { report(given.target, given.source_maps); });
 
-  command = add_target_command(app, "snapshot", "Save a small dump that cuda-gdb opens too; the program carries on", given.target);
-  command->add_option("-o,--output", given.output, "The file to write; a name that ends in .zst compresses it")->required()->type_name("FILE");
+  command = add_target_command(app, "snapshot", "Save a small dump that cuda-gdb opens too; the program carries on",
+                               given.target);
+  command->add_option("-o,--output", given.output, "The file to write; a name that ends in .zst compresses it")
+      ->required()
+      ->type_name("FILE");
   command->add_flag("--full", given.target.is_full, "Keep the registers and memory of every warp, and global memory");
   command->callback([&given] { snapshot(given.target, given.output); });
 
-  command = app.add_subcommand("release", "End the hold of a process: it resumes from a brkpt, and else ends with SIGABRT");
+  command =
+      app.add_subcommand("release", "End the hold of a process: it resumes from a brkpt, and else ends with SIGABRT");
   command->add_option("PID", given.pid, "The held process")->required()->type_name("");
   command->add_flag("--json", given.is_json, "Print JSON");
   command->callback([&given] { release(given.pid, given.is_json); });

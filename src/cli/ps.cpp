@@ -23,7 +23,9 @@ struct Row {
   std::optional<Obstacle> obstacle;
   std::optional<protocol::Status> status;
 
-  std::span<const protocol::Gpu> gpus() const { return status ? std::span(status->gpus).first(status->gpu_count) : std::span<const protocol::Gpu>(); }
+  std::span<const protocol::Gpu> gpus() const {
+    return status ? std::span(status->gpus).first(status->gpu_count) : std::span<const protocol::Gpu>();
+  }
   bool is_held() const { return status && status->is_held != 0; }
 };
 
@@ -54,24 +56,30 @@ std::string_view name_of(OnFault policy) {
 }
 
 Json json_of(const Row& row) {
-  Json json{{"pid", row.pid}, {"ppid", row.parent}, {"depth", row.depth}, {"user", row.user}, {"command", row.command},
-            {"gpus", Json::array()}, {"state", row.state}, {"attachable", row.status.has_value()}, {"reason", nullptr},
-            {"cause", nullptr}, {"fix", nullptr}, {"engine_pid", nullptr}, {"on_fault", nullptr}, {"hold", nullptr}};
-  for (const protocol::Gpu& gpu : row.gpus()) json["gpus"].push_back({{"id", gpu.ordinal}, {"pci_address", text_in(gpu.pci_address)}});
-  if (row.obstacle) json.update({{"reason", row.obstacle->code}, {"cause", row.obstacle->cause}, {"fix", row.obstacle->fix}});
+  Json json{
+      {"pid", row.pid},         {"ppid", row.parent},    {"depth", row.depth}, {"user", row.user},
+      {"command", row.command}, {"gpus", Json::array()}, {"state", row.state}, {"attachable", row.status.has_value()},
+      {"reason", nullptr},      {"cause", nullptr},      {"fix", nullptr},     {"engine_pid", nullptr},
+      {"on_fault", nullptr},    {"hold", nullptr}};
+  for (const protocol::Gpu& gpu : row.gpus())
+    json["gpus"].push_back({{"id", gpu.ordinal}, {"pci_address", text_in(gpu.pci_address)}});
+  if (row.obstacle)
+    json.update({{"reason", row.obstacle->code}, {"cause", row.obstacle->cause}, {"fix", row.obstacle->fix}});
   if (!row.status) return json;
   const protocol::Status& status = *row.status;
   json["on_fault"] = name_of(status.on_fault);
   if (status.engine_pid != 0) json["engine_pid"] = status.engine_pid;
   if (row.is_held()) {
-    json["hold"] = {{"reason", text_in(status.hold_reason)}, {"seconds_left", nullptr}, {"may_resume", status.may_resume != 0}};
+    json["hold"] = {
+        {"reason", text_in(status.hold_reason)}, {"seconds_left", nullptr}, {"may_resume", status.may_resume != 0}};
     if (status.hold_seconds_left >= 0) json["hold"]["seconds_left"] = status.hold_seconds_left;
   }
   return json;
 }
 
 std::optional<std::string> remark_on(const Row& row) {
-  if (row.obstacle && row.state != "launcher") return std::format("It {} [{}]; {}.", row.obstacle->cause, row.obstacle->code, row.obstacle->fix);
+  if (row.obstacle && row.state != "launcher")
+    return std::format("It {} [{}]; {}.", row.obstacle->cause, row.obstacle->code, row.obstacle->fix);
   if (!row.status) return std::nullopt;
   if (row.is_held()) {
     const std::int32_t left = row.status->hold_seconds_left;
@@ -79,7 +87,8 @@ std::optional<std::string> remark_on(const Row& row) {
                        left >= 0 ? std::format(", {} s left", left) : "", row.pid);
   }
   switch (row.status->on_fault) {
-    case OnFault::kOffSinceAttach: return "Its GPU faults are no longer reported: an attach turns the driver's dumps off.";
+    case OnFault::kOffSinceAttach:
+      return "Its GPU faults are no longer reported: an attach turns the driver's dumps off.";
     case OnFault::kUsersOwn: return "Its GPU faults are left to its own driver settings or CUDA tool.";
     case OnFault::kUnavailable: return "Its GPU faults cannot be caught; its standard error says why.";
     default: return std::nullopt;
@@ -99,14 +108,16 @@ std::string table_of(const std::vector<Row>& rows) {
     user_width = std::max(user_width, row.user.size());
   }
   Page page(wants_colour(STDOUT_FILENO));
-  const auto columns = [&](const auto& pid, std::string_view user, std::string_view gpu, std::string_view state, std::string_view command) {
+  const auto columns = [&](const auto& pid, std::string_view user, std::string_view gpu, std::string_view state,
+                           std::string_view command) {
     return std::format("{:>7}  {:{}}  {:{}}  {:14}  {}", pid, user, user_width, gpu, gpu_width, state, command);
   };
   page.line(0, columns("PID", "USER", "GPU", "STATE", "COMMAND"), Page::Tone::kStrong);
   for (std::size_t i = 0; i < rows.size(); i++) {
     const Row& row = rows[i];
     const std::string branch = row.depth > 0 ? std::string(3 * (row.depth - 1), ' ') + "\\_ " : "";
-    page.line(0, columns(row.pid, row.user, gpus[i], row.state, branch + shortened(row.command, false)), row.is_held() ? Page::Tone::kAlarm : Page::Tone::kPlain);
+    page.line(0, columns(row.pid, row.user, gpus[i], row.state, branch + shortened(row.command, false)),
+              row.is_held() ? Page::Tone::kAlarm : Page::Tone::kPlain);
     if (const auto remark = remark_on(row)) page.line(9, *remark, Page::Tone::kFaint);
   }
   return page.text();

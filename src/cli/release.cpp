@@ -16,11 +16,14 @@ void release(pid_t pid, bool is_json) {
     LiveSession session(process.pid, kDefaultTimeout);
     session.resume_from_hold();
     session.leave();
-  } else if (const auto reply = ask_agent(process.pid, protocol::Operation::kEndHold); !reply || reply->refusal != protocol::Refusal::kNone) {
+  } else if (const auto reply = ask_agent(process.pid, protocol::Operation::kEndHold);
+             !reply || reply->refusal != protocol::Refusal::kNone) {
     fail("process {} is no longer held", process.pid);
   }
-  if (is_json) return print(json_text({{"schema", 1}, {"pid", process.pid}, {"outcome", resumes ? "resumed" : "aborted"}}));
-  print(std::format("Process {} {}.\n", process.pid, resumes ? "goes on from its brkpt" : "ends with SIGABRT, as it cannot go on after its fault"));
+  if (is_json)
+    return print(json_text({{"schema", 1}, {"pid", process.pid}, {"outcome", resumes ? "resumed" : "aborted"}}));
+  print(std::format("Process {} {}.\n", process.pid,
+                    resumes ? "goes on from its brkpt" : "ends with SIGABRT, as it cannot go on after its fault"));
 }
 
 }  // namespace warpsight::cli

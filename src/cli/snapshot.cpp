@@ -20,7 +20,8 @@ void snapshot(const TargetOptions& options, const std::string& output) {
     size = file.write(pieces);
     file.publish();
   }
-  if (options.is_json) return print(json_text({{"schema", 1}, {"snapshot", output}, {"bytes", size}, {"notes", notes}}));
+  if (options.is_json)
+    return print(json_text({{"schema", 1}, {"snapshot", output}, {"bytes", size}, {"notes", notes}}));
   print(printable(std::format("Saved {} ({}).", output, size_text(size))) + "\n");
   for (const std::string& note : notes) print(note + "\n");
 }

@@ -42,7 +42,8 @@ std::chrono::milliseconds duration_option(std::string_view flag, std::string_vie
 
 OpenTarget open_target(const TargetOptions& options, bool is_slow) {
   constexpr std::chrono::seconds kSlowTimeout{300};
-  const auto timeout = options.timeout ? duration_option("--timeout", *options.timeout) : (is_slow ? kSlowTimeout : kDefaultTimeout);
+  const auto timeout =
+      options.timeout ? duration_option("--timeout", *options.timeout) : (is_slow ? kSlowTimeout : kDefaultTimeout);
   return {options.target, timeout, options.is_exact ? CallerDetail::kExact : CallerDetail::kSampledIfMany};
 }
 

@@ -29,7 +29,8 @@ Dim3 thread_before(Dim3 thread, std::uint32_t steps, Dim3 block_dim) {
 
 std::unique_ptr<DumpFile> DumpFile::open(const std::filesystem::path& path) {
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  if (!file) fail("cannot open {}: {}; give the pid of a running program, or a dump file", path.string(), error_text(errno));
+  if (!file)
+    fail("cannot open {}: {}; give the pid of a running program, or a dump file", path.string(), error_text(errno));
   if (!std::filesystem::is_regular_file(path)) fail("{} is not a dump: it is not a regular file", path.string());
   return std::make_unique<DumpFile>(map_file(file.get(), path.string()), path.string());
 }
@@ -62,8 +63,14 @@ void DumpFile::read_device(const CudbgDeviceTableEntry& row, TableEntry entry) {
   device.name = string_at(tree_.strings(), row.devName, name_);
   device.chip = string_at(tree_.strings(), row.devType, name_);
   device.arch = string_at(tree_.strings(), row.smType, name_);
-  device.shape = {row.pciBusId,       row.pciDevId,           row.numSMs,               row.numWarpsPerSM,
-                  row.numRegsPerLane, row.numPredicatesPrLane, row.numUniformRegsPrWarp, row.numUniformPredicatesPrWarp};
+  device.shape = {row.pciBusId,
+                  row.pciDevId,
+                  row.numSMs,
+                  row.numWarpsPerSM,
+                  row.numRegsPerLane,
+                  row.numPredicatesPrLane,
+                  row.numUniformRegsPrWarp,
+                  row.numUniformPredicatesPrWarp};
   read_modules(device.id, entry);
 
   tree_.for_each<CudbgGridTableEntry>(CUDBG_SHT_GRID_TABLE, entry, kMostGrids, [&](const auto& grid, TableEntry at) {
@@ -80,7 +87,8 @@ void DumpFile::read_device(const CudbgDeviceTableEntry& row, TableEntry entry) {
 
   tree_.for_each<CudbgSmTableEntry>(CUDBG_SHT_SM_TABLE, entry, kMostSms, [&](const auto& sm, TableEntry at) {
     if (sm.exception != 0) {
-      device.sm_exceptions.push_back({sm.smId, ExceptionCode{sm.exception}, CodeAddress{sm.errorPCValid ? sm.errorPC : 0}});
+      device.sm_exceptions.push_back(
+          {sm.smId, ExceptionCode{sm.exception}, CodeAddress{sm.errorPCValid ? sm.errorPC : 0}});
     }
     tree_.for_each<CudbgCTATableEntry>(CUDBG_SHT_CTA_TABLE, at, kMostPerSm, [&](const auto& block, TableEntry place) {
       read_block(device, sm.smId, block, place);
@@ -114,7 +122,8 @@ void DumpFile::read_block(Device& device, std::uint32_t sm, const CudbgCTATableE
     tree_.for_each<CudbgThreadTableEntry>(CUDBG_SHT_LN_TABLE, at, kLanesPerWarp, [&](const auto& lane, TableEntry own) {
       if (lane.ln >= kLanesPerWarp || (row.validLanesMask & lane_bit(lane.ln)) == 0) return;
       if (warp.valid == 0 && grid != nullptr) {
-        warp.first_thread = thread_before({lane.threadIdxX, lane.threadIdxY, lane.threadIdxZ}, lane.ln, grid->block_dim);
+        warp.first_thread =
+            thread_before({lane.threadIdxX, lane.threadIdxY, lane.threadIdxZ}, lane.ln, grid->block_dim);
       }
       warp.valid |= lane_bit(lane.ln);
       warp.pcs[lane.ln] = CodeAddress{lane.virtualPC};
@@ -147,9 +156,9 @@ std::vector<std::optional<CallChain>> DumpFile::callers(std::span<const LaneRef>
     const std::optional<TableEntry> entry = entry_of(lanes[i]);
     if (!entry) continue;
     CallChain& chain = chains[i].emplace();
-    tree_.for_each<CudbgBacktraceTableEntry>(CUDBG_SHT_BT, *entry, kMostFrames, [&chain](const auto& frame, TableEntry) {
-      chain.push_back(CodeAddress{frame.virtualReturnAddress});
-    });
+    tree_.for_each<CudbgBacktraceTableEntry>(
+        CUDBG_SHT_BT, *entry, kMostFrames,
+        [&chain](const auto& frame, TableEntry) { chain.push_back(CodeAddress{frame.virtualReturnAddress}); });
   }
   return chains;
 }

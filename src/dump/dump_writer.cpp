@@ -146,7 +146,8 @@ class DumpWriter {
     row.gridId64 = raw(warp.grid);
     set(warp.block_idx, row.blockIdxX, row.blockIdxY, row.blockIdxZ);
     set(warp.cluster_idx, row.clusterIdxX, row.clusterIdxY, row.clusterIdxZ);
-    if (const Grid* grid = device.grid(warp.grid)) set(grid->cluster_dim, row.clusterDimX, row.clusterDimY, row.clusterDimZ);
+    if (const Grid* grid = device.grid(warp.grid))
+      set(grid->cluster_dim, row.clusterDimX, row.clusterDimY, row.clusterDimZ);
     return row;
   }
 
@@ -172,10 +173,12 @@ class DumpWriter {
       for (CudbgWarpTableEntry& row : rows) row.sharedMemSize = static_cast<std::uint32_t>(shared->bytes.size());
     }
     const std::uint32_t table = elf_.add_table(CUDBG_SHNAME_WPTABLE, CUDBG_SHT_WP_TABLE, parent, rows);
-    for (std::uint32_t row = 0; row < block.size(); row++) write_warp(device, *block[row], registers[row], {table, row});
+    for (std::uint32_t row = 0; row < block.size(); row++)
+      write_warp(device, *block[row], registers[row], {table, row});
   }
 
-  void write_warp(const Device& device, const Warp& warp, const std::optional<WarpRegisters>& registers, TableEntry at) {
+  void write_warp(const Device& device, const Warp& warp, const std::optional<WarpRegisters>& registers,
+                  TableEntry at) {
     const DumpSelection::WarpDetail& detail = selection_.warps.at(warp.ref);
     if (detail.callers_sampled) facts_.sampled_warps.insert(warp.ref);
     const Grid* grid = device.grid(warp.grid);
@@ -184,7 +187,8 @@ class DumpWriter {
       CudbgThreadTableEntry& row = rows.emplace_back();
       row.virtualPC = raw(warp.pcs[lane]);
       row.ln = lane;
-      if (grid != nullptr) set(thread_after(warp.first_thread, lane, grid->block_dim), row.threadIdxX, row.threadIdxY, row.threadIdxZ);
+      if (grid != nullptr)
+        set(thread_after(warp.first_thread, lane, grid->block_dim), row.threadIdxX, row.threadIdxY, row.threadIdxZ);
       if ((warp.faulting & lane_bit(lane)) != 0) row.exception = raw(warp.exception);
       if (detail.callers[lane] != nullptr) row.callDepth = static_cast<std::uint32_t>(detail.callers[lane]->size());
     }
@@ -210,7 +214,8 @@ class DumpWriter {
     const auto [written, is_new] = written_chains_.try_emplace(&chain);
     if (!is_new) return elf_.add_alias(written->second, parent);
     std::vector<CudbgBacktraceTableEntry> rows;
-    for (const CodeAddress address : chain) rows.push_back({0, raw(address), static_cast<std::uint32_t>(rows.size()), 0});
+    for (const CodeAddress address : chain)
+      rows.push_back({0, raw(address), static_cast<std::uint32_t>(rows.size()), 0});
     written->second = elf_.add_table(CUDBG_SHNAME_BT, CUDBG_SHT_BT, parent, rows);
   }
 

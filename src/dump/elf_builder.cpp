@@ -82,7 +82,8 @@ std::vector<SharedBytes> append_section(const SharedBytes& file, const ElfSectio
   headers.push_back({0, type, 0, 0, end, content.size(), 0, 0, 0, 0});
   content.resize(aligned(end + content.size()) - end);
   const SharedBytes body{file.view.first(end).subspan(sizeof(Elf64_Ehdr)), file.owner};
-  auto [header, table] = header_and_table(std::move(headers), sections.name_table_index(), body.view.size() + content.size());
+  auto [header, table] =
+      header_and_table(std::move(headers), sections.name_table_index(), body.view.size() + content.size());
   return {header, body, SharedBytes::own(std::move(content)), table};
 }
 

@@ -24,7 +24,8 @@ ByteView whole_dump(ByteView file, const std::string& name) {
 
 }  // namespace
 
-SectionTree::SectionTree(ByteView file, const std::string& name) : name_(name), sections_(whole_dump(file, name), name) {
+SectionTree::SectionTree(ByteView file, const std::string& name)
+    : name_(name), sections_(whole_dump(file, name), name) {
   for (std::uint32_t index = 1; index < sections_.size(); index++) {
     const Elf64_Shdr header = sections_[index];
     if (header.sh_type == SHT_STRTAB && index != sections_.name_table_index()) strings_ = sections_.content(header);

@@ -102,7 +102,8 @@ void unpack_zstd(ByteView packed, UnpackedFile& out, const std::string& name) {
   while (true) {
     ZSTD_outBuffer output{buffer.data(), buffer.size(), 0};
     const std::size_t wanted = ZSTD_decompressStream(stream.get(), &output, &input);
-    if (ZSTD_isError(wanted) != 0) fail("{} is damaged, or not for zstd's default limits: {}", name, ZSTD_getErrorName(wanted));
+    if (ZSTD_isError(wanted) != 0)
+      fail("{} is damaged, or not for zstd's default limits: {}", name, ZSTD_getErrorName(wanted));
     out.add(ByteView(buffer).first(output.pos));
     if (input.pos < input.size) continue;
     if (wanted == 0) return;

@@ -21,12 +21,14 @@ std::string words_of(ByteView bytes) {
 std::string value_of(std::string_view type, ByteView bytes) {
   if (bytes.empty() || bytes.size() > 8) return words_of(bytes);
   const auto bits = ByteReader(bytes, "an argument").read_versioned<std::uint64_t>(bytes.size());
-  if (type == "float" && bytes.size() == 4) return std::format("{}", std::bit_cast<float>(static_cast<std::uint32_t>(bits)));
+  if (type == "float" && bytes.size() == 4)
+    return std::format("{}", std::bit_cast<float>(static_cast<std::uint32_t>(bits)));
   if (type == "double" && bytes.size() == 8) return std::format("{}", std::bit_cast<double>(bits));
   if (type == "bool") return bits != 0 ? "true" : "false";
   const bool is_unsigned = type.starts_with("unsigned ");
   const std::string_view base = type.substr(is_unsigned || type.starts_with("signed ") ? type.find(' ') + 1 : 0);
-  if (base != "char" && base != "short" && base != "int" && base != "long" && base != "long long") return words_of(bytes);
+  if (base != "char" && base != "short" && base != "int" && base != "long" && base != "long long")
+    return words_of(bytes);
   const std::size_t unused = 64 - (8 * bytes.size());
   return is_unsigned ? std::to_string(bits) : std::to_string(static_cast<std::int64_t>(bits << unused) >> unused);
 }
@@ -39,7 +41,8 @@ std::vector<Argument> describe_arguments(std::string_view symbol, const KernelPa
   for (const KernelParameters::Slot& slot : layout.slots) {
     Argument argument;
     if (types.size() == layout.slots.size()) argument.type = types[arguments.size()];
-    argument.value = value_of(argument.type.value_or(""), ByteReader(bytes, "the kernel's arguments").seek(slot.offset).take(slot.size));
+    argument.value = value_of(argument.type.value_or(""),
+                              ByteReader(bytes, "the kernel's arguments").seek(slot.offset).take(slot.size));
     arguments.push_back(std::move(argument));
   }
   return arguments;

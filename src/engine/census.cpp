@@ -45,7 +45,8 @@ Census::Census(Inspect& target, CodeMap& code, CallerDetail detail) : code_(code
           return;
         }
         const CodeAddress function = place ? place.function->start : kNoAddress;
-        called_by_function[{device.id, warp.grid, function}].push_back({&device, grid, &warp, lanes, pc, nullptr, false});
+        called_by_function[{device.id, warp.grid, function}].push_back(
+            {&device, grid, &warp, lanes, pc, nullptr, false});
         called_lanes += std::popcount(lanes);
       });
     }
@@ -84,7 +85,8 @@ void Census::read_every_lane(Inspect& target, const std::vector<Stand>& called) 
     for (Stand stand : batch) {
       stand.callers_sampled = target.callers_were_sampled(stand.warp->ref);
       std::map<const CallChain*, LaneMask> lanes_by_callers;
-      for (const std::uint32_t lane : SetBits(stand.lanes)) lanes_by_callers[keep(std::move(*chain++), stand)] |= lane_bit(lane);
+      for (const std::uint32_t lane : SetBits(stand.lanes))
+        lanes_by_callers[keep(std::move(*chain++), stand)] |= lane_bit(lane);
       for (const auto& [callers, mask] : lanes_by_callers) {
         stand.callers = callers;
         stand.lanes = mask;

@@ -14,7 +14,7 @@ struct Stand {
   LaneMask lanes = 0;
   CodeAddress pc{};
   const CallChain* callers = nullptr;  // Null where they are unknown.
-  bool callers_sampled = false;  // They were read from other lanes in the same function, which all agreed.
+  bool callers_sampled = false;        // They were read from other lanes in the same function, which all agreed.
 };
 
 enum class CallerDetail : std::uint8_t { kSampledIfMany, kExact };

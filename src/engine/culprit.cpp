@@ -49,9 +49,29 @@ LaneAddresses recover_addresses(const FaultingAccess& access, const AddressFormu
 
 bool has_all_its_lanes(const Warp& warp, const Grid* grid) {
   if (grid == nullptr) return false;
-  const auto exists = [&](std::uint32_t lane) { return thread_after(warp.first_thread, lane, grid->block_dim).z < grid->block_dim.z; };
+  const auto exists = [&](std::uint32_t lane) {
+    return thread_after(warp.first_thread, lane, grid->block_dim).z < grid->block_dim.z;
+  };
   const auto count = static_cast<std::uint32_t>(std::popcount(warp.valid));
   return count == static_cast<std::uint32_t>(std::countr_one(warp.valid)) && (count == kLanesPerWarp || !exists(count));
+}
+
+// A load often overwrites the low word of its own address. If only one lane's high word is that of the page which
+// faulted, no other lane can have touched the page.
+std::optional<std::uint32_t> lane_by_high_word(const FaultingAccess& access, const Warp& warp, const Grid* grid,
+                                               const WarpRegisters& registers,
+                                               const std::vector<std::uint64_t>& fault_pages) {
+  const std::optional<AddressFormula> formula =
+      access.operation.address ? access.operation.address->high_word() : std::nullopt;
+  if (!formula || access.kind != kIllegalAddress || !access.is_only_warp || fault_pages.size() != 1)
+    return std::nullopt;
+  const LaneAddresses high_words = recover_addresses(access, *formula, warp, registers);
+  const auto matches = [&](const auto& one) { return one.second == fault_pages.front() >> 32; };
+  if (high_words.has_unknown_lanes || !has_all_its_lanes(warp, grid) ||
+      std::ranges::count_if(high_words.by_lane, matches) != 1) {
+    return std::nullopt;
+  }
+  return std::ranges::find_if(high_words.by_lane, matches)->first;
 }
 
 std::string describe_spread(const LaneAddresses& addresses, const Warp& warp, const Grid* grid) {
@@ -65,9 +85,10 @@ std::string describe_spread(const LaneAddresses& addresses, const Warp& warp, co
   const std::uint64_t high_gap = sorted.back().first - sorted[sorted.size() - 2].first;
   const std::uint64_t gap = std::max(low_gap, high_gap);
   if (gap < kPageSize || sorted.back().first - sorted.front().first - gap > gap / 16) return text;
-  const Dim3 thread = thread_after(warp.first_thread, (low_gap > high_gap ? sorted.front() : sorted.back()).second, grid->block_dim);
-  return text + std::format(" A guess: thread ({},{},{}), whose address is {} from the nearest other.", thread.x, thread.y,
-                            thread.z, size_text(gap));
+  const Dim3 thread =
+      thread_after(warp.first_thread, (low_gap > high_gap ? sorted.front() : sorted.back()).second, grid->block_dim);
+  return text + std::format(" A guess: thread ({},{},{}), whose address is {} from the nearest other.", thread.x,
+                            thread.y, thread.z, size_text(gap));
 }
 
 }  // namespace
@@ -79,7 +100,9 @@ Culprit find_culprit(Inspect& target, const FaultingAccess& access, const Warp& 
   if (!registers) return {{}, {}, "The address is unknown: the warp's registers are not in this dump."};
   const LaneAddresses addresses = recover_addresses(access, *access.operation.address, warp, *registers);
   if (addresses.by_lane.empty()) {
-    return {{}, {}, "The address is unknown: the registers that held it may have been overwritten since."};
+    return {lane_by_high_word(access, warp, grid, *registers, fault_pages),
+            {},
+            "The exact address is unknown: the registers that held it may have been overwritten since."};
   }
 
   std::optional<MemoryRegion> window;
@@ -98,7 +121,8 @@ Culprit find_culprit(Inspect& target, const FaultingAccess& access, const Warp& 
   // One of the lanes is at fault. If all used one address, or one page of global memory, then each is.
   const std::uint64_t grain = access.kind == kIllegalAddress ? kPageSize : 1;
   const auto [first, first_address] = *addresses.by_lane.begin();
-  const bool are_alike = std::ranges::all_of(addresses.by_lane, [&](const auto& one) { return one.second / grain == first_address / grain; });
+  const bool are_alike = std::ranges::all_of(
+      addresses.by_lane, [&](const auto& one) { return one.second / grain == first_address / grain; });
   if (are_alike && !addresses.has_unknown_lanes && has_all_its_lanes(warp, grid)) return {first, first_address, {}};
   return {{}, {}, describe_spread(addresses, warp, grid)};
 }

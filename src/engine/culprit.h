@@ -16,12 +16,14 @@ struct FaultingAccess {
   std::size_t position;
   const MemoryOperation& operation;
   FaultKind kind;
+  bool is_only_warp = false;  // No other warp faulted here.
 };
 
 struct Culprit {
-  std::optional<std::uint32_t> lane;  // Only where it is proved.
+  // Each only where it is proved.
+  std::optional<std::uint32_t> lane;
   std::optional<std::uint64_t> address;
-  std::string doubt;  // Otherwise: why not, and what is known.
+  std::string doubt;  // Why there is no address, and what is known.
 };
 
 // All lanes of a warp report an address exception, and the warp has run on since. This finds the one at fault, from

@@ -40,6 +40,7 @@ class Explainer {
     count_stopped_threads();
     attempt(&Explainer::tell_trap_from_breakpoint);
     attempt(&Explainer::explain_instruction);
+    attempt(&Explainer::add_assertion);
     attempt(&Explainer::add_frames);
     attempt(&Explainer::add_kernel);
     add_thread();
@@ -60,9 +61,9 @@ class Explainer {
   void count_stopped_threads() {
     if (warp_ == nullptr || stopped_after_their_fault(*warp_) == 0) return;
     lane_ = first_lane(stopped_after_their_fault(*warp_));
-    fault_.threads = std::accumulate(site_.warps.begin(), site_.warps.end(), std::uint64_t{0}, [](auto sum, const Warp* warp) {
-      return sum + std::popcount(stopped_after_their_fault(*warp));
-    });
+    fault_.threads = std::accumulate(
+        site_.warps.begin(), site_.warps.end(), std::uint64_t{0},
+        [](auto sum, const Warp* warp) { return sum + std::popcount(stopped_after_their_fault(*warp)); });
   }
 
   // Both compile to the same instruction.
@@ -94,7 +95,6 @@ class Explainer {
     for (std::size_t at = position - std::min(position, kInstructionsAround); at < end; at++) {
       fault_.disassembly.push_back({at * kInstructionSize, listing[at].text});
     }
-    if (kind_ == kAssert) fault_.assertion = read_assertion(place_.module->cubin(), listing, position);
     if (const auto operation = MemoryOperation::of(listing[position])) {
       explain_access({*place_.function, listing, position, *operation, kind_});
     }
@@ -115,14 +115,16 @@ class Explainer {
       return;
     }
     access.kind = kind_;
+    access.is_only_warp = fault_.warps == 1;
     const std::vector<std::uint64_t> pages = target_.process().fault_pages;
     std::string doubt;
     for (const Warp* warp : std::span(site_.warps).first(std::min(site_.warps.size(), kMostWarpsSearched))) {
       const Culprit culprit = find_culprit(target_, access, *warp, site_.device->grid(warp->grid), pages);
       if (doubt.empty()) doubt = culprit.doubt;
-      if (!culprit.address) continue;
+      if (!culprit.lane) continue;
       warp_ = warp;
       lane_ = culprit.lane;
+      if (!culprit.address) break;
       fault_.address = hex(*culprit.address);
       return;
     }
@@ -141,6 +143,19 @@ class Explainer {
     return std::nullopt;
   }
 
+  void add_assertion() {
+    if (kind_ != kAssert || !fault_.instruction) return;
+    CodeAddress call = site_.address;
+    if (place_.function->symbol == "__assert_fail") {  // A -G build keeps this wrapper.
+      if (const std::optional<CallChain> callers = callers_at_fault()) call = call_before(callers->front());
+    }
+    const CodePlace caller = code_.locate(site_.device->id, site_.grid, call);
+    if (!caller) return;
+    const std::vector<Instruction>& listing = listing_of(caller);
+    const std::size_t position = (call - caller.function->start) / kInstructionSize;
+    if (position < listing.size()) fault_.assertion = read_assertion(caller.module->cubin(), listing, position);
+  }
+
   void add_frames() {
     if (site_.address == kNoAddress) {
       fault_.notes.emplace_back("The GPU did not record which instruction it was.");
@@ -150,7 +165,8 @@ class Explainer {
     if (!place_ || !place_.function->is_kernel) {
       callers = callers_at_fault();
       if (!callers) fault_.notes.emplace_back("Its callers are unknown: the thread has left the function since.");
-      if (callers && !fault_.threads) fault_.notes.emplace_back("Its callers are those that it had a moment after the fault.");
+      if (callers && !fault_.threads)
+        fault_.notes.emplace_back("Its callers are those that it had a moment after the fault.");
     }
     fault_.frames = code_.frames(site_.device->id, site_.grid, site_.address, callers.value_or(CallChain()));
   }
@@ -166,7 +182,8 @@ class Explainer {
   }
 
   void add_kernel() {
-    if (site_.grid != nullptr || place_) fault_.context = hex(raw(site_.grid ? site_.grid->context : place_.owner->context));
+    if (site_.grid != nullptr || place_)
+      fault_.context = hex(raw(site_.grid ? site_.grid->context : place_.owner->context));
     const CodePlace kernel = kernel_place();
     if (!kernel) return;
     fault_.mangled = kernel.function->symbol;

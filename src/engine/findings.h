@@ -38,7 +38,7 @@ struct Kernel {
 
 struct Access {
   std::string operation;  // "load", "store" or "atomic"
-  std::string space;  // "global", "shared", "local", "constant" or "generic"
+  std::string space;      // "global", "shared", "local", "constant" or "generic"
   std::optional<std::uint32_t> size;
 
   bool operator==(const Access&) const = default;

@@ -51,7 +51,8 @@ struct Gathering {
 
   void consider_as_first(const Stand& stand) {
     const Dim3 block = stand.warp->block_idx;
-    const Dim3 thread = thread_after(stand.warp->first_thread, first_lane(stand.lanes), stand.grid ? stand.grid->block_dim : Dim3{});
+    const Dim3 thread =
+        thread_after(stand.warp->first_thread, first_lane(stand.lanes), stand.grid ? stand.grid->block_dim : Dim3{});
     const auto order = [](Dim3 b, Dim3 t) { return std::tuple(b.z, b.y, b.x, t.z, t.y, t.x); };
     if (first_warp != nullptr && order(group.block_idx, group.thread_idx) < order(block, thread)) return;
     first_warp = stand.warp;
@@ -82,8 +83,8 @@ std::vector<Gathering> gather(const StandsOfGrid& stands, CodeMap& code) {
   std::map<std::tuple<StackKey, bool, bool>, Gathering> by_stack;
   for (const auto& [place, at_place] : places) {
     const bool is_known = place.callers != nullptr;
-    std::vector<Frame> frames =
-        code.frames(stands.front()->device->id, stands.front()->grid, place.address, is_known ? *place.callers : CallChain());
+    std::vector<Frame> frames = code.frames(stands.front()->device->id, stands.front()->grid, place.address,
+                                            is_known ? *place.callers : CallChain());
     Gathering& gathering = by_stack[{key_of(frames), place.is_waiting, is_known}];
     gathering.group.callers_known = is_known;
     if (place.is_waiting) gathering.group.waiting_at = "block-barrier";

@@ -15,7 +15,8 @@ std::optional<AgentLink> AgentLink::connect(pid_t pid) {
   Descriptor socket(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (::connect(socket.get(), address.get(), address.length) != 0) return std::nullopt;
   if (const ucred peer = protocol::peer_of(socket.get()); peer.pid != pid) {
-    fail("process {} (user {}) has taken the socket of the agent of process {}: end it, and restart the program", peer.pid, peer.uid, pid);
+    fail("process {} (user {}) has taken the socket of the agent of process {}: end it, and restart the program",
+         peer.pid, peer.uid, pid);
   }
   return AgentLink(std::move(socket));
 }
@@ -30,13 +31,16 @@ std::optional<protocol::Reply> AgentLink::receive() {
   protocol::Reply reply;
   const ssize_t size = recv(socket_.get(), &reply, sizeof reply, 0);
   if (size <= 0) return std::nullopt;
-  if (size != sizeof reply || reply.version != protocol::kVersion) return protocol::Reply{.refusal = protocol::Refusal::kOtherVersion};
+  if (size != sizeof reply || reply.version != protocol::kVersion)
+    return protocol::Reply{.refusal = protocol::Refusal::kOtherVersion};
   reply.status.gpu_count = std::min<std::uint32_t>(reply.status.gpu_count, reply.status.gpus.size());
-  reply.status.fault_page_count = std::min<std::uint32_t>(reply.status.fault_page_count, reply.status.fault_pages.size());
+  reply.status.fault_page_count =
+      std::min<std::uint32_t>(reply.status.fault_page_count, reply.status.fault_pages.size());
   return reply;
 }
 
-std::optional<protocol::Reply> ask_agent(pid_t pid, protocol::Operation operation, std::uint32_t value, std::string_view text) {
+std::optional<protocol::Reply> ask_agent(pid_t pid, protocol::Operation operation, std::uint32_t value,
+                                         std::string_view text) {
   std::optional<AgentLink> link = AgentLink::connect(pid);
   if (!link) return std::nullopt;
   link->send(operation, value, text);
@@ -47,7 +51,8 @@ std::optional<protocol::Reply> ask_agent(pid_t pid, protocol::Operation operatio
 ProcessFacts facts_with_fault_pages(pid_t pid) {
   ProcessFacts facts = facts_of(pid);
   if (const auto reply = ask_agent(pid, protocol::Operation::kStatus)) {
-    facts.fault_pages.assign(reply->status.fault_pages.begin(), reply->status.fault_pages.begin() + reply->status.fault_page_count);
+    facts.fault_pages.assign(reply->status.fault_pages.begin(),
+                             reply->status.fault_pages.begin() + reply->status.fault_page_count);
   }
   return facts;
 }

@@ -26,13 +26,15 @@ Obstacle why_no_socket(const Process& process, Libraries libraries) {
   }
   if (!libraries.has_agent) return {"no-agent", "was started without the agent", std::string(kStartIt)};
   if (start_variable(process.pid, protocol::kSwitchVariable) == "0") {
-    return {"switched-off", "has the agent switched off by NSIGHT_CUDA_DEBUGGER=0", "restart it with NSIGHT_CUDA_DEBUGGER=1"};
+    return {"switched-off", "has the agent switched off by NSIGHT_CUDA_DEBUGGER=0",
+            "restart it with NSIGHT_CUDA_DEBUGGER=1"};
   }
   if (!shares_namespace(process.pid, "pid") || !shares_namespace(process.pid, "net")) {
     return {"other-namespace", "is in another container or network namespace", "run warpsight inside it"};
   }
   if (has_gpu_open(process.pid)) {
-    return {"agent-inactive", "has a GPU open but no active agent: it is a fork of a CUDA process, or switched the agent off",
+    return {"agent-inactive",
+            "has a GPU open but no active agent: it is a fork of a CUDA process, or switched the agent off",
             "choose the process that started CUDA from 'warpsight ps'"};
   }
   return {"cuda-not-started", "has loaded the driver but has not started CUDA", "try again once it uses the GPU"};
@@ -46,7 +48,8 @@ Diagnosis diagnose(const Process& process) {
   const std::optional<Libraries> libraries = libraries_of(process.pid);
   if (!libraries && process.user != geteuid()) return other_user(process);
   if (!libraries) {
-    return Obstacle{"not-dumpable", "is not dumpable: it changed its user, has capabilities, or called prctl(PR_SET_DUMPABLE, 0)",
+    return Obstacle{"not-dumpable",
+                    "is not dumpable: it changed its user, has capabilities, or called prctl(PR_SET_DUMPABLE, 0)",
                     "run warpsight as root"};
   }
   try {
@@ -59,17 +62,21 @@ Diagnosis diagnose(const Process& process) {
                     std::format("let it run, with 'kill -CONT {}' or the debugger's continue", process.pid)};
   }
   const std::optional<protocol::Reply> reply = ask_agent(process.pid, protocol::Operation::kStatus);
-  if (!reply) return Obstacle{"no-answer", "has an agent that does not answer; it may be ending, or frozen", "try again"};
+  if (!reply)
+    return Obstacle{"no-answer", "has an agent that does not answer; it may be ending, or frozen", "try again"};
   if (reply->refusal == protocol::Refusal::kOtherUser) return other_user(process);
   if (reply->refusal != protocol::Refusal::kNone) {
-    return Obstacle{"agent-version", "has an agent of another version", "use the warpsight that started it, or restart it with this one"};
+    return Obstacle{"agent-version", "has an agent of another version",
+                    "use the warpsight that started it, or restart it with this one"};
   }
   return reply->status;
 }
 
 std::pair<Process, protocol::Status> require_agent(pid_t pid) {
   const std::optional<Process> process = find_process(pid);
-  if (!process) fail("there is no process {}: it has ended, or is on another machine; 'warpsight ps' lists the CUDA processes", pid);
+  if (!process)
+    fail("there is no process {}: it has ended, or is on another machine; 'warpsight ps' lists the CUDA processes",
+         pid);
   const Diagnosis diagnosis = diagnose(*process);
   if (const auto* obstacle = std::get_if<Obstacle>(&diagnosis)) {
     fail("process {} {} [{}]; {}", process->pid, obstacle->cause, obstacle->code, obstacle->fix);

@@ -9,7 +9,7 @@ namespace warpsight {
 
 // Why a process cannot be attached to.
 struct Obstacle {
-  std::string code;  // Stable: scripts match on it.
+  std::string code;   // Stable: scripts match on it.
   std::string cause;  // Completes "Process 123 ...".
   std::string fix;
 };

@@ -31,7 +31,8 @@ Number number_in(std::string_view text) {
 template <typename Visit>
 void for_each_entry(const fs::path& folder, Visit visit) {
   std::error_code error;
-  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator(); entry.increment(error)) {
+  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
+       entry.increment(error)) {
     visit(entry->path());
   }
 }
@@ -67,7 +68,8 @@ std::optional<Process> find_process(pid_t pid) {
     if (line.starts_with("Tgid:")) process.pid = number_in<pid_t>(value);
     if (line.starts_with("PPid:")) process.parent = number_in<pid_t>(value);
     if (line.starts_with("Threads:")) threads = number_in<int>(value);
-    if (const auto users = line.starts_with("Uid:") ? split(value, "\t") : std::vector<std::string_view>(); users.size() >= 3) {
+    if (const auto users = line.starts_with("Uid:") ? split(value, "\t") : std::vector<std::string_view>();
+        users.size() >= 3) {
       process.user = number_in<uid_t>(users[1]);
     }
   }
@@ -87,20 +89,23 @@ std::vector<Process> all_processes() {
 std::optional<Libraries> libraries_of(pid_t pid) {
   const std::optional<std::string> maps = read_text(proc_path(pid, "maps"));
   if (!maps) return std::nullopt;
-  return Libraries{maps->find(protocol::kAgentFileName) != std::string::npos, maps->find("/libcuda.so") != std::string::npos};
+  return Libraries{maps->find(protocol::kAgentFileName) != std::string::npos,
+                   maps->find("/libcuda.so") != std::string::npos};
 }
 
 std::optional<std::string> start_variable(pid_t pid, std::string_view name) {
   const std::string environment = read_text(proc_path(pid, "environ")).value_or("");
   for (const std::string_view entry : split(environment, kNul)) {
-    if (entry.starts_with(name) && entry.substr(name.size()).starts_with('=')) return std::string(entry.substr(name.size() + 1));
+    if (entry.starts_with(name) && entry.substr(name.size()).starts_with('='))
+      return std::string(entry.substr(name.size() + 1));
   }
   return std::nullopt;
 }
 
 bool has_gpu_open(pid_t pid) {
   bool is_open = false;
-  for_each_entry(proc_path(pid, "fd"), [&is_open](const fs::path& link) { is_open |= link_target(link) == "/dev/nvidiactl"; });
+  for_each_entry(proc_path(pid, "fd"),
+                 [&is_open](const fs::path& link) { is_open |= link_target(link) == "/dev/nvidiactl"; });
   return is_open;
 }
 

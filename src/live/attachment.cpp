@@ -23,7 +23,9 @@ AgentLink connect_to_agent(pid_t pid) {
 void check_granted(const protocol::Reply& reply, pid_t pid) {
   switch (reply.refusal) {
     case Refusal::kNone: return;
-    case Refusal::kBusy: fail("process {} already has an engine, process {}; try again when it has detached", pid, reply.status.engine_pid);
+    case Refusal::kBusy:
+      fail("process {} already has an engine, process {}; try again when it has detached", pid,
+           reply.status.engine_pid);
     case Refusal::kExiting: fail("process {} is ending", pid);
     case Refusal::kNoDebuggerApi: fail("the driver of process {} has no Debugger API", pid);
     default: fail("the driver of process {} is not ready for a debugger; try again once the program uses the GPU", pid);
@@ -36,12 +38,17 @@ Attachment::Attachment(pid_t pid) : pid_(pid), agent_(connect_to_agent(pid)) {
   const protocol::Reply claim = tell_agent(Operation::kClaim);
   check_granted(claim, pid);
   if (claim.value != api_.driver_revision()) {
-    fail("process {} uses another libcuda (Debugger API revision {}, not {}); give warpsight the program's LD_LIBRARY_PATH", pid, claim.value, api_.driver_revision());
+    fail(
+        "process {} uses another libcuda (Debugger API revision {}, not {}); give warpsight the program's "
+        "LD_LIBRARY_PATH",
+        pid, claim.value, api_.driver_revision());
   }
   // The strictest test that the kernel has of rights over a process. It makes no ptrace call.
   if (!Descriptor(open(std::format("/proc/{}/mem", pid).c_str(), O_RDONLY | O_CLOEXEC))) {
-    fail("this user has no rights over process {} ({}), and an attach would crash it; Yama's ptrace_scope or a security "
-         "policy is the likely cause, so run warpsight as root", pid, error_text(errno));
+    fail(
+        "this user has no rights over process {} ({}), and an attach would crash it; Yama's ptrace_scope or a security "
+        "policy is the likely cause, so run warpsight as root",
+        pid, error_text(errno));
   }
 }
 
@@ -107,7 +114,9 @@ void Attachment::handle(const CUDBGEvent& event) {
     case CUDBG_EVENT_ELF_IMAGE_UNLOADED:
       images_.erase({DeviceId{cases.elfImageUnloaded.dev}, ModuleId{cases.elfImageUnloaded.module}});
       break;
-    case CUDBG_EVENT_CTX_CREATE: contexts_[ContextId{cases.contextCreate.context}] = DeviceId{cases.contextCreate.dev}; break;
+    case CUDBG_EVENT_CTX_CREATE:
+      contexts_[ContextId{cases.contextCreate.context}] = DeviceId{cases.contextCreate.dev};
+      break;
     case CUDBG_EVENT_CTX_DESTROY: contexts_.erase(ContextId{cases.contextDestroy.context}); break;
     case CUDBG_EVENT_ALL_DEVICES_SUSPENDED: has_driver_stopped_ = true; break;
     case CUDBG_EVENT_INTERNAL_ERROR: driver_error_ = cudbgGetErrorString(cases.internalError.errorType); break;

@@ -17,13 +17,16 @@ constexpr std::pair<std::uint32_t, std::uint32_t> kOldestApi{12, 8};
 }  // namespace
 
 DebuggerApi::DebuggerApi() : library_(dlopen("libcuda.so.1", RTLD_NOW)) {
-  if (library_ == nullptr) fail("cannot load the CUDA driver ({}); give warpsight the program's LD_LIBRARY_PATH", dlerror());
+  if (library_ == nullptr)
+    fail("cannot load the CUDA driver ({}); give warpsight the program's LD_LIBRARY_PATH", dlerror());
   std::uint32_t major = 0;
   std::uint32_t minor = 0;
-  check(reinterpret_cast<decltype(&cudbgGetAPIVersion)>(symbol("cudbgGetAPIVersion"))(&major, &minor, &driver_revision_),
-        "ask for the Debugger API's version");
+  check(
+      reinterpret_cast<decltype(&cudbgGetAPIVersion)>(symbol("cudbgGetAPIVersion"))(&major, &minor, &driver_revision_),
+      "ask for the Debugger API's version");
   if (std::pair(major, minor) < kOldestApi) {
-    fail("the driver has Debugger API {}.{}, and {}.{} is the oldest that works: update the driver", major, minor, kOldestApi.first, kOldestApi.second);
+    fail("the driver has Debugger API {}.{}, and {}.{} is the oldest that works: update the driver", major, minor,
+         kOldestApi.first, kOldestApi.second);
   }
   revision_ = driver_revision_;
   if (revision_ > CUDBG_API_VERSION_REVISION) {
@@ -60,10 +63,14 @@ void DebuggerApi::check(CUDBGResult result, std::string_view doing) const {
   if (result == CUDBG_SUCCESS) return;
   std::array<char, 512> detail{};
   std::uint32_t size = 0;
-  if (table_ != nullptr && result != CUDBG_ERROR_UNINITIALIZED) table_->getErrorStringEx(detail.data(), detail.size() - 1, &size);
-  const bool has_watchdog = result == CUDBG_ERROR_ALL_DEVICES_WATCHDOGGED || result == CUDBG_ERROR_SOME_DEVICES_WATCHDOGGED;
-  fail("the driver could not {}: {}{}{}{}", doing, cudbgGetErrorString(result), detail.front() != 0 ? ", " : "", detail.data(),
-       has_watchdog ? "; a GPU that drives a display cannot be stopped, so choose another with CUDA_VISIBLE_DEVICES" : "");
+  if (table_ != nullptr && result != CUDBG_ERROR_UNINITIALIZED)
+    table_->getErrorStringEx(detail.data(), detail.size() - 1, &size);
+  const bool has_watchdog =
+      result == CUDBG_ERROR_ALL_DEVICES_WATCHDOGGED || result == CUDBG_ERROR_SOME_DEVICES_WATCHDOGGED;
+  fail("the driver could not {}: {}{}{}{}", doing, cudbgGetErrorString(result), detail.front() != 0 ? ", " : "",
+       detail.data(),
+       has_watchdog ? "; a GPU that drives a display cannot be stopped, so choose another with CUDA_VISIBLE_DEVICES"
+                    : "");
 }
 
 }  // namespace warpsight

@@ -54,8 +54,14 @@ Device LiveGpu::describe(DeviceId id) const {
   device.name = text(api_->getDeviceName);
   device.chip = text(api_->getDeviceType);
   device.arch = text(api_->getSmType);
-  device.shape = {0, 0, number(api_->getNumSMs), number(api_->getNumWarps), number(api_->getNumRegisters),
-                  number(api_->getNumPredicates), number(api_->getNumUniformRegisters), number(api_->getNumUniformPredicates)};
+  device.shape = {0,
+                  0,
+                  number(api_->getNumSMs),
+                  number(api_->getNumWarps),
+                  number(api_->getNumRegisters),
+                  number(api_->getNumPredicates),
+                  number(api_->getNumUniformRegisters),
+                  number(api_->getNumUniformPredicates)};
   api_->getDevicePCIBusInfo(dev, &device.shape.pci_bus, &device.shape.pci_device);
   return device;
 }
@@ -66,7 +72,8 @@ void LiveGpu::read_warps(Device& device) {
   WarpTable& table = tables_.try_emplace(device.id, device.id, device.shape.sms, sizes).first->second;
   Bytes buffer(table.buffer_size());
   std::uint32_t length = 0;
-  api_.check(api_->getDeviceInfo(raw(device.id), CUDBG_RESPONSE_TYPE_FULL, buffer.data(), table.buffer_size(), &length), "list the warps");
+  api_.check(api_->getDeviceInfo(raw(device.id), CUDBG_RESPONSE_TYPE_FULL, buffer.data(), table.buffer_size(), &length),
+             "list the warps");
   buffer.resize(length);
   table.apply(buffer);
   device.warps = table.warps();
@@ -89,7 +96,8 @@ void LiveGpu::read_exceptions(Device& device) const {
     CUDBGException_t exception = CUDBG_EXCEPTION_NONE;
     std::uint64_t pc = 0;
     bool has_pc = false;
-    if (api_->readSmException(raw(device.id), sm, &exception, &pc, &has_pc) == CUDBG_SUCCESS && exception != CUDBG_EXCEPTION_NONE) {
+    if (api_->readSmException(raw(device.id), sm, &exception, &pc, &has_pc) == CUDBG_SUCCESS &&
+        exception != CUDBG_EXCEPTION_NONE) {
       device.sm_exceptions.push_back({sm, ExceptionCode{exception}, CodeAddress{has_pc ? pc : 0}});
     }
   }
@@ -123,7 +131,8 @@ SharedBytes LiveGpu::image(const Module& module) {
   const auto known = attachment_.images().find({module.device, module.id});
   if (known == attachment_.images().end()) fail("it has been unloaded");
   Bytes bytes(known->second.module.size);
-  api_.check(api_->getElfImageByHandle(raw(module.device), known->second.handle, CUDBG_ELF_IMAGE_TYPE_RELOCATED, bytes.data(), bytes.size()),
+  api_.check(api_->getElfImageByHandle(raw(module.device), known->second.handle, CUDBG_ELF_IMAGE_TYPE_RELOCATED,
+                                       bytes.data(), bytes.size()),
              "give its image");
   return SharedBytes::own(std::move(bytes));
 }
@@ -136,7 +145,8 @@ std::vector<std::optional<CallChain>> LiveGpu::callers(std::span<const LaneRef> 
     std::uint32_t in_system_call = 0;
     const auto read = [&] {
       return api_->readAllVirtualReturnAddresses(raw(warp.device), warp.sm, warp.slot, lane, addresses.data(),
-                                                 static_cast<std::uint32_t>(addresses.size()), &depth, &in_system_call) == CUDBG_SUCCESS;
+                                                 static_cast<std::uint32_t>(addresses.size()), &depth,
+                                                 &in_system_call) == CUDBG_SUCCESS;
     };
     bool was_read = read();
     if ((!was_read || depth > addresses.size()) && addresses.size() < kDeepestStack) {
@@ -169,14 +179,18 @@ std::optional<WarpRegisters> LiveGpu::registers(WarpRef ref) {
   const auto sized = [](std::uint32_t general, std::uint32_t predicates) {
     return LaneRegisters{std::vector<std::uint32_t>(general), std::vector<std::uint32_t>(predicates)};
   };
-  WarpRegisters all{std::vector<LaneRegisters>(kLanesPerWarp), sized(shape.uniform_registers, shape.uniform_predicates)};
-  if (api_->readUniformRegisterRange(dev, ref.sm, ref.slot, 0, shape.uniform_registers, all.uniform.general.data()) != CUDBG_SUCCESS ||
-      api_->readUniformPredicates(dev, ref.sm, ref.slot, shape.uniform_predicates, all.uniform.predicates.data()) != CUDBG_SUCCESS) {
+  WarpRegisters all{std::vector<LaneRegisters>(kLanesPerWarp),
+                    sized(shape.uniform_registers, shape.uniform_predicates)};
+  if (api_->readUniformRegisterRange(dev, ref.sm, ref.slot, 0, shape.uniform_registers, all.uniform.general.data()) !=
+          CUDBG_SUCCESS ||
+      api_->readUniformPredicates(dev, ref.sm, ref.slot, shape.uniform_predicates, all.uniform.predicates.data()) !=
+          CUDBG_SUCCESS) {
     all.uniform = {};
   }
   for (const std::uint32_t lane : SetBits(warp->valid)) {
     LaneRegisters& own = all.lanes[lane] = sized(count, shape.predicates);
-    if (register_range_reader(api_.operator->())(dev, ref.sm, ref.slot, lane, 0, count, own.general.data()) != CUDBG_SUCCESS ||
+    if (register_range_reader(api_.operator->())(dev, ref.sm, ref.slot, lane, 0, count, own.general.data()) !=
+            CUDBG_SUCCESS ||
         api_->readPredicates(dev, ref.sm, ref.slot, lane, shape.predicates, own.predicates.data()) != CUDBG_SUCCESS) {
       return std::nullopt;
     }
@@ -188,8 +202,8 @@ std::optional<MemoryRegion> LiveGpu::shared_memory(WarpRef warp) {
   CUDBGWarpResources resources{};
   if (api_->readWarpResources(raw(warp.device), warp.sm, warp.slot, &resources) != CUDBG_SUCCESS) return std::nullopt;
   MemoryRegion region{0, Bytes(resources.sharedMemSize)};
-  if (region.bytes.empty() ||
-      api_->readSharedMemory(raw(warp.device), warp.sm, warp.slot, 0, region.bytes.data(), resources.sharedMemSize) == CUDBG_SUCCESS) {
+  if (region.bytes.empty() || api_->readSharedMemory(raw(warp.device), warp.sm, warp.slot, 0, region.bytes.data(),
+                                                     resources.sharedMemSize) == CUDBG_SUCCESS) {
     return region;
   }
   return std::nullopt;
@@ -203,7 +217,8 @@ std::uint64_t LiveGpu::lowest_local_address(LaneRef lane) {
   const auto steps = std::views::iota((kLocalTop - kLargestLocal) / kStep, kLocalTop / kStep);
   const auto first_readable = std::ranges::partition_point(steps, [&](std::uint64_t step) {
     std::uint32_t word = 0;
-    return api_->readLocalMemory(raw(lane.warp.device), lane.warp.sm, lane.warp.slot, lane.lane, step * kStep, &word, sizeof word) != CUDBG_SUCCESS;
+    return api_->readLocalMemory(raw(lane.warp.device), lane.warp.sm, lane.warp.slot, lane.lane, step * kStep, &word,
+                                 sizeof word) != CUDBG_SUCCESS;
   });
   return known->second = first_readable == steps.end() ? kLocalTop : *first_readable * kStep;
 }
@@ -211,8 +226,9 @@ std::uint64_t LiveGpu::lowest_local_address(LaneRef lane) {
 std::optional<MemoryRegion> LiveGpu::local_memory(LaneRef lane) {
   const std::uint64_t base = lowest_local_address(lane);
   MemoryRegion region{base, Bytes(kLocalTop - base)};
-  if (region.bytes.empty() || api_->readLocalMemory(raw(lane.warp.device), lane.warp.sm, lane.warp.slot, lane.lane, base, region.bytes.data(),
-                                                    static_cast<std::uint32_t>(region.bytes.size())) != CUDBG_SUCCESS) {
+  if (region.bytes.empty() ||
+      api_->readLocalMemory(raw(lane.warp.device), lane.warp.sm, lane.warp.slot, lane.lane, base, region.bytes.data(),
+                            static_cast<std::uint32_t>(region.bytes.size())) != CUDBG_SUCCESS) {
     return std::nullopt;
   }
   return region;

@@ -72,7 +72,8 @@ void WarpTable::read_warp(ByteReader& reader, Warp& warp) const {
   warp.exception = attributes.get(CUDBG_WARP_ATTRIBUTE_EXCEPTION, ExceptionCode::kNone);
   warp.error_pc = attributes.get(CUDBG_WARP_ATTRIBUTE_ERRORPC, kNoAddress);
   const bool has_lane_attributes = (info.warpAttributeFlags >> CUDBG_WARP_ATTRIBUTE_LANE_ATTRIBUTES & 1) != 0;
-  for (const std::uint32_t lane : SetBits(warp.valid & attributes.get(CUDBG_WARP_ATTRIBUTE_LANE_UPDATE_MASK, ~LaneMask{0}))) {
+  for (const std::uint32_t lane :
+       SetBits(warp.valid & attributes.get(CUDBG_WARP_ATTRIBUTE_LANE_UPDATE_MASK, ~LaneMask{0}))) {
     warp.pcs[lane] = reader.read_versioned<CodeAddress>(sizes_.laneInfoSize);
     if (has_lane_attributes) {
       const Attributes skipped(reader, reader.read<std::uint32_t>(), &sizes_.laneInfoAttributeSizes);
@@ -83,7 +84,8 @@ void WarpTable::read_warp(ByteReader& reader, Warp& warp) const {
 std::vector<Warp> WarpTable::warps() const {
   std::vector<Warp> all;
   for (const auto& warps : std::views::values(warps_by_sm_)) {
-    std::ranges::copy_if(std::views::values(warps), std::back_inserter(all), [](const Warp& warp) { return warp.valid != 0; });
+    std::ranges::copy_if(std::views::values(warps), std::back_inserter(all),
+                         [](const Warp& warp) { return warp.valid != 0; });
   }
   return all;
 }

@@ -13,7 +13,8 @@ namespace warpsight {
 // when it is asked for everything.
 class WarpTable {
  public:
-  WarpTable(DeviceId device, std::uint32_t sms, const CUDBGDeviceInfoSizes& sizes) : device_(device), sms_(sms), sizes_(sizes) {}
+  WarpTable(DeviceId device, std::uint32_t sms, const CUDBGDeviceInfoSizes& sizes)
+      : device_(device), sms_(sms), sizes_(sizes) {}
 
   std::uint32_t buffer_size() const { return sizes_.requiredBufferSize; }
   void apply(ByteView response);

@@ -8,8 +8,7 @@ FaultKind kind_of(ExceptionCode code) {
     case 25:
     case 26:
     case 27:
-    case 28:
-      return {"illegal-instruction", "a warp executed an instruction that is invalid, or has invalid operands"};
+    case 28: return {"illegal-instruction", "a warp executed an instruction that is invalid, or has invalid operands"};
     case 5: return kOutOfRange;
     case 6: return kMisalignedAddress;
     case 7: return {"invalid-address-space", "an instruction was given an address in a space that it cannot use"};

@@ -45,7 +45,7 @@ struct Warp {
   LaneMask active = 0;
   LaneMask faulting = 0;  // The lanes that report `exception`: for an address, all of them.
   ExceptionCode exception{};
-  CodeAddress error_pc{};  // A warp runs on after its fault, so this differs from where it rests.
+  CodeAddress error_pc{};     // A warp runs on after its fault, so this differs from where it rests.
   std::uint64_t trapped = 0;  // Non-zero if it executed a trap or brkpt.
   std::array<CodeAddress, kLanesPerWarp> pcs{};
 

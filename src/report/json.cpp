@@ -17,8 +17,8 @@ FIELDS(Access, operation, space, size)
 FIELDS(Assertion, text, file, line)
 FIELDS(Argument, type, value)
 FIELDS(ListedInstruction, offset, text)
-FIELDS(Fault, kind, reason, device, context, warps, warp_exited, kernel, mangled, block_idx, thread_idx, thread_is_exact,
-       threads, frames, instruction, access, address, page, assertion, arguments, disassembly, notes)
+FIELDS(Fault, kind, reason, device, context, warps, warp_exited, kernel, mangled, block_idx, thread_idx,
+       thread_is_exact, threads, frames, instruction, access, address, page, assertion, arguments, disassembly, notes)
 FIELDS(Report::Process, pid, host, command)
 FIELDS(Report::Gpu, id, name, arch)
 FIELDS(Report, schema, process, dump, snapshot, paused_seconds, devices, faults, kernels, notes)

@@ -5,8 +5,10 @@
 
 namespace warpsight {
 
-ReportMaker::ReportMaker(Inspect& target, CallerDetail detail) : target_(target), code_(target), census_(target, code_, detail) {
-  if (const ProcessFacts facts = target.process(); facts.pid != 0) report_.process = {facts.pid, facts.host, facts.command};
+ReportMaker::ReportMaker(Inspect& target, CallerDetail detail)
+    : target_(target), code_(target), census_(target, code_, detail) {
+  if (const ProcessFacts facts = target.process(); facts.pid != 0)
+    report_.process = {facts.pid, facts.host, facts.command};
   for (const Device& device : target.devices()) report_.devices.push_back({raw(device.id), device.name, device.arch});
 }
 

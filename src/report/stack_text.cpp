@@ -21,7 +21,8 @@ bool is_same_place(const Frame& a, const Frame& b) {
 std::string frame_text(const Frame& frame, bool is_full) {
   if (!frame.symbol) return "code in no known module";
   const std::string name = frame.full_name ? display_name(frame.full_name, is_full) : "an unnamed function";
-  return std::format("{}{}{}{}", name, frame.line ? " at " : "", place_text(frame, is_full), frame.inlined ? " (inlined)" : "");
+  return std::format("{}{}{}{}", name, frame.line ? " at " : "", place_text(frame, is_full),
+                     frame.inlined ? " (inlined)" : "");
 }
 
 }  // namespace
@@ -47,7 +48,8 @@ const Frame* own_frame(std::span<const Frame> frames) {
 
 std::string place_text(const Frame& frame, bool with_folder) {
   if (!frame.file || !frame.line) return std::format("+{:#x}", frame.offset);
-  return std::format("{}:{}", with_folder ? *frame.file : std::filesystem::path(*frame.file).filename().string(), *frame.line);
+  return std::format("{}:{}", with_folder ? *frame.file : std::filesystem::path(*frame.file).filename().string(),
+                     *frame.line);
 }
 
 void draw_stack(Page& page, std::span<const Frame> frames, SourceFiles& sources, bool is_full) {
@@ -57,7 +59,9 @@ void draw_stack(Page& page, std::span<const Frame> frames, SourceFiles& sources,
   while (!frames.empty()) {
     const Frame& frame = frames.front();
     const bool is_own = &frame == own;
-    const auto run_length = [&frames](auto belongs) -> std::size_t { return std::ranges::find_if_not(frames, belongs) - frames.begin(); };
+    const auto run_length = [&frames](auto belongs) -> std::size_t {
+      return std::ranges::find_if_not(frames, belongs) - frames.begin();
+    };
     const std::size_t library_run = run_length([](const Frame& one) { return one.library; });
     if (!is_full && !is_own && library_run > kMostLibraryFrames) {
       page.line(kIndent, std::format("... {} library frames", library_run - 1), Page::Tone::kFaint);
@@ -65,14 +69,16 @@ void draw_stack(Page& page, std::span<const Frame> frames, SourceFiles& sources,
       continue;
     }
 
-    const std::size_t repeats = is_full ? 1 : run_length([&frame](const Frame& one) { return is_same_place(one, frame); });
+    const std::size_t repeats =
+        is_full ? 1 : run_length([&frame](const Frame& one) { return is_same_place(one, frame); });
     const std::string text = frame_text(frame, is_full) + (repeats > 1 ? std::format(", {} times", repeats) : "");
     if (is_own) {
       page.line(kIndent - 2, "> " + text, Page::Tone::kStrong);
     } else {
       page.line(kIndent, text, frame.library ? Page::Tone::kFaint : Page::Tone::kPlain);
     }
-    const bool was_just_quoted = last_quoted != nullptr && last_quoted->file == frame.file && last_quoted->line == frame.line;
+    const bool was_just_quoted =
+        last_quoted != nullptr && last_quoted->file == frame.file && last_quoted->line == frame.line;
     if ((is_full || is_own || (!frame.library && quotes < kMostQuotes)) && !was_just_quoted) {
       if (const auto source = sources.line_of(frame)) {
         page.line(kIndent, std::format("{:>6} | {}", frame.line.value_or(0), shortened(*source, is_full)));

@@ -31,9 +31,12 @@ std::string who_faulted(const Fault& fault) {
   if (!fault.block_idx) return "The warp had exited when the GPU stopped, so its block and thread are unknown.";
   std::string text = "Block " + triple(*fault.block_idx);
   if (fault.thread_idx) {
-    text += (fault.thread_is_exact ? ", thread " : ", a thread of the warp that starts at ") + triple(*fault.thread_idx);
+    text +=
+        (fault.thread_is_exact ? ", thread " : ", a thread of the warp that starts at ") + triple(*fault.thread_idx);
   }
-  if (fault.threads > 1) return text + std::format(". In all, {} in {} failed here.", counted(fault.threads.value_or(0), "thread"), counted(fault.warps, "warp"));
+  if (fault.threads > 1)
+    return text + std::format(". In all, {} in {} failed here.", counted(fault.threads.value_or(0), "thread"),
+                              counted(fault.warps, "warp"));
   return text + (fault.warps > 1 ? std::format(". In all, {} failed here.", counted(fault.warps, "warp")) : ".");
 }
 
@@ -70,7 +73,8 @@ class ReportDrawer {
   }
 
   void say_left_out(std::size_t count, std::size_t most, std::string_view noun) {
-    if (!is_full_ && count > most) page_.line(2, std::format("... and {}; --full shows all", counted(count - most, noun)), Tone::kFaint);
+    if (!is_full_ && count > most)
+      page_.line(2, std::format("... and {}; --full shows all", counted(count - most, noun)), Tone::kFaint);
   }
 
   void draw_heading() {
@@ -81,31 +85,42 @@ class ReportDrawer {
     } else {
       const Kernel& first = report_.kernels.front();
       const std::size_t others = report_.kernels.size() - 1;
-      page_.line(0, std::format("Running: {}{}", display_name(first.full_name, false), others > 0 ? " and " + counted(others, "other kernel") : ""), Tone::kStrong);
+      page_.line(0,
+                 std::format("Running: {}{}", display_name(first.full_name, false),
+                             others > 0 ? " and " + counted(others, "other kernel") : ""),
+                 Tone::kStrong);
     }
     const Report::Process& process = report_.process;
     if (report_.dump) page_.line(0, "Dump " + *report_.dump, Tone::kFaint);
     if (process.pid) {
-      page_.line(0, std::format("Process {} on {}: {}", *process.pid, process.host.value_or("?"), shortened(process.command.value_or("?"), is_full_)), Tone::kFaint);
+      page_.line(0,
+                 std::format("Process {} on {}: {}", *process.pid, process.host.value_or("?"),
+                             shortened(process.command.value_or("?"), is_full_)),
+                 Tone::kFaint);
     }
-    for (const Report::Gpu& gpu : report_.devices) page_.line(0, std::format("GPU {}: {} ({})", gpu.id, gpu.name, gpu.arch), Tone::kFaint);
+    for (const Report::Gpu& gpu : report_.devices)
+      page_.line(0, std::format("GPU {}: {} ({})", gpu.id, gpu.name, gpu.arch), Tone::kFaint);
   }
 
   void draw_fault(const Fault& fault) {
     page_.gap();
     page_.line(0, std::format("{}: {}.", fault.kind, fault.reason), Tone::kStrong);
-    const std::string kernel = display_name(fault.mangled ? std::optional(demangled_name(*fault.mangled)) : std::nullopt, is_full_);
-    page_.line(2, std::format("In {} on GPU {}{}.", kernel, fault.device, fault.context ? ", context " + *fault.context : ""));
+    const std::string kernel =
+        display_name(fault.mangled ? std::optional(demangled_name(*fault.mangled)) : std::nullopt, is_full_);
+    page_.line(
+        2, std::format("In {} on GPU {}{}.", kernel, fault.device, fault.context ? ", context " + *fault.context : ""));
     page_.line(2, who_faulted(fault));
     draw_stack(page_, fault.frames, sources_, is_full_);
     if (const auto& assertion = fault.assertion) {
       if (assertion->text) page_.line(2, "Assertion:   " + *assertion->text);
       if (assertion->file && lacks_lines(fault.frames)) {
-        page_.line(2, "Source:      " + *assertion->file + (assertion->line ? std::format(":{}", *assertion->line) : ""));
+        page_.line(2,
+                   "Source:      " + *assertion->file + (assertion->line ? std::format(":{}", *assertion->line) : ""));
       }
     }
     if (fault.access) page_.line(2, "Access:      " + access_text(*fault.access, fault));
-    if (fault.instruction && (fault.access || !fault.threads || is_full_)) page_.line(2, "Instruction: " + *fault.instruction);
+    if (fault.instruction && (fault.access || !fault.threads || is_full_))
+      page_.line(2, "Instruction: " + *fault.instruction);
     if (fault.arguments) draw_arguments(*fault.arguments);
     if (lacks_lines(fault.frames) || is_full_) draw_disassembly(fault);
     needs_lineinfo_ |= lacks_lines(fault.frames);
@@ -123,20 +138,26 @@ class ReportDrawer {
   void draw_disassembly(const Fault& fault) {
     for (const ListedInstruction& instruction : fault.disassembly) {
       const bool is_it = !fault.frames.empty() && instruction.offset == fault.frames.front().offset;
-      page_.line(4, std::format("{:2} +{:#06x}  {}", is_it ? "=>" : "", instruction.offset, instruction.text), is_it ? Tone::kStrong : Tone::kFaint);
+      page_.line(4, std::format("{:2} +{:#06x}  {}", is_it ? "=>" : "", instruction.offset, instruction.text),
+                 is_it ? Tone::kStrong : Tone::kFaint);
     }
   }
 
   std::string kernel_line(const Kernel& kernel) const {
-    const std::string shape = kernel.grid_dim && kernel.block_dim ? std::format("<<<{}, {}>>>", triple(*kernel.grid_dim), triple(*kernel.block_dim)) : "";
-    return std::format("{}{} on GPU {}: {} resident", display_name(kernel.full_name, is_full_), shape, kernel.device, counted(threads_in(kernel.groups), "thread"));
+    const std::string shape =
+        kernel.grid_dim && kernel.block_dim
+            ? std::format(", grid {}, block {}", triple(*kernel.grid_dim), triple(*kernel.block_dim))
+            : "";
+    return std::format("{} on GPU {}{}: {} resident", display_name(kernel.full_name, is_full_), kernel.device, shape,
+                       counted(threads_in(kernel.groups), "thread"));
   }
 
   void summarise_kernels() {
     if (report_.kernels.empty()) return;
     page_.gap();
     page_.line(0, "On the GPU when it stopped (--full shows where their threads are):", Tone::kFaint);
-    for (const Kernel& kernel : first_few(report_.kernels, kMostKernels)) page_.line(2, kernel_line(kernel), Tone::kFaint);
+    for (const Kernel& kernel : first_few(report_.kernels, kMostKernels))
+      page_.line(2, kernel_line(kernel), Tone::kFaint);
     say_left_out(report_.kernels.size(), kMostKernels, "more kernel");
   }
 
@@ -151,11 +172,15 @@ class ReportDrawer {
 
   void draw_group(const Group& group) {
     page_.gap();
-    page_.line(2, std::format("{} in {}{}; the first is block {}, thread {}", counted(group.threads, "thread"), counted(group.warps, "warp"),
-                              group.waiting_at ? ", waiting at a block barrier (inferred)" : "", triple(group.block_idx), triple(group.thread_idx)));
+    page_.line(
+        2, std::format("{} in {}{}; the first is block {}, thread {}", counted(group.threads, "thread"),
+                       counted(group.warps, "warp"), group.waiting_at ? ", waiting at a block barrier (inferred)" : "",
+                       triple(group.block_idx), triple(group.thread_idx)));
     draw_stack(page_, group.frames, sources_, is_full_);
     if (!group.callers_known) {
-      page_.line(4, group.callers_sampled ? "callers not read, as the samples differ; --exact reads all" : "callers unknown", Tone::kFaint);
+      page_.line(
+          4, group.callers_sampled ? "callers not read, as the samples differ; --exact reads all" : "callers unknown",
+          Tone::kFaint);
     } else if (group.callers_sampled) {
       page_.line(4, "callers are from a sample of these threads; --exact reads all", Tone::kFaint);
     }
@@ -164,8 +189,10 @@ class ReportDrawer {
 
   void draw_notes() {
     std::vector<std::string> notes;
-    if (needs_lineinfo_) notes.emplace_back("Some code has no line information. Build it with nvcc -lineinfo, which does not slow it.");
-    for (const std::string& path : sources_.changed()) notes.push_back(path + " has changed since it was compiled, so it is not quoted.");
+    if (needs_lineinfo_)
+      notes.emplace_back("Some code has no line information. Build it with nvcc -lineinfo, which does not slow it.");
+    for (const std::string& path : sources_.changed())
+      notes.push_back(path + " has changed since it was compiled, so it is not quoted.");
     if (!sources_.missing().empty()) {
       notes.push_back(*sources_.missing().begin() + " is not on this machine; --source-map OLD=NEW says where it is.");
     }

@@ -19,7 +19,8 @@ bool Channel::send_all(ByteView bytes, Deadline deadline) {
 bool Channel::receive_all(std::span<std::uint8_t> bytes, Deadline deadline) {
   while (!bytes.empty()) {
     const ssize_t count = recv(socket_.get(), bytes.data(), bytes.size(), MSG_DONTWAIT);
-    if (count == 0 || (count < 0 && (errno != EAGAIN || !wait_until_ready(socket_.get(), POLLIN, deadline)))) return false;
+    if (count == 0 || (count < 0 && (errno != EAGAIN || !wait_until_ready(socket_.get(), POLLIN, deadline))))
+      return false;
     if (count > 0) bytes = bytes.subspan(count);
   }
   return true;

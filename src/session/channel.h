@@ -11,7 +11,7 @@ constexpr std::uint32_t kEngineProtocol = 1;
 
 // A request starts with one of these, and a reply with an Outcome.
 enum class EngineRequest : std::uint32_t {
-  kJoin,  // The protocol, and the time until which the GPUs may be kept stopped. Answered once they are.
+  kJoin,   // The protocol, and the time until which the GPUs may be kept stopped. Answered once they are.
   kLeave,  // Answered with the seconds for which they were stopped, once they run again or another client has them.
   kResumeFromHold,
   kProcess,

@@ -21,7 +21,8 @@ constexpr int kListenerDescriptor = 3;
 
 // Every signal that asks a process to end leads to an orderly detach instead.
 Descriptor take_over_signals() {
-  for (const int ignored : {SIGPIPE, SIGTSTP, SIGTTIN, SIGTTOU, SIGUSR1, SIGUSR2, SIGXFSZ}) std::signal(ignored, SIG_IGN);
+  for (const int ignored : {SIGPIPE, SIGTSTP, SIGTTIN, SIGTTOU, SIGUSR1, SIGUSR2, SIGXFSZ})
+    std::signal(ignored, SIG_IGN);
   sigset_t ending;
   sigemptyset(&ending);
   for (const int signal : {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGXCPU}) sigaddset(&ending, signal);
@@ -29,7 +30,8 @@ Descriptor take_over_signals() {
   return Descriptor(signalfd(-1, &ending, SFD_CLOEXEC | SFD_NONBLOCK));
 }
 
-// The kernel may not have closed the dead engine's socket yet. If a client starts a new engine first, that one recovers.
+// The kernel may not have closed the dead engine's socket yet. If a client starts a new engine first, that one
+// recovers.
 Descriptor listen_after_dead_engine(pid_t target) {
   for (int tries = 0; tries < 100; tries++) {
     if (Descriptor listener = listen_as_engine(target)) return listener;
@@ -41,7 +43,9 @@ Descriptor listen_after_dead_engine(pid_t target) {
 }  // namespace
 
 void start_engine(pid_t target, const Descriptor& listener) {
-  const pid_t child = start_child({"/proc/self/exe", {protocol::kEngineProcessName, "engine", std::to_string(target)}, {-1, -1, -1, listener.get()}});
+  const pid_t child = start_child({"/proc/self/exe",
+                                   {protocol::kEngineProcessName, "engine", std::to_string(target)},
+                                   {-1, -1, -1, listener.get()}});
   waitpid(child, nullptr, 0);
 }
 

@@ -67,7 +67,8 @@ void EngineServer::accept_clients() {
     const uid_t user = protocol::peer_of(socket.get()).uid;
     const std::optional<Process> target = find_process(target_);
     const bool is_allowed = user == 0 || user == geteuid() || (target && user == target->user);
-    if (is_allowed && clients_.size() < kMostClients) clients_.push_back({Channel(std::move(socket)), user, Clock::now() + kGreetingPatience});
+    if (is_allowed && clients_.size() < kMostClients)
+      clients_.push_back({Channel(std::move(socket)), user, Clock::now() + kGreetingPatience});
   }
 }
 
@@ -79,7 +80,8 @@ void EngineServer::reply(Client& client, Outcome outcome, ByteView body) {
 
 void EngineServer::serve(Client& client) {
   if (Clock::now() >= client.deadline) client.state = Client::State::kGone;
-  if (client.state == Client::State::kGone || !wait_until_ready(client.channel.descriptor(), POLLIN, Clock::now())) return;
+  if (client.state == Client::State::kGone || !wait_until_ready(client.channel.descriptor(), POLLIN, Clock::now()))
+    return;
   const std::optional<Bytes> message = client.channel.receive(client.deadline, kLargestRequest);
   if (!message) {
     client.state = Client::State::kGone;
@@ -98,10 +100,12 @@ Bytes EngineServer::answer(Client& client, EngineRequest request, ByteReader& ar
   using enum EngineRequest;
   using wire::get;
   using wire::pack;
-  if (client.state != (request == kJoin ? Client::State::kNew : Client::State::kJoined)) fail("a request came out of turn");
+  if (client.state != (request == kJoin ? Client::State::kNew : Client::State::kJoined))
+    fail("a request came out of turn");
   switch (request) {
     case kJoin:
-      if (get<std::uint32_t>(arguments) != kEngineProtocol) fail("another version of warpsight is attached; try again when it is done");
+      if (get<std::uint32_t>(arguments) != kEngineProtocol)
+        fail("another version of warpsight is attached; try again when it is done");
       if (is_ending_ && !is_held_) fail("the engine is ending; try again");
       client.deadline = Clock::now() + std::chrono::milliseconds(get<std::uint32_t>(arguments));
       client.state = Client::State::kWaiting;
@@ -111,7 +115,8 @@ Bytes EngineServer::answer(Client& client, EngineRequest request, ByteReader& ar
       client.state = Client::State::kLeaving;
       return {};
     case kResumeFromHold:
-      if (attachment_->tell_agent(Operation::kResumeFromHold).refusal != protocol::Refusal::kNone) fail("only a brkpt can be resumed");
+      if (attachment_->tell_agent(Operation::kResumeFromHold).refusal != protocol::Refusal::kNone)
+        fail("only a brkpt can be resumed");
       is_held_ = false;
       return {};
     case kProcess: return pack(gpu_->process());
@@ -123,18 +128,22 @@ Bytes EngineServer::answer(Client& client, EngineRequest request, ByteReader& ar
     case kSharedMemory: return pack(gpu_->shared_memory(get<WarpRef>(arguments)));
     case kLocalMemory: return pack(gpu_->local_memory(get<LaneRef>(arguments)));
     case kParameters: {
-      const std::tuple place{get<DeviceId>(arguments), get<GridId>(arguments), get<std::uint32_t>(arguments), get<std::uint32_t>(arguments)};
+      const std::tuple place{get<DeviceId>(arguments), get<GridId>(arguments), get<std::uint32_t>(arguments),
+                             get<std::uint32_t>(arguments)};
       return pack(std::apply([this](auto... values) { return gpu_->parameters(values...); }, place));
     }
     case kWriteFullDump:
-      if (client.user != geteuid()) fail("another user's engine is attached, and will not write files for this one; try again");
+      if (client.user != geteuid())
+        fail("another user's engine is attached, and will not write files for this one; try again");
       gpu_->write_full_dump(get<std::string>(arguments));
       return {};
   }
   fail("the engine does not know this request");
 }
 
-bool EngineServer::has_client(Client::State state) const { return std::ranges::count(clients_, state, &Client::state) > 0; }
+bool EngineServer::has_client(Client::State state) const {
+  return std::ranges::count(clients_, state, &Client::state) > 0;
+}
 
 void EngineServer::note_fault() { is_held_ = attachment_->tell_agent(Operation::kFaultSeen).status.is_held != 0; }
 
@@ -164,7 +173,8 @@ void EngineServer::advance() {
     reply(client, Outcome::kDone, {});
   }
   const bool is_needed = has_client(Client::State::kJoined) || has_client(Client::State::kNew);
-  if (is_held_ && is_needed != std::exchange(is_watched_, is_needed)) attachment_->tell_agent(Operation::kSetWatched, is_needed ? 1 : 0);
+  if (is_held_ && is_needed != std::exchange(is_watched_, is_needed))
+    attachment_->tell_agent(Operation::kSetWatched, is_needed ? 1 : 0);
   if (is_needed || is_held_) return let_leavers_go();
   attachment_->take_driver_stop();
   attachment_->begin_detach();

@@ -18,7 +18,8 @@ constexpr int kMostEngineStarts = 3;
 
 }  // namespace
 
-LiveSession::LiveSession(pid_t pid, std::chrono::milliseconds timeout) : timeout_(timeout), deadline_(Clock::now() + timeout) {
+LiveSession::LiveSession(pid_t pid, std::chrono::milliseconds timeout)
+    : timeout_(timeout), deadline_(Clock::now() + timeout) {
   std::tie(process_, status_before_) = require_agent(pid);
   const protocol::Address address = protocol::address_of("engine", process_.pid);
   // An engine that is detaching takes no one in, and drops its backlog when it ends.
@@ -31,8 +32,10 @@ LiveSession::LiveSession(pid_t pid, std::chrono::milliseconds timeout) : timeout
     } else if (listener) {
       start_engine(process_.pid, listener);
       starts++;
-    } else if (const uid_t user = protocol::peer_of(channel_.descriptor()).uid; user != 0 && user != geteuid() && user != process_.user) {
-      fail("user {} has taken the socket of the engine for process {}; 'ss -xlp' shows which process has it", user, process_.pid);
+    } else if (const uid_t user = protocol::peer_of(channel_.descriptor()).uid;
+               user != 0 && user != geteuid() && user != process_.user) {
+      fail("user {} has taken the socket of the engine for process {}; 'ss -xlp' shows which process has it", user,
+           process_.pid);
     }
   }
   devices_ = call<std::vector<Device>>(EngineRequest::kDevices);
@@ -57,23 +60,30 @@ void LiveSession::explain_silence() const {
   const double seconds = std::chrono::duration<double>(timeout_).count();
   if (!find_process(pid)) throw Lost(std::format("process {} ended while warpsight was attaching or reading", pid));
   if (Clock::now() < deadline_) {
-    throw Lost(std::format("the engine for process {} ended unexpectedly; if the GPU was stopped, the agent resumes it", pid));
+    throw Lost(
+        std::format("the engine for process {} ended unexpectedly; if the GPU was stopped, the agent resumes it", pid));
   }
   const auto reply = ask_agent(pid, protocol::Operation::kStatus);
   if (!has_joined_ && reply && reply->status.attachment == protocol::Attachment::kAttaching) {
-    throw Lost(std::format(
-        "the attach to process {} did not complete in {} s. The likely cause is a full launch queue: the program keeps launching "
-        "behind a kernel that does not end, and the driver then lets no debugger in. The program is unharmed, and the attach "
-        "is undone as soon as the driver allows. If the program is merely large or busy, raise --timeout", pid, seconds));
+    throw Lost(
+        std::format("the attach to process {} did not complete in {} s. The likely cause is a full launch queue: the "
+                    "program keeps launching "
+                    "behind a kernel that does not end, and the driver then lets no debugger in. The program is "
+                    "unharmed, and the attach "
+                    "is undone as soon as the driver allows. If the program is merely large or busy, raise --timeout",
+                    pid, seconds));
   }
-  throw Lost(std::format("process {} could not be read in {} s, so its GPU is resumed and the engine detaches; raise --timeout", pid, seconds));
+  throw Lost(std::format(
+      "process {} could not be read in {} s, so its GPU is resumed and the engine detaches; raise --timeout", pid,
+      seconds));
 }
 
 template <typename Result, typename... Arguments>
 Result LiveSession::call(EngineRequest request, const Arguments&... arguments) {
   const std::optional<Bytes> reply = exchange(wire::pack(request, arguments...));
   if (!reply) explain_silence();
-  if constexpr (!std::is_void_v<Result>) return wire::get<Result>(ByteReader(*reply, "the engine's reply").seek(sizeof(Outcome)));
+  if constexpr (!std::is_void_v<Result>)
+    return wire::get<Result>(ByteReader(*reply, "the engine's reply").seek(sizeof(Outcome)));
 }
 
 std::optional<double> LiveSession::leave() {
@@ -86,10 +96,14 @@ std::optional<double> LiveSession::leave() {
 }
 
 void LiveSession::resume_from_hold() { call<void>(EngineRequest::kResumeFromHold); }
-void LiveSession::write_full_dump(const std::filesystem::path& path) { call<void>(EngineRequest::kWriteFullDump, path.string()); }
+void LiveSession::write_full_dump(const std::filesystem::path& path) {
+  call<void>(EngineRequest::kWriteFullDump, path.string());
+}
 ProcessFacts LiveSession::process() { return call<ProcessFacts>(EngineRequest::kProcess); }
 std::vector<Module> LiveSession::modules() { return call<std::vector<Module>>(EngineRequest::kModules); }
-SharedBytes LiveSession::image(const Module& module) { return SharedBytes::own(call<Bytes>(EngineRequest::kImage, module)); }
+SharedBytes LiveSession::image(const Module& module) {
+  return SharedBytes::own(call<Bytes>(EngineRequest::kImage, module));
+}
 
 std::vector<std::optional<CallChain>> LiveSession::callers(std::span<const LaneRef> lanes) {
   auto chains = call<std::vector<std::optional<CallChain>>>(EngineRequest::kCallers, lanes);
@@ -103,8 +117,12 @@ std::optional<WarpRegisters> LiveSession::registers(WarpRef warp) {
   return all;
 }
 
-std::optional<MemoryRegion> LiveSession::shared_memory(WarpRef warp) { return call<std::optional<MemoryRegion>>(EngineRequest::kSharedMemory, warp); }
-std::optional<MemoryRegion> LiveSession::local_memory(LaneRef lane) { return call<std::optional<MemoryRegion>>(EngineRequest::kLocalMemory, lane); }
+std::optional<MemoryRegion> LiveSession::shared_memory(WarpRef warp) {
+  return call<std::optional<MemoryRegion>>(EngineRequest::kSharedMemory, warp);
+}
+std::optional<MemoryRegion> LiveSession::local_memory(LaneRef lane) {
+  return call<std::optional<MemoryRegion>>(EngineRequest::kLocalMemory, lane);
+}
 
 std::optional<Bytes> LiveSession::parameters(DeviceId device, GridId grid, std::uint32_t offset, std::uint32_t size) {
   return call<std::optional<Bytes>>(EngineRequest::kParameters, device, grid, offset, size);

@@ -33,7 +33,8 @@ void make_room(const fs::path& folder, const fs::path& newest, std::uint64_t roo
     const std::uint64_t size = entry.file_size(error);
     if (!error && name.ends_with(kSuffix)) snapshots.emplace_back(entry.path(), size);
     const auto age = fs::file_time_type::clock::now() - entry.last_write_time(error);
-    if (!error && name.ends_with(SnapshotFile::kUnfinishedSuffix) && age > std::chrono::hours(1)) fs::remove(entry.path(), error);
+    if (!error && name.ends_with(SnapshotFile::kUnfinishedSuffix) && age > std::chrono::hours(1))
+      fs::remove(entry.path(), error);
   }
   std::ranges::sort(snapshots, std::greater());  // Newest first: the names start with the time.
   std::uint64_t total = 0;
@@ -46,14 +47,17 @@ void make_room(const fs::path& folder, const fs::path& newest, std::uint64_t roo
 }  // namespace
 
 fs::path snapshot_folder() {
-  const auto variable = [](const char* name) { return fs::path(std::getenv(name) != nullptr ? std::getenv(name) : ""); };
+  const auto variable = [](const char* name) {
+    return fs::path(std::getenv(name) != nullptr ? std::getenv(name) : "");
+  };
   if (const fs::path chosen = variable(protocol::kSnapshotFolderVariable); !chosen.empty()) return fs::absolute(chosen);
   if (const fs::path state = variable("XDG_STATE_HOME"); state.is_absolute()) return state / "warpsight/snapshots";
   if (const fs::path home = variable("HOME"); home.is_absolute()) return home / ".local/state/warpsight/snapshots";
   fail("neither XDG_STATE_HOME nor HOME is set");
 }
 
-fs::path save_in_folder(const fs::path& folder, const ProcessFacts& process, const DumpPieces& pieces, std::uint64_t cap) {
+fs::path save_in_folder(const fs::path& folder, const ProcessFacts& process, const DumpPieces& pieces,
+                        std::uint64_t cap) {
   std::error_code error;
   fs::create_directories(folder, error);
   if (error) fail("cannot make the folder {}: {}", folder.string(), error.message());

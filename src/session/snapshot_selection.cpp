@@ -31,7 +31,8 @@ DumpSelection select_for_snapshot(Inspect& target, const Census& census, CodeMap
     for (const std::uint32_t lane : SetBits(stand.lanes)) detail.callers[lane] = stand.callers;
   }
   const auto keep_details = [&selection](const std::vector<const Warp*>& warps, std::size_t most) {
-    for (const Warp* warp : std::views::take(warps, static_cast<std::ptrdiff_t>(most))) selection.warps[warp->ref].with_registers_and_memory = true;
+    for (const Warp* warp : std::views::take(warps, static_cast<std::ptrdiff_t>(most)))
+      selection.warps[warp->ref].with_registers_and_memory = true;
   };
   keep_details(one_warp_of_each_group(census, code), kMostGroups);
   for (const FaultSite& site : find_fault_sites(target.devices())) {

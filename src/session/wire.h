@@ -12,7 +12,9 @@ namespace warpsight::wire {
 template <typename T, typename Wanted>
 concept Is = std::same_as<std::remove_const_t<T>, Wanted>;
 
-auto fields(Is<Device> auto& v) { return std::tie(v.id, v.name, v.chip, v.arch, v.shape, v.grids, v.warps, v.sm_exceptions); }
+auto fields(Is<Device> auto& v) {
+  return std::tie(v.id, v.name, v.chip, v.arch, v.shape, v.grids, v.warps, v.sm_exceptions);
+}
 auto fields(Is<LaneRegisters> auto& v) { return std::tie(v.general, v.predicates); }
 auto fields(Is<WarpRegisters> auto& v) { return std::tie(v.lanes, v.uniform); }
 auto fields(Is<MemoryRegion> auto& v) { return std::tie(v.base, v.bytes); }

@@ -92,15 +92,24 @@ std::optional<KernelParameters> Cubin::parameters_of(const Function& kernel) con
   return result;
 }
 
-std::optional<std::string> Cubin::string_in_bank4(std::uint64_t offset) const {
-  const std::vector<Elf64_Sym> all = symbols();
-  const Elf64_Sym* wanted = nullptr;
+std::optional<std::uint64_t> Cubin::pointer_in_bank4(std::uint64_t offset) const {
   for (ByteReader table(section(".rela.nv.constant4"), ".rela.nv.constant4"); !table.at_end();) {
     const auto relocation = table.read<Elf64_Rela>();
-    const std::uint64_t index = ELF64_R_SYM(relocation.r_info);
-    if (relocation.r_offset == offset && relocation.r_addend == 0 && index < all.size()) wanted = &all[index];
+    if (relocation.r_offset != offset) continue;
+    ByteReader symbol(section(".symtab"), ".symtab");
+    return symbol.seek(ELF64_R_SYM(relocation.r_info) * sizeof(Elf64_Sym)).read<Elf64_Sym>().st_value +
+           relocation.r_addend;
   }
-  if (wanted == nullptr || wanted->st_shndx >= sections_.size()) return std::nullopt;
+  return std::nullopt;
+}
+
+std::optional<std::string> Cubin::string_literal_at(std::uint32_t low_word) const {
+  const std::vector<Elf64_Sym> all = symbols();
+  const auto wanted = std::ranges::find_if(all, [&](const Elf64_Sym& symbol) {
+    return static_cast<std::uint32_t>(symbol.st_value) == low_word && symbol.st_value != 0 &&
+           string_at(section(".strtab"), symbol.st_name, ".strtab").starts_with("$str");
+  });
+  if (wanted == all.end() || wanted->st_shndx >= sections_.size()) return std::nullopt;
 
   // Relocation has replaced the symbol's place in its section by a device address, so only its length is left.
   std::set<std::string_view> of_that_length;

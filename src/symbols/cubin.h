@@ -50,8 +50,11 @@ class Cubin {
 
   std::optional<KernelParameters> parameters_of(const Function& kernel) const;
 
-  // The string literal whose address the loader puts at `offset` in constant bank 4, if the image proves which.
-  std::optional<std::string> string_in_bank4(std::uint64_t offset) const;
+  // The address that the loader puts at `offset` in constant bank 4.
+  std::optional<std::uint64_t> pointer_in_bank4(std::uint64_t offset) const;
+
+  // The string literal whose device address has this low word, if the image proves which it is.
+  std::optional<std::string> string_literal_at(std::uint32_t low_word) const;
 
   // Eight hex digits that do not depend on where the image was loaded.
   std::string fingerprint() const;

@@ -33,7 +33,8 @@ SharedBytes run_nvdisasm(ByteView code, int architecture) {
   const Descriptor output = memory_file({});
   // The "a" variants add instructions and remove none.
   const std::string target = std::format("SM{}{}", architecture, architecture >= 90 ? "a" : "");
-  const pid_t child = start_child({program, {program, "-b", target, "/proc/self/fd/0"}, {input.get(), output.get(), -1}});
+  const pid_t child =
+      start_child({program, {program, "-b", target, "/proc/self/fd/0"}, {input.get(), output.get(), -1}});
   const std::optional<int> status = wait_for_child(child, Clock::now() + kPatience);
   if (!status) {
     kill(child, SIGKILL);
@@ -77,7 +78,8 @@ std::vector<Instruction> disassemble(ByteView code, int architecture) {
     std::uint64_t offset = 0;
     std::from_chars(line.data() + 2, line.data() + line.size(), offset, 16);
     if (offset / kInstructionSize >= instructions.size()) continue;
-    instructions[offset / kInstructionSize] = Instruction::parse(line.substr(text_start + 2, text_end - text_start - 2));
+    instructions[offset / kInstructionSize] =
+        Instruction::parse(line.substr(text_start + 2, text_end - text_start - 2));
   }
   return instructions;
 }

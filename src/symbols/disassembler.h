@@ -10,8 +10,8 @@ namespace warpsight {
 // One instruction as nvdisasm spells it, such as "@!P0 LDG.E.64 R2, desc[UR4][R2.64+0x8]".
 struct Instruction {
   std::string text;
-  std::string guard;  // "!P0"; empty if it always executes.
-  std::string operation;  // "LDG"
+  std::string guard;                   // "!P0"; empty if it always executes.
+  std::string operation;               // "LDG"
   std::vector<std::string> modifiers;  // "E", "64"
   std::vector<std::string> operands;
 

@@ -8,7 +8,7 @@ namespace warpsight {
 
 // One line of a call stack. It holds no load address, so equal code gives equal frames in every process.
 struct Frame {
-  std::optional<std::string> function;  // Without template arguments; null where the code is in no known module.
+  std::optional<std::string> function;   // Without template arguments; null where the code is in no known module.
   std::optional<std::string> full_name;  // With them.
   std::optional<std::string> file;
   std::optional<std::uint32_t> line;
@@ -17,7 +17,7 @@ struct Frame {
   bool library = false;  // Judged by the path of the file.
   std::optional<std::string> module;
   std::optional<std::string> symbol;  // That of the function which holds the instruction.
-  std::uint64_t offset = 0;  // Of the instruction within `symbol`.
+  std::uint64_t offset = 0;           // Of the instruction within `symbol`.
 
   bool operator==(const Frame&) const = default;
 };

@@ -16,12 +16,23 @@ struct KnownOperation {
 };
 
 constexpr std::array<KnownOperation, 17> kOperations{{
-    {"LDG", "load", "global", true},     {"STG", "store", "global", true},   {"ATOMG", "atomic", "global", true},
-    {"REDG", "atomic", "global", true},  {"LDS", "load", "shared", true},    {"STS", "store", "shared", true},
-    {"ATOMS", "atomic", "shared", true}, {"LDL", "load", "local", true},     {"STL", "store", "local", true},
-    {"LD", "load", "generic", true},     {"ST", "store", "generic", true},   {"ATOM", "atomic", "generic", true},
-    {"RED", "atomic", "global", true},   {"LDC", "load", "constant", false}, {"LDSM", "load", "shared", false},
-    {"STSM", "store", "shared", false},  {"LDGSTS", "load", "global", false},
+    {"LDG", "load", "global", true},
+    {"STG", "store", "global", true},
+    {"ATOMG", "atomic", "global", true},
+    {"REDG", "atomic", "global", true},
+    {"LDS", "load", "shared", true},
+    {"STS", "store", "shared", true},
+    {"ATOMS", "atomic", "shared", true},
+    {"LDL", "load", "local", true},
+    {"STL", "store", "local", true},
+    {"LD", "load", "generic", true},
+    {"ST", "store", "generic", true},
+    {"ATOM", "atomic", "generic", true},
+    {"RED", "atomic", "global", true},
+    {"LDC", "load", "constant", false},
+    {"LDSM", "load", "shared", false},
+    {"STSM", "store", "shared", false},
+    {"LDGSTS", "load", "global", false},
 }};
 
 std::optional<std::uint32_t> access_size(const Instruction& instruction) {
@@ -77,6 +88,13 @@ std::vector<Register> AddressFormula::inputs() const {
   return registers;
 }
 
+std::optional<AddressFormula> AddressFormula::high_word() const {
+  if (terms_.size() != 1 || !terms_.front().is_pair || terms_.front().scale != 1 || constant_ != 0) return std::nullopt;
+  AddressFormula high;
+  high.terms_.push_back({{terms_.front().low.file, terms_.front().low.number + 1}, false, 1});
+  return high;
+}
+
 std::optional<std::uint64_t> AddressFormula::evaluate(const LaneRegisters& lane, const LaneRegisters& uniform) const {
   std::uint64_t sum = constant_;
   for (const Term& term : terms_) {
@@ -94,9 +112,11 @@ std::optional<MemoryOperation> MemoryOperation::of(const Instruction& instructio
   MemoryOperation result{known->operation, known->space, std::nullopt, std::nullopt};
   if (!known->is_simple) return result;
   result.size = access_size(instruction);
-  const auto operand = std::ranges::find_if(instruction.operands, [](const std::string& text) { return text.ends_with(']'); });
+  const auto operand =
+      std::ranges::find_if(instruction.operands, [](const std::string& text) { return text.ends_with(']'); });
   // A trailing predicate would switch the access off for some lanes, which the guard does not show.
-  const bool has_own_predicate = !instruction.operands.empty() && instruction.operands.back().find('P') != std::string::npos;
+  const bool has_own_predicate =
+      !instruction.operands.empty() && instruction.operands.back().find('P') != std::string::npos;
   if (operand != instruction.operands.end() && !has_own_predicate) {
     result.address = AddressFormula::parse(*operand, instruction.has("E"));
   }

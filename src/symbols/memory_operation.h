@@ -13,6 +13,9 @@ class AddressFormula {
 
   std::vector<Register> inputs() const;
 
+  // The upper half of the address, where that is simply one register.
+  std::optional<AddressFormula> high_word() const;
+
   // Null if a register is missing.
   std::optional<std::uint64_t> evaluate(const LaneRegisters& lane, const LaneRegisters& uniform) const;
 

@@ -12,7 +12,7 @@ namespace {
 
 bool is_library_file(std::string_view path) {
   constexpr std::array<std::string_view, 14> kMarks{
-      "-linux/include/", "/cuda/include/", "/include/cccl/",  "/include/c++/",   "/usr/include/",
+      "-linux/include/", "/cuda/include/", "/include/cccl/",  "/include/c++/",     "/usr/include/",
       "/cub/",           "/thrust/",       "/cuda/std/",      "/include/cutlass/", "/include/cute/",
       "/ATen/",          "/c10/",          "/site-packages/", "/dist-packages/"};
   return std::ranges::any_of(kMarks, [path](std::string_view mark) { return path.find(mark) != std::string::npos; });

@@ -39,7 +39,8 @@ std::optional<std::string> demangle(std::string_view symbol, int options) {
 
 // The length of an operator's name at the start of `text`, if it has an angle bracket that is not a template's.
 std::size_t operator_length(std::string_view text) {
-  constexpr std::array<std::string_view, 11> kOperators{"<=>", "<<=", ">>=", "->*", "<<", ">>", "<=", ">=", "->", "<", ">"};
+  constexpr std::array<std::string_view, 11> kOperators{"<=>", "<<=", ">>=", "->*", "<<", ">>",
+                                                        "<=",  ">=",  "->",  "<",   ">"};
   constexpr std::string_view kKeyword = "operator";
   if (!text.starts_with(kKeyword)) return 0;
   for (const std::string_view sign : kOperators) {

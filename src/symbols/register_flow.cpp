@@ -16,12 +16,15 @@ bool is_one_of(const std::string& operation, std::string_view list) {
 }
 
 constexpr std::string_view kWriteNothing =
-    " ST STG STS STL RED REDG BRA BSSY BSYNC BREAK BAR EXIT NOP WARPSYNC MEMBAR DEPBAR YIELD NANOSLEEP ERRBAR CGAERRBAR "
+    " ST STG STS STL RED REDG BRA BSSY BSYNC BREAK BAR EXIT NOP WARPSYNC MEMBAR DEPBAR YIELD NANOSLEEP ERRBAR "
+    "CGAERRBAR "
     "CCTL FENCE ";
 constexpr std::string_view kWriteOnlyPredicates = " ISETP FSETP DSETP HSETP2 UISETP PLOP3 UPLOP3 FCHK ";
 constexpr std::string_view kWriteOneResult =
-    " MOV UMOV IADD IADD3 UIADD3 VIADD IMAD UIMAD LEA ULEA LOP3 ULOP3 SHF USHF SEL USEL FSEL PRMT UPRMT IABS IMNMX VIMNMX "
-    "FADD FMUL FFMA FMNMX MUFU HADD2 HMUL2 HFMA2 F2F F2FP F2I I2F I2FP POPC FLO BREV SGXT S2R S2UR R2UR SHFL LD LDG LDS "
+    " MOV UMOV IADD IADD3 UIADD3 VIADD IMAD UIMAD LEA ULEA LOP3 ULOP3 SHF USHF SEL USEL FSEL PRMT UPRMT IABS IMNMX "
+    "VIMNMX "
+    "FADD FMUL FFMA FMNMX MUFU HADD2 HMUL2 HFMA2 F2F F2FP F2I I2F I2FP POPC FLO BREV SGXT S2R S2UR R2UR SHFL LD LDG "
+    "LDS "
     "LDL LDC ULDC LDCU ATOM ATOMG ATOMS ";
 constexpr std::string_view kWriteOnePair = " CS2R DADD DMUL DFMA LEPC ";
 constexpr std::string_view kIndirect = " BRX BRXU JMP JMX JMXU ";
@@ -69,7 +72,8 @@ bool may_write(const Instruction& instruction, Register target) {
 
   // Predicates that are results and those that are inputs are not told apart.
   if (target.file == Register::File::kPredicate || target.file == Register::File::kUniformPredicate) {
-    return std::ranges::any_of(instruction.operands, [&](const std::string& text) { return Register::parse(text) == target; });
+    return std::ranges::any_of(instruction.operands,
+                               [&](const std::string& text) { return Register::parse(text) == target; });
   }
   const auto first = std::ranges::find_if_not(instruction.operands, is_predicate);
   if (!has_result || first == instruction.operands.end()) return false;
@@ -126,11 +130,13 @@ bool PathsFrom::may_reach(std::size_t position) const {
 }
 
 bool PathsFrom::preserves(std::size_t position, std::span<const Register> registers) const {
-  if (is_open_ended_ || position >= code_.size() || !after_origin_[position] || avoiding_origin_[position]) return false;
+  if (is_open_ended_ || position >= code_.size() || !after_origin_[position] || avoiding_origin_[position])
+    return false;
   const std::vector<bool> before_position = flood(predecessors_, predecessors_[position], kNowhere);
   for (std::size_t at = 0; at < code_.size(); at++) {
     const bool may_have_run = at == origin_ || (after_origin_[at] && before_position[at]);
-    if (may_have_run && std::ranges::any_of(registers, [&](Register one) { return may_write(code_[at], one); })) return false;
+    if (may_have_run && std::ranges::any_of(registers, [&](Register one) { return may_write(code_[at], one); }))
+      return false;
   }
   return true;
 }

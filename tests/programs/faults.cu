@@ -2,7 +2,10 @@
 //   after=SECONDS   the GPU spins that long first
 //   gated           the GPU spins first, until the program gets SIGUSR1 (at most 30 s)
 //   queue           the host fills the launch queue behind the faulting kernel
+//   survive         the program lives on after its error, until SIGUSR2 (at most 30 s)
 //   hog             most of the device's memory is in use
+#include <unistd.h>
+
 #include <cassert>
 #include <chrono>
 #include <csignal>
@@ -42,6 +45,15 @@ __global__ void bad_atomic(int* data, long long wrong) {
 
 __global__ void bad_last_store(int* data, long long wrong) {
   data[index_for(wrong)] = 1;  // @exited
+}
+
+__global__ void bad_last_alignment(int* data, long long wrong) {
+  *reinterpret_cast<int*>(reinterpret_cast<char*>(data) + (thread_number() == 77 ? wrong : 0)) = 1;  // @last-misaligned
+}
+
+__global__ void bad_last_shared(int*, long long wrong) {
+  __shared__ volatile int tile[256];
+  tile[index_for(wrong)] = tile[0];  // @last-shared
 }
 
 __global__ void bad_alignment(int* data, long long wrong) {
@@ -102,25 +114,29 @@ __global__ void deep_recursion(int* data, long long wrong) {
   data[thread_number()] = recurse(thread_number() == 77 ? wrong : 1);  // @stack-overflow
 }
 
-template <int Depth, typename Element>
-struct Layer {
-  __device__ __forceinline__ static Element fetch(const Element* data, long long index) {
-    return Layer<Depth - 1, Element>::fetch(data, index) + Depth;  // @layer
-  }
-};
-
-template <typename Element>
-struct Layer<1, Element> {
-  __device__ __forceinline__ static Element fetch(const Element* data, long long index) {
-    return data[index];  // @innermost-layer
-  }
-};
-
-__global__ void twelve_deep(int* data, long long wrong) {
-  data[thread_number()] = Layer<12, int>::fetch(data, index_for(wrong));  // @twelve-deep
+// Each call has a line of its own: the compiler merges inlined calls that share one.
+template <typename Element, int Depth>
+__device__ __forceinline__ Element fetch(const Element* data, long long index) {
+  if constexpr (Depth == 1) return data[index];  // @innermost-layer
+  if constexpr (Depth == 2) return fetch<Element, 1>(data, index) + 1;
+  if constexpr (Depth == 3) return fetch<Element, 2>(data, index) + 1;
+  if constexpr (Depth == 4) return fetch<Element, 3>(data, index) + 1;
+  if constexpr (Depth == 5) return fetch<Element, 4>(data, index) + 1;
+  if constexpr (Depth == 6) return fetch<Element, 5>(data, index) + 1;
+  if constexpr (Depth == 7) return fetch<Element, 6>(data, index) + 1;
+  if constexpr (Depth == 8) return fetch<Element, 7>(data, index) + 1;
+  if constexpr (Depth == 9) return fetch<Element, 8>(data, index) + 1;
+  if constexpr (Depth == 10) return fetch<Element, 9>(data, index) + 1;
+  if constexpr (Depth == 11) return fetch<Element, 10>(data, index) + 1;
+  if constexpr (Depth == 12) return fetch<Element, 11>(data, index) + 1;
+  return 0;
 }
 
-__global__ void __launch_bounds__(1024, 2) crowded(int* data, long long wrong) {
+__global__ void twelve_deep(int* data, long long wrong) {
+  data[thread_number()] = fetch<int, 12>(data, index_for(wrong));  // @twelve-deep
+}
+
+__global__ void __launch_bounds__(1024) crowded(int* data, long long wrong) {
   for (const Nanoseconds end = now() + (thread_number() / 32 == 32 ? 1000000 : 500000000); now() < end;) continue;
   data[0] = data[thread_number() == 1037 ? wrong : 1];  // @crowded
 }
@@ -147,6 +163,8 @@ constexpr Kind kKinds[] = {
     {"load", bad_load, kFarAway},
     {"atomic", bad_atomic, kFarAway},
     {"exited", bad_last_store, kFarAway},
+    {"last-misaligned", bad_last_alignment, 2},
+    {"last-shared", bad_last_shared, 1 << 20},
     {"misaligned", bad_alignment, 2},
     {"shared", bad_shared, 1 << 20},
     {"local", bad_local, 1 << 20},
@@ -193,12 +211,14 @@ int main(int argc, char** argv) {
   if (kind == nullptr) return 2;
   const std::string name = kind->name;
   double delay = 0;
+  bool survives = false;
   int followers = name == "side-stream" ? 500 : 0;
   for (int i = 2; i < argc; i++) {
     const std::string option = argv[i];
     if (option.rfind("after=", 0) == 0) delay = std::strtod(argv[i] + 6, nullptr);
     if (option == "gated") delay = 30;
     if (option == "queue") followers = 5000;
+    if (option == "survive") survives = true;
     if (option == "hog") hog_memory();
   }
 
@@ -232,5 +252,12 @@ int main(int argc, char** argv) {
   }
   say_ready();
   for (int i = 0; i < followers; i++) innocent<<<1, 1>>>(data);
-  return finish();
+  const int status = finish();
+  if (survives) {
+    std::signal(SIGUSR2, [](int) { _exit(3); });
+    std::puts("surviving");
+    std::fflush(stdout);
+    sleep(30);
+  }
+  return status;
 }

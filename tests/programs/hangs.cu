@@ -30,7 +30,7 @@ __device__ __noinline__ int descend(int depth, const volatile int* stop, Nanosec
   return below * below + depth;
 }
 
-__global__ void __launch_bounds__(1024, 2) fill_gpu(Patience patience, int* out) {
+__global__ void __launch_bounds__(1024) fill_gpu(Patience patience, int* out) {
   *out = spin(patience.stop, now() + patience.duration);  // @fill
 }
 

@@ -22,5 +22,6 @@ inline void say_ready() {
 inline int finish() {
   const cudaError_t result = cudaDeviceSynchronize();
   std::printf("result: %s\n", cudaGetErrorName(result));
+  std::fflush(stdout);
   return result == cudaSuccess ? 0 : 3;
 }

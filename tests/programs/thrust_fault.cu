@@ -19,7 +19,5 @@ int main() {
   map[77] = 1LL << 36;
   say_ready();
   thrust::transform(thrust::cuda::par_nosync, map.begin(), map.end(), table.begin(), LookUp{table.data().get()});
-  const int status = finish();
-  std::fflush(stdout);
-  std::_Exit(status);  // The vectors' destructors would throw in the dead context.
+  std::_Exit(finish());  // The vectors' destructors would throw in the dead context.
 }

@@ -1,0 +1,52 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.lab import BUILD, SUPPORT, Lab
+
+NOBODY = 65534
+
+
+def pytest_addoption(parser):
+    parser.addoption("--gpu", action="store_true", help="use the real GPU, not the stand-in driver")
+
+
+@pytest.fixture
+def lab(request):
+    # Not tmp_path, whose parents other users cannot enter.
+    folder = Path(tempfile.mkdtemp(prefix="warpsight-test-"))
+    folder.chmod(0o777)
+    lab = Lab(folder, request.config.getoption("--gpu"))
+    yield lab
+    lab.close()
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture
+def public_lab(lab):
+    """A lab whose files any user can run. `lab.as_user(uid)` makes what follows run as that user, with ptrace denied."""
+    for part in ("bin", "lib"):
+        shutil.copytree(BUILD / part, lab.folder / part)
+    programs = lab.folder / "programs"
+    if lab.is_gpu:
+        shutil.copytree(lab.programs, programs)
+    else:
+        shutil.copytree(SUPPORT / "standin", programs / "standin", symlinks=True)
+        for name in ("standin_program", "deny_ptrace"):
+            shutil.copy(SUPPORT / name, programs)
+        lab.fixtures = Path(shutil.copytree(lab.fixtures, lab.folder / "fixtures"))
+        lab.environment["LD_LIBRARY_PATH"] = str(programs / "standin")
+    lab.warpsight, lab.programs = lab.folder / "bin/warpsight", programs
+    lab.environment["ASAN_OPTIONS"] = "detect_leaks=0"  # The leak checker needs ptrace.
+    lab.as_user = lambda uid: setattr(lab, "prefix", [programs / "deny_ptrace", uid])
+    lab.ordinary_user = os.geteuid() or NOBODY
+    return lab
+
+
+@pytest.fixture
+def as_root():
+    if os.geteuid() != 0:
+        pytest.skip("only root can run processes as two users")

@@ -1,0 +1,165 @@
+"""Whatever happens to the command or its engine, the program carries on, and no fault is lost."""
+
+import json
+import os
+import signal
+
+import pytest
+
+from tests.support.lab import ABORTED, CUDA_ERROR, is_running, wait_until
+
+
+def start_stopped_report(lab, program, *options):
+    """A report that has the GPU stopped, and is itself stopped by SIGSTOP. Returns it and its engine's pid."""
+    for _ in range(20):
+        command = lab.launch(lab.warpsight, "report", program.pid, "--exact", *options)
+        row = lab.row(program.pid)
+        while row["state"] == "attachable" and command.process.poll() is None:
+            row = lab.row(program.pid)
+        command.signal(signal.SIGSTOP)
+        if row["engine_pid"] and lab.json("report", program.pid) and lab.row(program.pid)["state"] == "attached":
+            return command, row["engine_pid"]
+        command.end()
+        lab.wait_for_state(program.pid, "attachable")
+    raise AssertionError("no report could be stopped while it was attached")
+
+
+@pytest.fixture
+def spinning(lab):
+    return lab.start("calls", script="slow-callers").wait_for("ready")
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGHUP, signal.SIGKILL])
+def test_the_command_is_killed(lab, spinning, ending):
+    command, engine = start_stopped_report(lab, spinning)
+    os.killpg(command.pid, ending)
+    command.signal(signal.SIGCONT)
+    assert command.status() == -ending
+    wait_until(lambda: not is_running(engine), "the engine to end")
+    assert lab.row(spinning.pid)["state"] == "attachable"
+    spinning.assert_unharmed()
+
+
+def test_a_stopped_command_loses_the_gpu_at_its_deadline(lab, spinning):
+    command, engine = start_stopped_report(lab, spinning, "--timeout", "5s")
+    wait_until(lambda: not is_running(engine), "the engine to end")
+    spinning.assert_unharmed()
+    command.signal(signal.SIGCONT)
+    assert command.status() == 1
+
+
+def test_a_second_client_joins_the_engine(lab, spinning):
+    command, engine = start_stopped_report(lab, spinning)
+    assert lab.json("report", spinning.pid)["kernels"][0]["name"] == "three_callers"
+    assert lab.row(spinning.pid)["engine_pid"] == engine
+    command.signal(signal.SIGCONT)
+    assert command.status() == 0, command.errors
+    assert "three_callers" in command.output
+    spinning.assert_unharmed()
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_the_gpu_resumes_when_the_engine_is_killed(lab, spinning, ending):
+    _, engine = start_stopped_report(lab, spinning)
+    os.kill(engine, ending)
+    spinning.assert_unharmed()
+
+
+def test_an_ordinary_user_with_ptrace_denied(public_lab):
+    lab = public_lab
+    lab.as_user(lab.ordinary_user)
+    program = lab.start("calls").wait_for("ready")
+    assert lab.json("report", program.pid)["kernels"][0]["name"] == "three_callers"
+    program.assert_unharmed()
+
+
+def test_only_the_owner_and_root_may_attach(public_lab, as_root):
+    lab = public_lab
+    lab.as_user(lab.ordinary_user)
+    program = lab.start("calls").wait_for("ready")
+    lab.as_user(lab.ordinary_user - 1)
+    assert "[other-user]" in lab.refusal("report", program.pid)
+    assert lab.row(program.pid)["reason"] == "other-user"
+    lab.prefix = []
+    assert lab.json("report", program.pid)["kernels"]
+    program.assert_unharmed()
+
+
+@pytest.mark.parametrize("name", ["load", "exited", "assert", "trap", "illegal-instruction"])
+def test_a_fault_around_an_attach_is_never_swallowed(lab, name):
+    program = lab.start(name, "gated", script="slow-callers").wait_for("ready")
+    command = lab.launch(lab.warpsight, "report", program.pid)
+    wait_until(lambda: lab.row(program.pid)["on_fault"] == "off-since-attach", "the attach to begin")
+    program.signal(signal.SIGUSR1)
+    assert program.status() in (ABORTED, CUDA_ERROR)
+    assert "cudaSuccess" not in program.output
+    command.status()
+
+
+@pytest.mark.parametrize("name", ["load", "exited", "assert"])
+def test_after_an_attach_the_program_gets_its_usual_error(lab, name):
+    program = lab.start(name, "gated").wait_for("ready")
+    assert "no dump" in lab.json("report", program.pid)["notes"][0]
+    assert "no longer reported" in lab.command("ps").stdout
+    program.signal(signal.SIGUSR1)
+    assert program.status() == CUDA_ERROR
+    assert "warpsight: " not in program.errors
+    assert "coredump" not in program.errors
+
+
+@pytest.mark.parametrize("mode", ["report", "off"])
+def test_a_program_that_survived_its_fault_survives_a_report(lab, mode):
+    program = lab.start("store", "survive", options=["--on-fault", mode]).wait_for("surviving")
+    lab.launch(lab.warpsight, "report", program.pid, "--timeout", "2s").status()
+    program.signal(signal.SIGUSR2)
+    assert program.status() == CUDA_ERROR, program.errors
+
+
+@pytest.mark.parametrize("name", ["load", "assert", "trap"])
+def test_reports_never_end_a_hold(lab, name):
+    program, first = lab.catch(name, "hold")
+    for _ in range(2):
+        assert lab.json("report", program.pid)["faults"] == first["faults"]
+    assert lab.row(program.pid)["state"] == "held"
+    assert json.loads(lab.command("release", program.pid, "--json").stdout)["outcome"] == "aborted"
+    assert program.status() == ABORTED
+    assert "it was released" in program.errors
+
+
+def test_a_hold_works_after_an_attach(lab):
+    program = lab.start("assert", "gated", options=["--on-fault", "hold=1s"]).wait_for("ready")
+    assert lab.json("report", program.pid)["notes"] == []
+    program.signal(signal.SIGUSR1)
+    assert program.status() == ABORTED
+    assert "GPU fault: assert" in program.errors
+
+
+def test_a_hold_times_out_with_its_engine_dead(lab):
+    program, _ = lab.catch("assert", "hold=4s")
+    os.kill(lab.row(program.pid)["engine_pid"], signal.SIGKILL)
+    assert program.status() == ABORTED
+    assert "hold timed out" in program.errors
+    assert "result" not in program.output
+
+
+def test_a_hold_times_out_with_no_engine_to_be_had(public_lab):
+    lab = public_lab
+    program = lab.start("assert", "gated", options=["--on-fault", "hold=1s"]).wait_for("ready")
+    lab.warpsight.unlink()
+    program.signal(signal.SIGUSR1)
+    assert program.status() == ABORTED
+    assert "cannot start" in program.errors
+
+
+def test_off_leaves_the_fault_to_the_program(lab):
+    program = lab.start("exited", options=["--on-fault", "off"])
+    assert program.status() == CUDA_ERROR
+    assert program.errors == ""
+
+
+def test_a_full_snapshot_reads_back(lab):
+    program, report = lab.catch("shared", "hold")
+    lab.command("snapshot", program.pid, "--full", "-o", "all.core")
+    saved = lab.json("report", "all.core")
+    assert saved["process"]["pid"] == program.pid
+    assert saved["faults"] == report["faults"]

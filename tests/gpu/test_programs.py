@@ -1,0 +1,167 @@
+"""What only a real GPU can show."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.lab import ABORTED, CUDA_ERROR, is_running, wait_until
+from tests.support.scenarios import FAULT_KINDS, ROOT, line_of, stack_of
+
+TORCH = ROOT / "tests/programs/torch_job.py"
+TRITON = "tests/programs/triton_kernels.py"
+
+
+def run_program(lab, name, *arguments, **rest):
+    return lab.run(lab.programs / name, *arguments, **rest).wait_for("ready")
+
+
+def catch_python(lab, script):
+    report = lab.folder / "report.json"
+    program = lab.run(sys.executable, script, "fault", options=["--on-fault-exec", f"cat >{report}"])
+    assert program.status(120) == 1
+    assert program.errors.index("GPU fault") < program.errors.index("Traceback")
+    return json.loads(report.read_text())["faults"][0]
+
+
+def test_200_attaches_change_nothing_and_leak_nothing(lab):
+    program = run_program(lab, "worker", "sum")
+    proc = Path(f"/proc/{program.pid}")
+
+    def usage_after(attaches):
+        for _ in range(attaches):
+            assert lab.json("report", program.pid)["faults"] == []
+        wait_until(lambda: lab.row(program.pid)["engine_pid"] is None, "the engine to end")
+        resident = int((proc / "statm").read_text().split()[1]) * 4096
+        return len(os.listdir(proc / "fd")), len(os.listdir(proc / "task")), resident
+
+    before, after = usage_after(10), usage_after(190)
+    print(f"descriptors, threads and resident bytes: {before} after 10 attaches, {after} after 200")
+    program.assert_unharmed()
+    assert "wrong: 0\n" in program.output
+    assert after[:2] == before[:2]
+    assert after[2] - before[2] < 16 << 20
+
+
+def test_a_hung_pytorch_program_is_explained_and_carries_on(lab):
+    program = lab.run(sys.executable, TORCH, "hang", "5").wait_for("ready", 120)
+    (kernel,) = lab.json("report", program.pid)["kernels"]
+    assert kernel["name"].endswith("spin_kernel")
+    frame = kernel["groups"][0]["frames"][0]
+    assert (frame["function"], frame["line"]) == (kernel["name"], None)
+    assert lab.row(program.pid)["gpus"][0]["id"] == 0
+    assert program.status(60) == 0
+    assert "cudaSuccess" in program.output
+
+
+def test_a_pytorch_assert_comes_before_the_traceback(lab):
+    fault = catch_python(lab, TORCH)
+    assert fault["kind"] == "assert"
+    assert "index out of bounds" in fault["assertion"]["text"]
+
+
+def test_a_triton_hang_has_python_lines(lab):
+    program = lab.run(sys.executable, ROOT / TRITON, "hang", "4").wait_for("ready", 120)
+    (kernel,) = lab.json("report", program.pid)["kernels"]
+    frame = kernel["groups"][0]["frames"][0]
+    assert (kernel["name"], frame["file"], frame["line"]) == ("consume", str(ROOT / TRITON), line_of(TRITON, "@wait"))
+    assert program.status() == 0
+
+
+def test_a_triton_fault_has_python_lines(lab):
+    fault = catch_python(lab, ROOT / TRITON)
+    assert (fault["kind"], stack_of(fault)) == ("illegal-address", [("gather", line_of(TRITON, "@gather"))])
+
+
+def test_python_multiprocessing_children_are_attachable(lab):
+    program = lab.run(sys.executable, ROOT / "tests/programs/family.py").wait_for("ready")
+    for pid in program.output.split("children: ")[1].split("\n")[0].split():
+        assert lab.json("report", pid)["devices"]
+    program.signal(signal.SIGUSR1)
+    assert program.status() == 0
+
+
+def test_nvrtc_code_through_the_linked_driver_api(lab):
+    program = run_program(lab, "runtime_compiled")
+    (kernel,) = lab.json("report", program.pid)["kernels"]
+    assert (kernel["name"], kernel["grid_dim"]) == ("jitted", [3, 1, 1])
+    assert {(Path(g["frames"][-1]["file"]).name, g["frames"][-1]["line"]) for g in kernel["groups"]} == {("jitted.cu", 3)}
+    assert lab.row(program.pid)["gpus"][0]["id"] == 0
+    program.assert_unharmed()
+
+
+def test_a_full_gpu_is_sampled_and_says_so(lab):
+    program = run_program(lab, "hangs", "full", "6")
+    (kernel,) = lab.json("report", program.pid)["kernels"]
+    assert sum(group["threads"] for group in kernel["groups"]) == kernel["grid_dim"][0] * 1024
+    assert kernel["groups"][0]["callers_sampled"]
+    assert stack_of(kernel["groups"][0])[-1] == ("fill_gpu", line_of("tests/programs/hangs.cu", "@fill"))
+    lab.command("snapshot", program.pid, "-o", "full.core")
+    assert lab.json("report", "full.core")["kernels"][0]["groups"][0]["callers_sampled"]
+    opened = subprocess.run(
+        ["cuda-gdb", "-batch", "-ex", "target cudacore full.core", "-ex", "info cuda kernels", "-ex", "bt"],
+        cwd=lab.folder,
+        capture_output=True,
+        text=True,
+        timeout=60,
+    )
+    assert "fill_gpu" in opened.stdout, opened.stderr
+    assert program.status() == 0
+
+
+def test_an_idle_gpu_and_a_process_without_a_context(lab):
+    idle = run_program(lab, "hangs", "idle", "30")
+    assert "No kernel is running" in lab.command("report", idle.pid).stdout
+    idle.assert_unharmed()
+    started = run_program(lab, "worker", "init")
+    assert lab.json("report", started.pid)["kernels"] == []
+    started.assert_unharmed()
+
+
+def test_a_full_launch_queue_is_named_and_harms_nothing(lab):
+    program = run_program(lab, "hangs", "queue", "30")
+    assert "full launch queue" in lab.refusal("report", program.pid, "--timeout", "2s")
+    engine = lab.row(program.pid)["engine_pid"]
+    program.assert_unharmed()
+    wait_until(lambda: not is_running(engine), "the engine to end")
+
+
+@pytest.mark.parametrize("name", FAULT_KINDS)
+def test_every_fault_with_a_full_launch_queue_is_reported(lab, name):
+    program, report = lab.catch(name, "report", "after=0.3", "queue")
+    assert len(report["faults"]) == 1
+    assert program.status() == CUDA_ERROR
+
+
+def test_no_held_fault_with_a_full_launch_queue_hangs_or_goes_on(lab):
+    programs = [lab.start(name, "after=0.3", "queue", options=["--on-fault", "hold=1s"]) for name in FAULT_KINDS]
+    for program in programs:
+        assert program.status(60) == ABORTED
+        assert "result" not in program.output
+        assert "GPU fault: " in program.errors or "full launch queue" in program.errors
+
+
+def test_a_snapshot_is_small_with_most_memory_in_use(lab):
+    program, report = lab.catch("load", "report", "hog")
+    assert Path(report["snapshot"]).stat().st_size < 1 << 20
+    assert program.status() == CUDA_ERROR
+
+
+def test_the_users_own_dump_settings_win(lab):
+    dump = lab.folder / "own.core"
+    flags = "skip_global_memory,skip_constbank_memory"
+    settings = {"CUDA_COREDUMP_FILE": str(dump), "CUDA_COREDUMP_GENERATION_FLAGS": flags}
+    program = lab.start("load", CUDA_ENABLE_COREDUMP_ON_EXCEPTION="1", **settings)
+    assert program.status() == ABORTED
+    assert "CUDA_ENABLE_COREDUMP_ON_EXCEPTION is set and takes precedence" in program.errors
+    assert lab.json("report", dump)["faults"][0]["kernel"] == "bad_load"
+
+
+def test_cuda_gdb_can_still_run_the_program(lab):
+    program = lab.run("cuda-gdb", "-batch", "-ex", "run", "--args", lab.programs / "faults", "load")
+    program.status(60)
+    assert "CUDA_EXCEPTION_14" in program.output + program.errors

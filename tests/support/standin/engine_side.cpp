@@ -1,0 +1,234 @@
+// The stand-in's Debugger API, which answers from a dump.
+#include <cudadebugger.h>
+#include <unistd.h>
+
+#include <deque>
+#include <thread>
+
+#include "device_info.h"
+#include "dump/dump_file.h"
+#include "shared_state.h"
+
+namespace {
+
+using namespace warpsight;
+using U32 = std::uint32_t;
+using U64 = std::uint64_t;
+
+standin::SharedState* state;
+std::unique_ptr<DumpFile> dump;
+std::deque<CUDBGEvent> events;
+bool is_attach_pending;
+
+const Device& device() { return dump->devices().front(); }
+WarpRef warp_at(U32 sm, U32 slot) { return {device().id, sm, slot}; }
+CUDBGResult result_of(bool has_worked) { return has_worked ? CUDBG_SUCCESS : CUDBG_ERROR_INTERNAL; }
+
+// Before its fault, the GPU is idle.
+bool shows_dump() { return state->is_faulted || !state->has("fault"); }
+
+void post(CUDBGEventKind kind) { events.push_back({kind, {}}); }
+
+void complete_attach() {
+  for (U32 dev = 0; dev < state->device_count(); dev++) {
+    post(CUDBG_EVENT_CTX_CREATE);
+    events.back().cases.contextCreate = {dev, 0, dev + 1};
+    for (const Module& module : dump->modules()) {
+      post(CUDBG_EVENT_ELF_IMAGE_LOADED);
+      events.back().cases.elfImageLoaded = {dev, raw(module.context), raw(module.id), module.size, raw(module.id), 0};
+    }
+  }
+  post(CUDBG_EVENT_ATTACH_COMPLETE);
+  is_attach_pending = false;
+  state->is_attached = true;
+  state->record("attached");
+}
+
+CUDBGResult copy_out(ByteView from, U64 offset, void* to, U64 size) {
+  if (offset > from.size() || size > from.size() - offset) return CUDBG_ERROR_INVALID_MEMORY_ACCESS;
+  std::ranges::copy(from.subspan(offset, size), static_cast<std::uint8_t*>(to));
+  return CUDBG_SUCCESS;
+}
+
+CUDBGResult copy_words(const std::vector<U32>& from, U32 count, U32* to) {
+  return copy_out(bytes_in(from), 0, to, U64{count} * 4);
+}
+
+CUDBGResult copy_memory(const std::optional<MemoryRegion>& region, U64 address, void* to, U32 size) {
+  return region ? copy_out(region->bytes, address - region->base, to, size) : CUDBG_ERROR_INVALID_MEMORY_ACCESS;
+}
+
+WarpRegisters registers_of(U32 sm, U32 slot) {
+  return dump->registers(warp_at(sm, slot)).value_or(WarpRegisters{std::vector<LaneRegisters>(kLanesPerWarp), {}});
+}
+
+template <std::string Device::* Field>
+CUDBGResult get_text(U32, char* text, U32 size) {
+  text[(device().*Field).copy(text, size - 1)] = 0;
+  return CUDBG_SUCCESS;
+}
+
+template <U32 DeviceShape::* Field>
+CUDBGResult get_number(U32, U32* number) {
+  *number = device().shape.*Field;
+  return CUDBG_SUCCESS;
+}
+
+void add_session_calls(CUDBGAPI_st& api) {
+  api.initialize = [] {
+    state = &standin::map_state(standin::state_path("target", getpid()));
+    dump = DumpFile::open(state->dump.data());
+    return state->has("fail-initialize") ? CUDBG_ERROR_INITIALIZATION_FAILURE : CUDBG_SUCCESS;
+  };
+  api.initializeAttachStub = [] { return result_of(is_attach_pending = true); };
+  api.setNotifyNewEventCallback41 = [](CUDBGNotifyNewEventCallback41) { return CUDBG_SUCCESS; };
+  api.setKernelLaunchNotificationMode = [](CUDBGKernelLaunchNotifyMode) { return CUDBG_SUCCESS; };
+  api.acknowledgeSyncEvents = api.clearAttachState = [] { return CUDBG_SUCCESS; };
+  api.getErrorStringEx = [](char*, U32, U32*) { return CUDBG_SUCCESS; };
+  api.getNextEvent = [](CUDBGEventQueueType, CUDBGEvent* event) {
+    if (is_attach_pending && (!state->has("stall-attach") || state->is_signalled)) complete_attach();
+    if (state->has_stop_event.exchange(false)) post(CUDBG_EVENT_ALL_DEVICES_SUSPENDED);
+    if (events.empty()) return CUDBG_ERROR_NO_EVENT_AVAILABLE;
+    *event = events.front();
+    events.pop_front();
+    return CUDBG_SUCCESS;
+  };
+  api.suspendDevice = [](U32 dev) {
+    if (state->has("fail-suspend") && dev + 1 == state->device_count()) return CUDBG_ERROR_INTERNAL;
+    state->suspended |= 1U << dev;
+    state->record("suspend " + std::to_string(dev));
+    return CUDBG_SUCCESS;
+  };
+  api.resumeDevice = [](U32 dev) {
+    state->record("resume " + std::to_string(dev));
+    state->is_swallowed = state->is_faulted.load();
+    state->suspended &= ~(1U << dev);
+    return CUDBG_SUCCESS;
+  };
+  api.requestCleanupOnDetach = [](U32) {
+    state->is_attached = false;
+    post(CUDBG_EVENT_DETACH_COMPLETE);
+    return CUDBG_SUCCESS;
+  };
+  api.finalize = [] {
+    state->record("detached");
+    return CUDBG_SUCCESS;
+  };
+}
+
+void add_device_calls(CUDBGAPI_st& api) {
+  api.getDeviceName = get_text<&Device::name>;
+  api.getDeviceType = get_text<&Device::chip>;
+  api.getSmType = get_text<&Device::arch>;
+  api.getNumSMs = get_number<&DeviceShape::sms>;
+  api.getNumWarps = get_number<&DeviceShape::warps_per_sm>;
+  api.getNumRegisters = get_number<&DeviceShape::registers>;
+  api.getNumPredicates = get_number<&DeviceShape::predicates>;
+  api.getNumUniformRegisters = get_number<&DeviceShape::uniform_registers>;
+  api.getNumUniformPredicates = get_number<&DeviceShape::uniform_predicates>;
+  api.getDevicePCIBusInfo = [](U32, U32*, U32*) { return CUDBG_SUCCESS; };
+  api.getDeviceInfoSizes = [](U32, CUDBGDeviceInfoSizes* sizes) {
+    *sizes = standin::device_info_sizes();
+    return CUDBG_SUCCESS;
+  };
+  api.getDeviceInfo = [](U32 dev, CUDBGDeviceInfoQueryType_t, void* buffer, U32, U32* length) {
+    if (state->has("fail-list") || (state->suspended >> dev & 1) == 0) return CUDBG_ERROR_INTERNAL;
+    const Bytes response = standin::encode_device_info(shows_dump() ? device().warps : std::vector<Warp>());
+    *length = static_cast<U32>(response.size());
+    return copy_out(response, 0, buffer, response.size());
+  };
+  api.readSmException = [](U32, U32 sm, CUDBGException_t* exception, U64* pc, bool* has_pc) {
+    const auto held = std::ranges::find(device().sm_exceptions, sm, &SmException::sm);
+    if (held == device().sm_exceptions.end() || !shows_dump()) return CUDBG_SUCCESS;
+    *exception = static_cast<CUDBGException_t>(held->exception);
+    *pc = raw(held->error_pc);
+    *has_pc = *pc != 0;
+    return CUDBG_SUCCESS;
+  };
+  api.getGridInfo = [](U32, U64 id, CUDBGGridInfo* info) {
+    const Grid* grid = device().grid(GridId{id});
+    if (grid == nullptr) return CUDBG_ERROR_INVALID_GRID;
+    info->context = raw(grid->context);
+    info->module = raw(grid->module);
+    info->functionEntry = raw(grid->entry);
+    info->gridDim = standin::to_driver(grid->grid_dim);
+    info->blockDim = standin::to_driver(grid->block_dim);
+    return CUDBG_SUCCESS;
+  };
+  api.getElfImageByHandle = [](U32, U64 handle, CUDBGElfImageType, void* image, U64 size) {
+    return copy_out(dump->image({ModuleId{handle}, {}, size, device().id}).view, 0, image, size);
+  };
+  api.generateCoredump = [](const char* path, CUDBGCoredumpGenerationFlags) {
+    const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path, "wb"), std::fclose);
+    return result_of(file && std::fwrite(dump->bytes().view.data(), dump->bytes().view.size(), 1, file.get()) == 1);
+  };
+  // The only global memory is each grid's constant bank, at an address that holds the grid's id.
+  api.getConstBankAddress = [](U32, U64 grid, U32, U64* address, U32* size) {
+    *address = grid << 32;
+    *size = 65536;
+    return CUDBG_SUCCESS;
+  };
+  api.readGlobalMemory = [](U64 address, void* to, U32 size) {
+    return copy_out(dump->parameters(device().id, GridId{address >> 32}, 0, size).value_or(Bytes()), 0, to, size);
+  };
+}
+
+void add_warp_calls(CUDBGAPI_st& api) {
+  api.readWarpState127 = [](U32, U32 sm, U32 slot, CUDBGWarpState127* out) {
+    const Warp& warp = *std::ranges::find(device().warps, warp_at(sm, slot), &Warp::ref);
+    for (const U32 lane : SetBits(warp.faulting))
+      out->lane[lane].exception = static_cast<CUDBGException_t>(warp.exception);
+    return CUDBG_SUCCESS;
+  };
+  api.readAllVirtualReturnAddresses = [](U32, U32 sm, U32 slot, U32 lane, U64* addresses, U32 room, U32* depth, U32*) {
+    if (state->has("slow-callers")) std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    const LaneRef wanted{warp_at(sm, slot), lane};
+    const CallChain chain = dump->callers({&wanted, 1}).front().value_or(CallChain());
+    *depth = static_cast<U32>(chain.size());
+    return copy_out(bytes_in(chain), 0, addresses, U64{std::min(*depth, room)} * 8);
+  };
+  api.readWarpResources = [](U32, U32 sm, U32 slot, CUDBGWarpResources* resources) {
+    const auto shared = dump->shared_memory(warp_at(sm, slot));
+    const auto registers =
+        std::ranges::max(registers_of(sm, slot).lanes, {}, [](const auto& one) { return one.general.size(); });
+    *resources = {static_cast<U32>(shared ? shared->bytes.size() : 0), static_cast<U32>(registers.general.size())};
+    return result_of(!registers.general.empty());
+  };
+  api.readRegisterRange60 = [](U32, U32 sm, U32 slot, U32 lane, U32, U32 count, U32* to) {
+    return copy_words(registers_of(sm, slot).lanes[lane].general, count, to);
+  };
+  api.readPredicates = [](U32, U32 sm, U32 slot, U32 lane, U32 count, U32* to) {
+    return copy_words(registers_of(sm, slot).lanes[lane].predicates, count, to);
+  };
+  api.readUniformRegisterRange = [](U32, U32 sm, U32 slot, U32, U32 count, U32* to) {
+    return copy_words(registers_of(sm, slot).uniform.general, count, to);
+  };
+  api.readUniformPredicates = [](U32, U32 sm, U32 slot, U32 count, U32* to) {
+    return copy_words(registers_of(sm, slot).uniform.predicates, count, to);
+  };
+  api.readSharedMemory = [](U32, U32 sm, U32 slot, U64 address, void* to, U32 size) {
+    return copy_memory(dump->shared_memory(warp_at(sm, slot)), address, to, size);
+  };
+  api.readLocalMemory = [](U32, U32 sm, U32 slot, U32 lane, U64 address, void* to, U32 size) {
+    return copy_memory(dump->local_memory({warp_at(sm, slot), lane}), address, to, size);
+  };
+}
+
+}  // namespace
+
+extern "C" [[gnu::visibility("default")]] CUDBGResult cudbgGetAPIVersion(U32* major, U32* minor, U32* rev) {
+  *major = 13;
+  *minor = 0;
+  *rev = 163;
+  return CUDBG_SUCCESS;
+}
+
+// Calls that are not filled in are null, so an engine that makes one crashes its test.
+extern "C" [[gnu::visibility("default")]] CUDBGResult cudbgGetAPI(U32, U32, U32, CUDBGAPI* api) {
+  static CUDBGAPI_st table{};
+  add_session_calls(table);
+  add_device_calls(table);
+  add_warp_calls(table);
+  *api = &table;
+  return CUDBG_SUCCESS;
+}

@@ -1,0 +1,142 @@
+// The stand-in as the debugged program sees it. It treats faults as the real driver was seen to.
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <thread>
+
+#include "shared_state.h"
+
+#define EXPORT extern "C" [[gnu::visibility("default")]]
+
+extern "C" {
+[[gnu::visibility("default")]] std::uint32_t cudbgApiClientPid, cudbgApiClientRevision, cudbgSessionId, cudbgIpcFlag,
+    cudbgDebuggerCapabilities, cudbgDebuggerInitialized, cudbgResumeForAttachDetach = 1,
+                                                         cudbgAttachHandlerAvailable = 1;
+}
+
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kIllegalAddress = 700;
+
+standin::SharedState* state;
+std::atomic<int> context_error;
+bool waits_on_exception;
+bool dumps_on_exception;
+std::array<char, 1024> dump_path;
+
+template <std::size_t Size>
+void copy_variable(const char* name, std::array<char, Size>& to) {
+  if (const char* value = std::getenv(name)) std::strncpy(to.data(), value, Size - 1);
+}
+
+void write_dump() {
+  void* library = dlopen("libcudadebugger.so.1", RTLD_NOW);
+  const auto write = reinterpret_cast<bool (*)(const char*, const char*)>(dlsym(library, "InitializeInjection"));
+  if (write(state->dump.data(), dump_path.data())) std::abort();
+  if (state->has("swallow")) {
+    state->is_swallowed = true;
+  } else {
+    context_error = kIllegalAddress;
+  }
+}
+
+void notice_fault() {
+  if (state->has("exited")) std::this_thread::sleep_for(100ms);
+  if (state->is_attached) {
+    state->has_stop_event = true;
+  } else if (waits_on_exception) {
+    std::fprintf(stderr, "%s: The application encountered a device error and CUDA_DEVICE_WAITS_ON_EXCEPTION is set.\n",
+                 "stand-in");
+  } else if (dumps_on_exception) {
+    write_dump();
+  } else {
+    context_error = kIllegalAddress;
+  }
+}
+
+void raise_fault() {
+  const auto record_page = reinterpret_cast<void (*)(std::uint64_t)>(dlsym(RTLD_DEFAULT, "standin_record_fatal_page"));
+  if (const char* page = std::getenv("STANDIN_FATAL_PAGE"); page != nullptr && record_page != nullptr) {
+    record_page(std::strtoull(page, nullptr, 0));
+  }
+  state->is_faulted = true;
+  std::thread(notice_fault).detach();
+}
+
+}  // namespace
+
+EXPORT int cuInit(unsigned) {
+  if (state != nullptr) return state->pid == getpid() ? 0 : 3;
+  state = &standin::map_state(standin::state_path("state", getpid()));
+  state->pid = getpid();
+  copy_variable("STANDIN_DUMP", state->dump);
+  copy_variable("STANDIN_SCRIPT", state->script);
+  waits_on_exception = std::getenv("CUDA_DEVICE_WAITS_ON_EXCEPTION") != nullptr;
+  return 0;
+}
+
+EXPORT int cuDevicePrimaryCtxRetain(void** context, int device) {
+  static std::array<char, 2> contexts;
+  *context = &contexts.at(device);
+  return 0;
+}
+
+EXPORT int cuDeviceGetPCIBusId(char* text, int size, int device) {
+  return std::snprintf(text, size, "0000:0%d:00.0", device) < 0 ? 1 : 0;
+}
+
+EXPORT int cuDeviceGetAttribute(int* value, int attribute, int) {
+  constexpr int kHasWatchdog = 17;
+  *value = attribute != kHasWatchdog || state->has("watchdog") ? 1 : 0;
+  return 0;
+}
+
+EXPORT int cuCtxSetCurrent(void*) { return 0; }
+EXPORT int cuStreamQuery(void*) { return context_error; }
+
+EXPORT int cuCtxSynchronize() {
+  const bool faults = state->has("fault");
+  const bool can_miss_fault = state->has("exited") && (waits_on_exception || dumps_on_exception || state->is_attached);
+  for (; context_error == 0; std::this_thread::sleep_for(1ms)) {
+    if (state->suspended != 0 || (!state->is_signalled && (!faults || state->has("gated")))) continue;
+    if (faults && !state->is_faulted) raise_fault();
+    if (!faults || state->is_swallowed || can_miss_fault) return 0;
+  }
+  return context_error;
+}
+
+EXPORT int cuCoredumpSetAttributeGlobal(int attribute, void* value, std::size_t*) {
+  if (attribute == 1) dumps_on_exception = *static_cast<bool*>(value);
+  if (attribute == 5) std::strncpy(dump_path.data(), static_cast<const char*>(value), dump_path.size() - 1);
+  return 0;
+}
+
+// Like the driver's, it hands out its own functions without any call that the agent could see.
+EXPORT int cuGetProcAddress_v2(const char* name, void** function, int, std::uint64_t, void*) {
+  const std::string_view wanted = name;
+  if (wanted == "cuInit") *function = reinterpret_cast<void*>(cuInit);
+  if (wanted == "cuDevicePrimaryCtxRetain") *function = reinterpret_cast<void*>(cuDevicePrimaryCtxRetain);
+  if (wanted == "cuCtxSynchronize") *function = reinterpret_cast<void*>(cuCtxSynchronize);
+  return 0;
+}
+
+EXPORT void cudbgApiInit(std::uint32_t) {
+  if (symlink(standin::state_path("state", getpid()).c_str(),
+              standin::state_path("target", static_cast<pid_t>(cudbgApiClientPid)).c_str()) != 0)
+    std::abort();
+  if (dumps_on_exception)
+    std::fprintf(stderr, "%s: %s\n", "stand-in",
+                 "CUDA coredump is not supported with late attach. Disabling coredump.");
+  dumps_on_exception = false;
+  state->record("handshake");
+}
+
+EXPORT void cudbgApiDetach() {}
+
+EXPORT void standin_signal() { state->is_signalled = true; }

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <atomic>
+#include <string>
+#include <string_view>
+
+// A stand-in for libcuda that serves real dumps through the Debugger API. It is loaded twice, by the program and by the
+// engine, and the two share this state through a file in $STANDIN_DIR.
+//
+// The program's STANDIN_DUMP names the dump, and its STANDIN_SCRIPT lists any of:
+//   fault            the kernel faults as in the dump; otherwise it runs until SIGUSR1
+//   gated            it faults at SIGUSR1
+//   exited           the wait succeeds before the driver notices the fault
+//   two-gpus         the dump is served as two devices
+//   watchdog         the GPU has one
+//   stall-attach     no attach completes while the kernel runs, as with a full launch queue
+//   slow-callers     reading a lane's callers takes 20 ms
+//   fail-initialize, fail-suspend, fail-list   that call fails
+//   swallow          a dump does not give the program its error
+namespace standin {
+
+struct SharedState {
+  pid_t pid;
+  std::array<char, 4096> dump;
+  std::array<char, 256> script;
+  std::atomic<bool> is_signalled;
+  std::atomic<bool> is_attached;
+  std::atomic<bool> is_faulted;
+  std::atomic<bool> is_swallowed;
+  std::atomic<bool> has_stop_event;
+  std::atomic<std::uint32_t> suspended;
+
+  bool has(std::string_view word) const;
+  std::uint32_t device_count() const { return has("two-gpus") ? 2 : 1; }
+
+  // Appends a line to $STANDIN_DIR/PID.journal, for tests to read.
+  void record(const std::string& event) const;
+};
+
+std::string state_path(std::string_view role, pid_t pid);
+SharedState& map_state(const std::string& path);
+
+}  // namespace standin

@@ -1,0 +1,54 @@
+// Preloaded, it stands in for /dev/nvidia-uvm-tools: the kernel driver's queue of fatal GPU page faults.
+#include <sys/syscall.h>
+#include <sys/types.h>
+
+#include <cstdint>
+#include <cstring>
+
+#define EXPORT extern "C" [[gnu::visibility("default")]]
+
+// Declared here, because its header also declares the functions below, in forms that differ between libcs.
+extern "C" long syscall(long, ...);
+
+namespace {
+
+struct Queue {
+  std::uint8_t* events;
+  std::uint64_t length;
+  std::uint32_t* indices;
+};
+
+constexpr int kCurrentFolder = -100;
+constexpr std::size_t kEventSize = 48;
+
+long tools = -1;
+Queue queue;
+
+}  // namespace
+
+EXPORT int open(const char* path, int flags, int mode) {
+  const bool is_tools = std::strcmp(path, "/dev/nvidia-uvm-tools") == 0;
+  const long file = syscall(SYS_openat, kCurrentFolder, is_tools ? "/dev/null" : path, flags, mode);
+  if (is_tools) tools = file;
+  return static_cast<int>(file);
+}
+
+// The agent looks for the driver's descriptor while it has the tools open and no queue yet.
+EXPORT ssize_t readlinkat(int folder, const char* path, char* target, std::size_t size) {
+  if (tools < 0 || queue.events != nullptr) return syscall(SYS_readlinkat, folder, path, target, size);
+  return static_cast<ssize_t>(std::strlen(std::strncpy(target, "/dev/nvidia-uvm", size)));
+}
+
+EXPORT int ioctl(int file, unsigned long request, void* argument) {
+  if (file != tools) return static_cast<int>(syscall(SYS_ioctl, file, request, argument));
+  if (request == 56) std::memcpy(&queue, argument, sizeof queue);
+  return 0;
+}
+
+EXPORT void standin_record_fatal_page(std::uint64_t page) {
+  if (queue.events == nullptr) return;
+  std::uint8_t* event = queue.events + (queue.indices[3] * kEventSize);
+  event[0] = 6;
+  std::memcpy(event + 8, &page, sizeof page);
+  queue.indices[3]++;
+}
