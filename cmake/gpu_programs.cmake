@@ -5,7 +5,7 @@ find_package(CUDAToolkit REQUIRED)
 
 function(gpu_program name source)
   add_executable(${name} ${source})
-  target_compile_options(${name} PRIVATE -lineinfo -Xptxas=--suppress-stack-size-warning --compress-mode=size)
+  target_compile_options(${name} PRIVATE -UNDEBUG -lineinfo -Xptxas=--suppress-stack-size-warning --compress-mode=size)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs CUDA_STANDARD 17)
   target_link_options(${name} PRIVATE -s)
 endfunction()

@@ -31,6 +31,12 @@ void write_driver_variable(const char* name, std::uint32_t value) {
   if (auto* variable = static_cast<volatile std::uint32_t*>(driver_symbol(name))) *variable = value;
 }
 
+bool is_driver_ready() {
+  static constinit std::atomic<void*> flag = nullptr;
+  if (flag == nullptr) flag = driver_symbol("cudbgAttachHandlerAvailable");
+  return flag != nullptr && *static_cast<const volatile std::uint32_t*>(flag.load()) != 0;
+}
+
 DriverResult context_error() {
   // The codes from 700 to 799 are those of a kernel's exception, and of a context that has been destroyed.
   constexpr std::uintptr_t kPerThreadStream = 2;

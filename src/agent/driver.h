@@ -32,6 +32,9 @@ DriverResult call_driver(const char* name, Arguments... arguments) {
 std::uint32_t read_driver_variable(const char* name);
 void write_driver_variable(const char* name, std::uint32_t value);
 
+// True once a debugger can attach. After its first call it takes no lock, not even the loader's.
+bool is_driver_ready();
+
 // The lasting error of the calling thread's context, or kSuccess. It does not wait for the GPU.
 DriverResult context_error();
 

@@ -42,7 +42,7 @@ bool is_yama_restricted() {
 }
 
 Refusal begin_attach(std::uint32_t revision) {
-  if (read_driver_variable("cudbgAttachHandlerAvailable") == 0 || is_dumping()) return Refusal::kNotNow;
+  if (!is_driver_ready() || is_dumping()) return Refusal::kNotNow;
   attachment = Attachment::kAttaching;
   note_attach();
   write_driver_variable("cudbgApiClientPid", engine_pid);
@@ -123,6 +123,7 @@ Refusal begin_engine_session(int new_connection, pid_t engine) {
 bool has_engine() { return connection >= 0; }
 
 void describe_attachment(protocol::Status& status) {
+  status.is_driver_ready = is_driver_ready() ? 1 : 0;
   status.attachment = attachment;
   status.engine_pid = has_engine() ? engine_pid.load() : 0;
 }

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "agent/contexts.h"
+#include "agent/driver.h"
 #include "agent/engine_session.h"
 #include "agent/fatal_pages.h"
 #include "agent/fault_policy.h"
@@ -68,6 +69,7 @@ void accept_forever() {
 }  // namespace
 
 void start_service() {
+  is_driver_ready();
   const protocol::Address address = protocol::address_of("agent", getpid());
   listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
   if (bind(listener, address.get(), address.length) == 0 && listen(listener, 64) == 0 &&

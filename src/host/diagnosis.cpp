@@ -19,6 +19,10 @@ Obstacle other_user(const Process& process) {
   return {"other-user", "belongs to " + process.user_name(), "run warpsight as that user or as root"};
 }
 
+Obstacle not_started() {
+  return {"cuda-not-started", "has loaded the driver but has no CUDA context yet", "try again once it uses the GPU"};
+}
+
 Obstacle why_no_socket(const Process& process, Libraries libraries) {
   if (!libraries.has_driver) {
     return {"no-cuda", libraries.has_agent ? "does not use CUDA, or not yet" : "does not use CUDA, and has no agent",
@@ -37,7 +41,7 @@ Obstacle why_no_socket(const Process& process, Libraries libraries) {
             "has a GPU open but no active agent: it is a fork of a CUDA process, or switched the agent off",
             "choose the process that started CUDA from 'warpsight ps'"};
   }
-  return {"cuda-not-started", "has loaded the driver but has not started CUDA", "try again once it uses the GPU"};
+  return not_started();
 }
 
 }  // namespace
@@ -69,6 +73,7 @@ Diagnosis diagnose(const Process& process) {
     return Obstacle{"agent-version", "has an agent of another version",
                     "use the warpsight that started it, or restart it with this one"};
   }
+  if (reply->status.is_driver_ready == 0) return not_started();
   return reply->status;
 }
 

@@ -28,7 +28,7 @@ void check_granted(const protocol::Reply& reply, pid_t pid) {
            reply.status.engine_pid);
     case Refusal::kExiting: fail("process {} is ending", pid);
     case Refusal::kNoDebuggerApi: fail("the driver of process {} has no Debugger API", pid);
-    default: fail("the driver of process {} is not ready for a debugger; try again once the program uses the GPU", pid);
+    default: fail("process {} cannot take a debugger now; it may be reporting a GPU fault", pid);
   }
 }
 

@@ -42,6 +42,7 @@ struct Gpu {
 };
 
 struct Status {
+  std::uint32_t is_driver_ready;  // It lets no debugger in before the first context.
   Attachment attachment;
   std::int32_t engine_pid;
   OnFault on_fault;

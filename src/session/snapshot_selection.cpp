@@ -40,6 +40,10 @@ DumpSelection select_for_snapshot(Inspect& target, const Census& census, CodeMap
     keep_details(site.warps, kMostWarpsOfAFault);
   }
   for (const Device& device : target.devices()) {
+    // cuda-gdb starts at the first warp that has faulted, or else the first of all, and gives up without its registers.
+    const auto focus = std::ranges::min_element(
+        device.warps, {}, [](const Warp& warp) { return std::pair(!warp.has_fault(), warp.ref); });
+    if (focus != device.warps.end()) selection.warps[focus->ref].with_registers_and_memory = true;
     for (const Grid& grid : device.grids) add_parameters(selection, target, code, device, grid);
   }
   selection.modules = code.modules_in_use();

@@ -118,7 +118,7 @@ def test_an_idle_gpu_and_a_process_without_a_context(lab):
     assert "No kernel is running" in lab.command("report", idle.pid).stdout
     idle.assert_unharmed()
     started = run_program(lab, "worker", "init")
-    assert lab.json("report", started.pid)["kernels"] == []
+    assert "[cuda-not-started]" in lab.refusal("report", started.pid)
     started.assert_unharmed()
 
 
