@@ -9,10 +9,10 @@
 #include "agent/contexts.h"
 #include "agent/driver.h"
 #include "agent/dump_route.h"
+#include "agent/exit_guard.h"
 #include "agent/fault_policy.h"
 #include "agent/helper.h"
 #include "agent/hold.h"
-#include "agent/lifecycle.h"
 #include "agent/service.h"
 #include "agent/system.h"
 

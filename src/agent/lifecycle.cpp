@@ -9,13 +9,13 @@
 #include "agent/contexts.h"
 #include "agent/dump_route.h"
 #include "agent/engine_session.h"
+#include "agent/exit_guard.h"
 #include "agent/fatal_pages.h"
 #include "agent/fault_policy.h"
 #include "agent/helper.h"
 #include "agent/hold.h"
 #include "agent/service.h"
 #include "agent/system.h"
-#include "agent/wait_guard.h"
 #include "protocol/environment.h"
 
 namespace warpsight::agent {
@@ -24,7 +24,6 @@ namespace {
 constinit Mutex starting;
 constinit bool is_prepared = false;
 constinit std::atomic<bool> active = false;
-constinit std::atomic<bool> exiting = false;
 
 // The child has none of our threads, and must not keep the parent's sockets open.
 void reset_after_fork() {
@@ -38,15 +37,6 @@ void reset_after_fork() {
   forget_dump_after_fork();
 }
 
-// The driver is about to be torn down, which neither a report of a fault nor a handshake would survive.
-void before_exit() {
-  if (!active) return;
-  exiting = true;
-  wait_for_pending_fault();
-  constexpr Milliseconds kLongestDelay = 3000;
-  wait_for(kLongestDelay, [] { return !has_engine(); });
-}
-
 }  // namespace
 
 bool is_switched_off() {
@@ -55,7 +45,6 @@ bool is_switched_off() {
 }
 
 bool is_active() { return active; }
-bool is_exiting() { return exiting; }
 
 void before_cuda_starts() {
   if (active) return;
@@ -71,7 +60,7 @@ void after_cuda_started() {
   if (!is_prepared || active.exchange(true)) return;
   arm_fault_policy();
   start_service();
-  std::atexit(before_exit);
+  guard_exit();
 }
 
 }  // namespace warpsight::agent

@@ -6,7 +6,6 @@ bool is_switched_off();
 
 // True from the first cuInit that succeeds.
 bool is_active();
-bool is_exiting();
 
 // Around every cuInit.
 void before_cuda_starts();

@@ -10,6 +10,7 @@
 #include "agent/contexts.h"
 #include "agent/driver.h"
 #include "agent/dump_route.h"
+#include "agent/exit_guard.h"
 #include "agent/lifecycle.h"
 #include "agent/wait_guard.h"
 
@@ -125,6 +126,7 @@ void* dlsym_of_driver_call(void* handle, const char* name) {
 }
 
 void* dlsym_of_injection(void* handle, const char* name) {
+  if (is_active()) guard_exit();
   on_tool_library_loaded(handle);
   return real_dlsym()(handle, name);
 }

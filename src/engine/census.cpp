@@ -3,6 +3,8 @@
 #include <numeric>
 #include <ranges>
 
+#include "model/fault_kind.h"
+
 namespace warpsight {
 namespace {
 
@@ -14,10 +16,13 @@ constexpr std::size_t kStandsPerRequest = 64;
 
 template <typename Visit>
 void for_each_place(const Warp& warp, Visit visit) {
+  // Lanes that merely branched past a trap may rest where those that executed it do.
+  const LaneMask stopped = stopped_after_their_fault(warp);
   for (LaneMask left = warp.valid; left != 0;) {
     const CodeAddress pc = warp.pcs[first_lane(left)];
     LaneMask lanes = 0;
     for (const std::uint32_t lane : SetBits(left)) lanes |= warp.pcs[lane] == pc ? lane_bit(lane) : 0;
+    lanes &= (stopped & lane_bit(first_lane(left))) != 0 ? stopped : ~stopped;
     visit(lanes, pc);
     left &= ~lanes;
   }

@@ -19,7 +19,10 @@ def test_the_waiting_and_the_awaited_threads_are_told_apart(hang_report):
     report = hang_report("stuck")
     (kernel,) = report["kernels"]
     assert (kernel["name"], kernel["grid_dim"], kernel["block_dim"]) == ("sum_tiles", [8, 1, 1], [128, 1, 1])
-    polling = (("wait_for_tile", line_of(STUCK, "while (*published")), ("sum_tiles", line_of(STUCK, "threadIdx.x < 32")))
+    polling = (
+        ("wait_for_tile", line_of(STUCK, "while (*published")),
+        ("sum_tiles", line_of(STUCK, "threadIdx.x < 32")),
+    )
     waiting = (("sum_tiles", line_of(STUCK, "__syncthreads")),)
     assert threads_by_stack(kernel) == {(waiting, "block-barrier"): 768, (polling, None): 256}
     assert kernel["groups"][0]["warps"] == 24

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import time
 
 import pytest
 
@@ -94,6 +95,14 @@ def test_a_fault_around_an_attach_is_never_swallowed(lab, name):
     assert program.status() in (ABORTED, CUDA_ERROR)
     assert "cudaSuccess" not in program.output
     command.status()
+
+
+@pytest.mark.parametrize("delay", [0.01, 0.02, 0.035, 0.05, 0.08])
+def test_a_program_that_exits_during_an_attach_keeps_its_status(lab, spinning, delay):
+    command = lab.launch(lab.warpsight, "report", spinning.pid)
+    time.sleep(delay)  # Each meets another step of the handshake.
+    spinning.assert_unharmed()
+    assert command.status() in (0, 1)
 
 
 @pytest.mark.parametrize("name", ["load", "exited", "assert"])

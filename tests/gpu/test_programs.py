@@ -89,7 +89,9 @@ def test_nvrtc_code_through_the_linked_driver_api(lab):
     program = run_program(lab, "runtime_compiled")
     (kernel,) = lab.json("report", program.pid)["kernels"]
     assert (kernel["name"], kernel["grid_dim"]) == ("jitted", [3, 1, 1])
-    assert {(Path(g["frames"][-1]["file"]).name, g["frames"][-1]["line"]) for g in kernel["groups"]} == {("jitted.cu", 3)}
+    assert {(Path(g["frames"][-1]["file"]).name, g["frames"][-1]["line"]) for g in kernel["groups"]} == {
+        ("jitted.cu", 3)
+    }
     assert lab.row(program.pid)["gpus"][0]["id"] == 0
     program.assert_unharmed()
 

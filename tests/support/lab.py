@@ -113,7 +113,9 @@ class Lab:
         """Starts a scenario. `extras` are the program's options; `script` is for the stand-in alone."""
         scenario = SCENARIOS[name]
         if self.is_gpu:
-            return self.run(self.programs / scenario.program, *scenario.arguments, *extras, options=options, **variables)
+            return self.run(
+                self.programs / scenario.program, *scenario.arguments, *extras, options=options, **variables
+            )
         words = [script, *extras, "fault" if scenario.faults else "", "exited" if name == "exited" else ""]
         defaults = {"STANDIN_DUMP": str(self.fixtures / scenario.dump.name), "STANDIN_SCRIPT": " ".join(words)}
         if name == "exited":

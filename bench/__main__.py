@@ -1,0 +1,34 @@
+"""Measures warpsight against its targets on a real GPU, and prints a Markdown table."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from bench import faults, overhead, reports
+
+BENCHMARKS = {
+    "pytorch": reports.pytorch,
+    "full-gpu": reports.full_gpu,
+    "dump": reports.dump,
+    "faults": faults.faults,
+    "overhead": overhead.overhead,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(BENCHMARKS)}; all by default")
+    parser.add_argument("--dump", type=Path, help="a dump of a full GPU, plain or .xz; with it, 'dump' needs no GPU")
+    parser.add_argument("--floor", type=Path, help="a folder with a bare Debugger API client: see docs/performance.md")
+    options = parser.parse_args()
+    if unknown := set(options.names) - set(BENCHMARKS):
+        parser.error(f"there is no benchmark {unknown.pop()}")
+    print("| Work | Measured | Target | |\n| --- | --- | --- | --- |")
+    with tempfile.TemporaryDirectory() as work:
+        options.work = Path(work)
+        for name in options.names or BENCHMARKS:
+            BENCHMARKS[name](options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,35 @@
+"""The time from launching a faulting kernel to the first line of its report."""
+
+import statistics
+import sys
+import time
+from argparse import Namespace
+
+from bench.reports import drivers_dump
+from bench.tools import PROGRAMS, ROOT, WARPSIGHT, Command, running, show
+
+
+def seconds_to_report(options: Namespace, mode: str, command: Command, runs: int) -> float:
+    times = []
+    for _ in range(runs):
+        with running([WARPSIGHT, "run", "--on-fault", mode, "--snapshot-dir", options.work, "--", *command]) as program:
+            launched = program.number_after("launched:")
+            program.read_until("GPU fault: ")
+            times.append(time.time() - launched)
+            program.read_until("snapshot saved")
+    return statistics.median(times)
+
+
+def faults(options: Namespace) -> None:
+    for mode in ("report", "hold"):
+        seconds = seconds_to_report(options, mode, [PROGRAMS / "faults", "load"], 3)
+        show(f"Fault to report, small program, {mode}", f"{seconds:.2f} s", "0.5 s", seconds <= 0.5)
+    seconds = seconds_to_report(options, "report", [sys.executable, ROOT / "tests/programs/torch_job.py", "fault"], 1)
+    show("Fault to report, PyTorch, report", f"{seconds:.2f} s", "1.5 s", seconds <= 1.5)
+
+    seconds = seconds_to_report(options, "hold", [PROGRAMS / "faults", "crowded"], 3)
+    show("Fault to report, full GPU, hold", f"{seconds:.2f} s", "1.5 s", seconds <= 1.5)
+    seconds = seconds_to_report(options, "report", [PROGRAMS / "faults", "crowded"], 1)
+    theirs = drivers_dump(options.work)[1]
+    result = f"{seconds:.2f} s; the driver's lightweight dump {theirs:.2f} s"
+    show("Fault to report, full GPU, report", result, "that plus 0.5 s", seconds <= theirs + 0.5)
