@@ -1,6 +1,7 @@
 """Measures warpsight against its targets on a real GPU, and prints a Markdown table."""
 
 import argparse
+import sys
 import tempfile
 from pathlib import Path
 
@@ -24,10 +25,16 @@ def main() -> None:
     if unknown := set(options.names) - set(BENCHMARKS):
         parser.error(f"there is no benchmark {unknown.pop()}")
     print("| Work | Measured | Target | |\n| --- | --- | --- | --- |")
+    failures = []
     with tempfile.TemporaryDirectory() as work:
         options.work = Path(work)
         for name in options.names or BENCHMARKS:
-            BENCHMARKS[name](options)
+            try:
+                BENCHMARKS[name](options)
+            except RuntimeError as error:
+                failures.append(f"{name}: {error}")
+    if failures:
+        sys.exit("\n".join(failures))
 
 
 if __name__ == "__main__":

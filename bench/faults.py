@@ -5,7 +5,7 @@ import sys
 import time
 from argparse import Namespace
 
-from bench.reports import drivers_dump
+from bench.reports import AS_THE_AGENT_ASKS, drivers_dump
 from bench.tools import PROGRAMS, ROOT, WARPSIGHT, Command, running, show
 
 
@@ -30,6 +30,6 @@ def faults(options: Namespace) -> None:
     seconds = seconds_to_report(options, "hold", [PROGRAMS / "faults", "crowded"], 3)
     show("Fault to report, full GPU, hold", f"{seconds:.2f} s", "1.5 s", seconds <= 1.5)
     seconds = seconds_to_report(options, "report", [PROGRAMS / "faults", "crowded"], 1)
-    theirs = drivers_dump(options.work)[1]
-    result = f"{seconds:.2f} s; the driver's lightweight dump {theirs:.2f} s"
+    theirs = drivers_dump(options.work, AS_THE_AGENT_ASKS)[1]
+    result = f"{seconds:.2f} s; the driver's dump of the same {theirs:.2f} s"
     show("Fault to report, full GPU, report", result, "that plus 0.5 s", seconds <= theirs + 0.5)

@@ -12,14 +12,16 @@ from pathlib import Path
 
 from bench.tools import PROGRAMS, ROOT, WARPSIGHT, Command, measure, median_seconds, running, show
 
-LIGHTWEIGHT = (
-    "skip_nonrelocated_elf_images,skip_global_memory,skip_shared_memory,skip_local_memory,skip_constbank_memory"
-)
+AS_THE_AGENT_ASKS = "skip_nonrelocated_elf_images,skip_global_memory,skip_constbank_memory"
+LIGHTWEIGHT = f"{AS_THE_AGENT_ASKS},skip_shared_memory,skip_local_memory"
 LIST_THREADS = ["-ex", "info cuda kernels", "-ex", "info cuda threads"]
 
 
-def floor_preload(options: Namespace) -> dict[str, str]:
-    return {"LD_PRELOAD": str(options.floor.resolve() / "agent.so")} if options.floor else {}
+def attachable(options: Namespace, command: Command) -> Command:
+    """The command under `warpsight run`, with the floor's agent as well if there is one."""
+    if options.floor:
+        command = ["sh", "-c", 'LD_PRELOAD="$LD_PRELOAD:$0" exec "$@"', options.floor.resolve() / "agent.so", *command]
+    return [WARPSIGHT, "run", "--", *command]
 
 
 def floor_text(options: Namespace, pid: int) -> str:
@@ -37,7 +39,7 @@ def cuda_gdb_seconds(pid: int, kernel: str, runs: int) -> float:
 
 def pytorch(options: Namespace) -> None:
     job: Command = [sys.executable, ROOT / "tests/programs/torch_job.py", "hang", 90]
-    with running([WARPSIGHT, "run", "--", *job], **floor_preload(options)) as program:
+    with running(attachable(options, job)) as program:
         program.read_until("ready")
         runs = [measure([WARPSIGHT, "report", program.pid], "spin_kernel") for _ in range(5)]
         floor = floor_text(options, program.pid)
@@ -48,10 +50,10 @@ def pytorch(options: Namespace) -> None:
 
 
 @cache
-def drivers_dump(work: Path) -> tuple[Path, float]:
-    """The driver's own lightweight dump of a full GPU, and the seconds from the fault to its last byte."""
-    dump = work / "driver.core"
-    settings = {"CUDA_COREDUMP_FILE": str(dump), "CUDA_COREDUMP_GENERATION_FLAGS": LIGHTWEIGHT}
+def drivers_dump(work: Path, skipped: str = LIGHTWEIGHT) -> tuple[Path, float]:
+    """The driver's own dump of a full GPU, and the seconds from the fault to its last byte."""
+    dump = work / f"driver-{len(skipped)}.core"
+    settings = {"CUDA_COREDUMP_FILE": str(dump), "CUDA_COREDUMP_GENERATION_FLAGS": skipped}
     with running([PROGRAMS / "faults", "crowded"], CUDA_ENABLE_COREDUMP_ON_EXCEPTION="1", **settings) as program:
         launched = program.number_after("launched:")
         program.process.wait(120)
@@ -60,7 +62,7 @@ def drivers_dump(work: Path) -> tuple[Path, float]:
 
 def full_gpu(options: Namespace) -> None:
     snapshot = options.work / "full.core.zst"
-    with running([WARPSIGHT, "run", "--", PROGRAMS / "hangs", "full", 60], **floor_preload(options)) as program:
+    with running(attachable(options, [PROGRAMS / "hangs", "full", 60])) as program:
         program.read_until("ready")
         time.sleep(0.2)
         runs = [measure([WARPSIGHT, "report", program.pid, "--json"], "fill_gpu") for _ in range(5)]

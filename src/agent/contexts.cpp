@@ -19,9 +19,9 @@ struct Contexts {
 };
 constinit Contexts state;
 
-bool has_attribute(int device, int attribute) {
+int attribute_of(int device, int attribute) {
   int value = 0;
-  return call_driver("cuDeviceGetAttribute", &value, attribute, device) == kSuccess && value != 0;
+  return call_driver("cuDeviceGetAttribute", &value, attribute, device) == kSuccess ? value : 0;
 }
 
 bool is_known(void* context) {
@@ -46,9 +46,11 @@ void remember_context(void* context, int device) {
   if (!is_active() || is_known(context)) return;
   constexpr int kHasWatchdog = 17;
   constexpr int kCanBePreempted = 90;
-  protocol::Gpu gpu{device, {}};
+  constexpr int kMajor = 75;
+  constexpr int kMinor = 76;
+  protocol::Gpu gpu{device, (10 * attribute_of(device, kMajor)) + attribute_of(device, kMinor), {}};
   call_driver("cuDeviceGetPCIBusId", gpu.pci_address.data(), static_cast<int>(gpu.pci_address.size()), device);
-  const bool is_unsafe = has_attribute(device, kHasWatchdog) || !has_attribute(device, kCanBePreempted);
+  const bool is_unsafe = attribute_of(device, kHasWatchdog) != 0 || attribute_of(device, kCanBePreempted) == 0;
 
   const std::lock_guard lock(state.mutex);
   state.has_unsafe_gpu |= is_unsafe;

@@ -38,10 +38,9 @@ bool is_driver_ready() {
 }
 
 DriverResult context_error() {
-  // The codes from 700 to 799 are those of a kernel's exception, and of a context that has been destroyed.
   constexpr std::uintptr_t kPerThreadStream = 2;
   const DriverResult result = call_driver("cuStreamQuery", kPerThreadStream);
-  return result >= 700 && result < 800 ? result : kSuccess;
+  return is_kernel_error(result) ? result : kSuccess;
 }
 
 }  // namespace warpsight::agent

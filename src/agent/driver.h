@@ -11,6 +11,9 @@ constexpr DriverResult kNoDriver = 303;
 constexpr DriverResult kNotFound = 500;
 constexpr DriverResult kNotReady = 600;
 
+// The codes of a kernel's exception, and of a context that has been destroyed.
+constexpr bool is_kernel_error(DriverResult result) { return result >= 700 && result < 800; }
+
 using Dlsym = void* (*)(void*, const char*);
 
 // libc's dlsym, which ours hides.

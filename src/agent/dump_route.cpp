@@ -2,9 +2,11 @@
 
 #include <dlfcn.h>
 #include <elf.h>
+#include <fcntl.h>
 #include <link.h>
 #include <poll.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -26,17 +28,23 @@ namespace {
 // No such file can be made, so nothing is left behind if the driver ever opens it past us.
 constexpr std::string_view kDumpPath = "/dev/null/warpsight.core";
 
+constexpr Milliseconds kStartPatience = 10'000;
 constexpr Milliseconds kDumpPatience = 60'000;
 constexpr Milliseconds kReportPatience = 30'000;
 constexpr Milliseconds kDriverPatience = 5'000;
 
-constinit std::atomic<bool> dumping = false;
-constinit std::atomic<bool> is_closed = false;
-constinit std::atomic<bool> is_users_own = false;
+// It counts against the program's memory limit.
+constexpr std::uint64_t kLargestDump = std::uint64_t{4} << 30;
+
+enum class Stage : std::uint8_t { kNone, kNoticed, kWriting, kClosed, kUsersOwn };
+
+constinit std::atomic<Stage> stage = Stage::kNone;
 constinit std::atomic<Milliseconds> deadline = 0;
 
-// Only the driver's writing thread uses it.
+// Set up when the fault is noticed, and from then on only for the driver's writing thread.
 struct Dump {
+  int memory = -1;
+  int report_link = -1;
   FILE* file = nullptr;
   std::uint64_t written = 0;
   std::uint64_t table_offset = 0;
@@ -45,24 +53,37 @@ struct Dump {
 };
 constinit Dump dump;
 
-// The outcome of the failed write is undocumented, so it is checked. This thread never calls the driver.
-void supervise() {
-  while (!is_closed && !is_users_own && now() < deadline + kDriverPatience) nap();
-  if (is_users_own) {
-    dumping = false;
-    return;
-  }
-  if (!is_closed) end_program("the driver did not finish its dump of a GPU fault in time");
-  if (!has_failed_context_within(kDriverPatience)) {
-    end_program("it had a GPU fault, but the driver would let it go on as if its kernel had succeeded");
-  }
-  dumping = false;
+void abandon(const char* why) {
+  dump.is_finished = true;
+  say("process %d had a GPU fault, but there is no report: %s.", getpid(), why);
 }
 
-void begin_dump() {
-  if (dumping.exchange(true)) return;
-  is_closed = false;
+// The outcome of the failed write is undocumented, so it is checked. This thread never calls the driver.
+void supervise() {
+  const auto has_moved_on = [] { return stage != Stage::kNoticed; };
+  if (!wait_for(kStartPatience, has_moved_on) && has_failed_context_within(kDriverPatience / 10) && !has_moved_on()) {
+    abandon("the driver gave up its dump");
+    stage = Stage::kClosed;
+  }
+  while (stage == Stage::kNoticed || stage == Stage::kWriting) {
+    if (now() >= deadline + kDriverPatience) end_program("the driver did not finish its dump of a GPU fault in time");
+    nap();
+  }
+  if (stage == Stage::kClosed && !has_failed_context_within(kDriverPatience)) {
+    end_program("it had a GPU fault, but the driver would let it go on as if its kernel had succeeded");
+  }
+  for (const int descriptor : {dump.memory, dump.report_link}) {
+    if (descriptor >= 0) close(descriptor);
+  }
+  stage = Stage::kNone;
+}
+
+// The report starts now, so that it is ready when the dump is.
+void notice_fault() {
+  if (Stage none = Stage::kNone; !stage.compare_exchange_strong(none, Stage::kNoticed)) return;
   deadline = now() + kDumpPatience;
+  dump = {memfd_create("warpsight-dump", MFD_CLOEXEC)};
+  if (dump.memory >= 0) dump.report_link = start_fault_report(dump.memory);
   if (!start_thread(supervise, "warpsight-dump"))
     end_program("it had a GPU fault, and no thread could be started to report it");
 }
@@ -71,16 +92,10 @@ void report() {
   dump.is_finished = true;
   deadline = now() + kReportPatience;
   std::fflush(dump.file);
-  pollfd done{start_fault_report(fileno(dump.file)), POLLIN, 0};
-  if (done.fd < 0) return;
+  if (send(dump.report_link, "!", 1, MSG_NOSIGNAL) != 1) return;
+  pollfd done{dump.report_link, POLLIN, 0};
   if (!wait_for(kReportPatience, [&done] { return poll(&done, 1, 0) > 0; }))
     say("the report of a GPU fault is late; the program goes on.");
-  close(done.fd);
-}
-
-void abandon(const char* why) {
-  dump.is_finished = true;
-  say("process %d had a GPU fault, but there is no report: %s.", getpid(), why);
 }
 
 // The ELF header comes first, and the section table last.
@@ -100,28 +115,27 @@ void learn_size(const void* data, std::size_t size) {
 FILE* driver_fopen(const char* path, const char* mode) {
   if (path != kDumpPath) {
     // The program has asked for a dump of its own since we asked for ours, and that one wins.
-    if (dump.file == nullptr && *mode == 'w') is_users_own = true;
+    if (*mode == 'w' && stage == Stage::kNoticed) stage = Stage::kUsersOwn;
     return std::fopen(path, mode);
   }
-  is_users_own = false;
-  begin_dump();
-  dump = {fdopen(memfd_create("warpsight-dump", MFD_CLOEXEC), mode)};
-  if (dump.file == nullptr) {
-    abandon(std::strerror(errno));
-    is_closed = true;
-  }
+  notice_fault();
+  dump.file = fdopen(fcntl(dump.memory, F_DUPFD_CLOEXEC, 0), mode);
+  if (dump.file == nullptr) abandon("no file in memory could be made for its dump");
+  stage = dump.file != nullptr ? Stage::kWriting : Stage::kClosed;
   return dump.file;
 }
 
 std::size_t driver_fwrite(const void* data, std::size_t size, std::size_t count, FILE* file) {
   const std::string_view bytes(static_cast<const char*>(data), size * count);
-  if (file == stderr && dumping && bytes.starts_with("Starting GPU coredump generation")) return count;
+  if (file == stderr && is_dumping() && bytes.starts_with("Starting GPU coredump generation")) return count;
   if (file != dump.file || bytes.empty()) return std::fwrite(data, size, count, file);
   if (dump.is_finished) return 0;
   learn_size(data, bytes.size());
   dump.written += bytes.size();
   if (now() >= deadline) {
     abandon("the driver's dump took too long");
+  } else if (dump.table_offset > kLargestDump) {
+    abandon("its dump would take over 4 GiB of memory; --on-fault hold needs no dump");
   } else if (std::fwrite(data, size, count, file) != count) {
     abandon(std::strerror(errno));
   } else if (dump.size != 0 && dump.written >= dump.size) {
@@ -133,8 +147,8 @@ std::size_t driver_fwrite(const void* data, std::size_t size, std::size_t count,
 int driver_fclose(FILE* file) {
   if (file != dump.file) return std::fclose(file);
   if (!dump.is_finished) report();
-  dump = {};
-  is_closed = true;
+  dump.file = nullptr;
+  stage = Stage::kClosed;
   return std::fclose(file);
 }
 
@@ -167,11 +181,11 @@ void on_tool_library_loaded(void* library) {
                              redirect_import(library, "fclose", reinterpret_cast<void*>(driver_fclose));
   if (!is_redirected)
     end_program("it had a GPU fault, and this driver writes its dumps in a way that warpsight does not know");
-  begin_dump();
+  notice_fault();
 }
 
-bool is_dumping() { return dumping; }
+bool is_dumping() { return stage != Stage::kNone; }
 
-void forget_dump_after_fork() { dumping = false; }
+void forget_dump_after_fork() { stage = Stage::kNone; }
 
 }  // namespace warpsight::agent

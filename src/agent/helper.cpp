@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <spawn.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -106,20 +107,20 @@ void start_recovery_engine() {
 }
 
 int start_fault_report(int dump) {
-  std::array<int, 2> done{};
-  if (pipe2(done.data(), O_CLOEXEC) != 0) return -1;
+  std::array<int, 2> link{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, link.data()) != 0) return -1;
   // Copies above the helper's numbers, so that placing one never replaces the other.
-  const int done_copy = fcntl(done[1], F_DUPFD_CLOEXEC, protocol::kReportDumpDescriptor + 1);
+  const int link_copy = fcntl(link[1], F_DUPFD_CLOEXEC, protocol::kReportDumpDescriptor + 1);
   const int dump_copy = fcntl(dump, F_DUPFD_CLOEXEC, protocol::kReportDumpDescriptor + 1);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, done_copy, protocol::kReportDoneDescriptor);
+  posix_spawn_file_actions_adddup2(&actions, link_copy, protocol::kReportLinkDescriptor);
   if (dump >= 0) posix_spawn_file_actions_adddup2(&actions, dump_copy, protocol::kReportDumpDescriptor);
   const bool has_started = start_helper("warpsight", "fault-report", dump >= 0 ? "--dump" : nullptr, actions);
-  for (const int unneeded : {done[1], done_copy, dump_copy, has_started ? -1 : done[0]}) {
+  for (const int unneeded : {link[1], link_copy, dump_copy, has_started ? -1 : link[0]}) {
     if (unneeded >= 0) close(unneeded);
   }
-  return has_started ? done[0] : -1;
+  return has_started ? link[0] : -1;
 }
 
 }  // namespace warpsight::agent

@@ -8,8 +8,7 @@ void find_helper();
 // `warpsight engine PID`, to resume and detach after an engine has died.
 void start_recovery_engine();
 
-// `warpsight fault-report PID`, on a dump or, with -1, on the live GPU. Returns a descriptor that becomes readable
-// when the report is done, or -1.
+// `warpsight fault-report PID`, on a dump or, with -1, on the live GPU. Returns our end of its link, or -1.
 int start_fault_report(int dump);
 
 }  // namespace warpsight::agent

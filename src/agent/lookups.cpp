@@ -70,9 +70,9 @@ DriverResult forward(Role role, DriverCall real, Word a, Word b, Word c, Word d,
   if (role == Role::kInit) before_cuda_starts();
   if (role == Role::kDestroyContext) forget_context(a);
   const DriverResult result = real(a, b, c, d, e, f);
+  if (role == Role::kWait) return confirm_wait(result);
   if (result != kSuccess) return result;
   switch (role) {
-    case Role::kWait: return confirm_wait();
     case Role::kInit: after_cuda_started(); break;
     case Role::kLookUp: *static_cast<void**>(b) = wrap(static_cast<const char*>(a), *static_cast<void**>(b)); break;
     case Role::kRetainContext:

@@ -6,8 +6,8 @@
 // the driver notices only a millisecond later. This keeps a wait from reporting success in that gap.
 namespace warpsight::agent {
 
-// Called after the driver has said that a wait succeeded. Returns what the program is to be told.
-DriverResult confirm_wait();
+// Given what the driver said of a wait, returns what the program is to be told.
+DriverResult confirm_wait(DriverResult result);
 
 // Returns once no fault is on its way or being reported.
 void wait_for_pending_fault();

@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -28,6 +29,15 @@ void attempt(std::string_view failure, Step step) {
   }
 }
 
+// False if the agent has given the dump up, and said why, or if the program has been killed.
+bool wait_for_dump(Disassembler& disassembler, int architecture) {
+  while (!wait_until_ready(protocol::kReportLinkDescriptor, POLLIN, Clock::now() + std::chrono::milliseconds(10))) {
+    disassembler.warm_up(architecture);
+  }
+  char go = 0;
+  return read(protocol::kReportLinkDescriptor, &go, 1) == 1;
+}
+
 OpenTarget open_fault(const ProcessFacts& process, bool has_dump) {
   if (!has_dump) return {std::to_string(process.pid), kDefaultTimeout, CallerDetail::kSampledIfMany};
   auto dump =
@@ -55,9 +65,14 @@ void run_users_command(const Report& report) {
 }
 
 void report_fault(pid_t pid, bool has_dump) {
+  const auto reply = ask_agent(pid, protocol::Operation::kStatus);
+  const int architecture = reply ? reply->status.gpus.front().architecture : 0;
   const ProcessFacts process = facts_with_fault_pages(pid);
+  Disassembler disassembler;
+  disassembler.warm_up(architecture);
+  if (has_dump && !wait_for_dump(disassembler, architecture)) return;
   OpenTarget target = open_fault(process, has_dump);
-  target.read_for_report();
+  target.read_for_report(disassembler);
   Report report = target.report();
   if (!has_dump) tell_agent(pid, report.faults);
   attempt("the report was not printed", [&] {
@@ -78,9 +93,9 @@ void report_fault(pid_t pid, bool has_dump) {
 void fault_report(pid_t pid, bool has_dump) {
   // The program may have been killed, and its standard error with it, but the snapshot is still wanted.
   for (const int ignored : {SIGPIPE, SIGXFSZ}) std::signal(ignored, SIG_IGN);
-  const int last_ours = has_dump ? protocol::kReportDumpDescriptor : protocol::kReportDoneDescriptor;
+  const int last_ours = has_dump ? protocol::kReportDumpDescriptor : protocol::kReportLinkDescriptor;
   close_descriptors_from(last_ours + 1);
-  for (int ours = protocol::kReportDoneDescriptor; ours <= last_ours; ours++) fcntl(ours, F_SETFD, FD_CLOEXEC);
+  for (int ours = protocol::kReportLinkDescriptor; ours <= last_ours; ours++) fcntl(ours, F_SETFD, FD_CLOEXEC);
   attempt(std::format("process {} had a GPU fault, but there is no report", pid), [&] { report_fault(pid, has_dump); });
 }
 

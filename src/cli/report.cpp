@@ -21,7 +21,8 @@ std::vector<SourceFiles::Mapping> parse_mappings(const std::vector<std::string>&
 Report make_report(const TargetOptions& options) {
   const Progress progress("Reading the GPU's state");
   OpenTarget target = open_target(options, options.is_exact);
-  target.read_for_report();
+  Disassembler disassembler;
+  target.read_for_report(disassembler);
   const std::vector<std::string> notes = target.let_go();
   Report report = target.report();
   report.notes.insert(report.notes.end(), notes.begin(), notes.end());

@@ -18,7 +18,24 @@ constexpr std::size_t kMostFunctionsDisassembled = 3;
 constexpr std::size_t kMostWarpsSearched = 8;
 constexpr std::size_t kInstructionsAround = 4;
 
-using Listings = std::map<const Function*, std::vector<Instruction>>;
+class Listings {
+ public:
+  explicit Listings(Disassembler& disassembler) : disassembler_(disassembler) {}
+
+  const std::vector<Instruction>& of(const CodePlace& place, const Device& device) {
+    if (const auto known = known_.find(place.function); known != known_.end()) return known->second;
+    if (known_.size() == kMostFunctionsDisassembled)
+      fail("only the first {} functions with faults are disassembled", kMostFunctionsDisassembled);
+    std::vector<Instruction>& listing = known_[place.function];
+    listing =
+        disassembler_.disassemble(place.module->cubin().code_of(*place.function), architecture_number(device.arch));
+    return listing;
+  }
+
+ private:
+  Disassembler& disassembler_;
+  std::map<const Function*, std::vector<Instruction>> known_;
+};
 
 std::string hex(std::uint64_t number) { return std::format("{:#x}", number); }
 
@@ -75,19 +92,9 @@ class Explainer {
     if (has_trap != has_brkpt) kind_ = has_trap ? kTrap : kBreakpoint;
   }
 
-  const std::vector<Instruction>& listing_of(const CodePlace& place) {
-    if (const auto known = listings_.find(place.function); known != listings_.end()) return known->second;
-    if (listings_.size() == kMostFunctionsDisassembled) {
-      fail("only the first {} functions with faults are disassembled", kMostFunctionsDisassembled);
-    }
-    std::vector<Instruction>& listing = listings_[place.function];
-    listing = disassemble(place.module->cubin().code_of(*place.function), architecture_number(site_.device->arch));
-    return listing;
-  }
-
   void explain_instruction() {
     if (!place_) return;
-    const std::vector<Instruction>& listing = listing_of(place_);
+    const std::vector<Instruction>& listing = listings_.of(place_, *site_.device);
     const std::size_t position = (site_.address - place_.function->start) / kInstructionSize;
     if (position >= listing.size() || listing[position].text.empty()) return;
     fault_.instruction = listing[position].text;
@@ -151,7 +158,7 @@ class Explainer {
     }
     const CodePlace caller = code_.locate(site_.device->id, site_.grid, call);
     if (!caller) return;
-    const std::vector<Instruction>& listing = listing_of(caller);
+    const std::vector<Instruction>& listing = listings_.of(caller, *site_.device);
     const std::size_t position = (call - caller.function->start) / kInstructionSize;
     if (position < listing.size()) fault_.assertion = read_assertion(caller.module->cubin(), listing, position);
   }
@@ -224,8 +231,8 @@ void add_page(std::vector<Fault>& faults, const std::vector<std::uint64_t>& page
 
 }  // namespace
 
-std::vector<Fault> explain_faults(Inspect& target, CodeMap& code) {
-  Listings listings;
+std::vector<Fault> explain_faults(Inspect& target, CodeMap& code, Disassembler& disassembler) {
+  Listings listings(disassembler);
   std::vector<Fault> faults;
   for (const FaultSite& site : find_fault_sites(target.devices())) {
     faults.push_back(Explainer(target, code, listings, site).explain());

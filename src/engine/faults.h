@@ -2,10 +2,11 @@
 
 #include "engine/code_map.h"
 #include "engine/findings.h"
+#include "symbols/disassembler.h"
 
 namespace warpsight {
 
 // One entry for each distinct fault, the likeliest cause first. A part that cannot be read becomes a note.
-std::vector<Fault> explain_faults(Inspect& target, CodeMap& code);
+std::vector<Fault> explain_faults(Inspect& target, CodeMap& code, Disassembler& disassembler);
 
 }  // namespace warpsight

@@ -38,6 +38,7 @@ using Text = std::array<char, 256>;
 
 struct Gpu {
   std::int32_t ordinal;
+  std::int32_t architecture;  // 90 for sm_90.
   std::array<char, 16> pci_address;
 };
 

@@ -12,7 +12,9 @@ ReportMaker::ReportMaker(Inspect& target, CallerDetail detail)
   for (const Device& device : target.devices()) report_.devices.push_back({raw(device.id), device.name, device.arch});
 }
 
-void ReportMaker::explain_faults() { report_.faults = warpsight::explain_faults(target_, code_); }
+void ReportMaker::explain_faults(Disassembler& disassembler) {
+  report_.faults = warpsight::explain_faults(target_, code_, disassembler);
+}
 
 Report ReportMaker::finish() {
   Report report = report_;

@@ -2,6 +2,7 @@
 
 #include "engine/census.h"
 #include "engine/findings.h"
+#include "symbols/disassembler.h"
 
 namespace warpsight {
 
@@ -42,7 +43,7 @@ class ReportMaker {
  public:
   ReportMaker(Inspect& target, CallerDetail detail);
 
-  void explain_faults();
+  void explain_faults(Disassembler& disassembler);
 
   // Turns addresses into source lines. Of the target it needs only the devices that were already read.
   Report finish();

@@ -33,7 +33,7 @@ ReportMaker& OpenTarget::maker() {
   return *maker_;
 }
 
-void OpenTarget::read_for_report() { maker().explain_faults(); }
+void OpenTarget::read_for_report(Disassembler& disassembler) { maker().explain_faults(disassembler); }
 
 DumpPieces OpenTarget::small_snapshot() {
   return write_dump(inspect(), select_for_snapshot(inspect(), maker().census(), maker().code()));

@@ -17,7 +17,7 @@ class OpenTarget {
   OpenTarget(std::unique_ptr<DumpFile> dump, CallerDetail detail) : dump_(std::move(dump)), detail_(detail) {}
 
   // These read the target, so they come before `let_go`.
-  void read_for_report();
+  void read_for_report(Disassembler& disassembler);
   DumpPieces small_snapshot();
   DumpPieces full_snapshot(const std::filesystem::path& scratch);
 

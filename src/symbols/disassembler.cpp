@@ -1,9 +1,11 @@
 #include "symbols/disassembler.h"
 
+#include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <csignal>
 
@@ -27,22 +29,21 @@ std::string find_nvdisasm() {
   fail("nvdisasm was not found; install it from the CUDA toolkit, or set WARPSIGHT_NVDISASM to its path");
 }
 
-SharedBytes run_nvdisasm(ByteView code, int architecture) {
-  const std::string program = find_nvdisasm();
-  const Descriptor input = memory_file(code);
-  const Descriptor output = memory_file({});
-  // The "a" variants add instructions and remove none.
-  const std::string target = std::format("SM{}{}", architecture, architecture >= 90 ? "a" : "");
-  const pid_t child =
-      start_child({program, {program, "-b", target, "/proc/self/fd/0"}, {input.get(), output.get(), -1}});
-  const std::optional<int> status = wait_for_child(child, Clock::now() + kPatience);
-  if (!status) {
-    kill(child, SIGKILL);
-    waitpid(child, nullptr, 0);
-    fail("{} gave no answer in {} s", program, kPatience.count());
+std::vector<Instruction> parse_listing(std::string_view listing, std::size_t count) {
+  std::vector<Instruction> instructions(count);
+  for (const std::string_view untrimmed : split(listing, "\n")) {
+    // "/*00e0*/   STG.E desc[UR4][R2.64], R5 ;"
+    const std::string_view line = trimmed(untrimmed);
+    const std::size_t text_start = line.find("*/");
+    const std::size_t text_end = line.find(';');
+    if (!line.starts_with("/*") || text_end == std::string::npos || text_start >= text_end) continue;
+    std::uint64_t offset = 0;
+    std::from_chars(line.data() + 2, line.data() + line.size(), offset, 16);
+    if (offset / kInstructionSize >= instructions.size()) continue;
+    instructions[offset / kInstructionSize] =
+        Instruction::parse(line.substr(text_start + 2, text_end - text_start - 2));
   }
-  if (*status != 0) fail("{} could not read this sm_{} code; a newer one may", program, architecture);
-  return map_file(output.get(), "nvdisasm's output");
+  return instructions;
 }
 
 }  // namespace
@@ -66,22 +67,69 @@ Instruction Instruction::parse(std::string_view text) {
 
 bool Instruction::has(std::string_view modifier) const { return std::ranges::count(modifiers, modifier) > 0; }
 
-std::vector<Instruction> disassemble(ByteView code, int architecture) {
-  const SharedBytes listing = run_nvdisasm(code, architecture);
-  std::vector<Instruction> instructions(code.size() / kInstructionSize);
-  for (const std::string_view untrimmed : split(as_text(listing.view), "\n")) {
-    // "/*00e0*/   STG.E desc[UR4][R2.64], R5 ;"
-    const std::string_view line = trimmed(untrimmed);
-    const std::size_t text_start = line.find("*/");
-    const std::size_t text_end = line.find(';');
-    if (!line.starts_with("/*") || text_end == std::string::npos || text_start >= text_end) continue;
-    std::uint64_t offset = 0;
-    std::from_chars(line.data() + 2, line.data() + line.size(), offset, 16);
-    if (offset / kInstructionSize >= instructions.size()) continue;
-    instructions[offset / kInstructionSize] =
-        Instruction::parse(line.substr(text_start + 2, text_end - text_start - 2));
+class Disassembler::Run {
+ public:
+  Run(ByteView code, int architecture)
+      : architecture_(architecture), program_(find_nvdisasm()), input_(memory_file(code)) {
+    // The "a" variants add instructions and remove none.
+    const std::string target = std::format("SM{}{}", architecture, architecture >= 90 ? "a" : "");
+    const std::string path =
+        std::format("/proc/{}/fd/{}", std::filesystem::read_symlink("/proc/self").string(), input_.get());
+    child_ = start_child({program_, {program_, "-b", target, path}, {-1, output_.get(), -1}});
   }
-  return instructions;
+  Run(const Run&) = delete;
+  Run& operator=(const Run&) = delete;
+
+  ~Run() {
+    if (status_) return;
+    kill(child_, SIGKILL);
+    waitpid(child_, nullptr, 0);
+  }
+
+  int architecture() const { return architecture_; }
+
+  bool has_ended_by(Deadline deadline) {
+    if (!status_) status_ = wait_for_child(child_, deadline);
+    return status_.has_value();
+  }
+
+  // nvdisasm opens its input again when it has started. If this comes later than that, it lists the old code.
+  void replace_code(ByteView code) { dup3(memory_file(code).get(), input_.get(), O_CLOEXEC); }
+
+  std::vector<Instruction> listing(std::size_t count) {
+    if (!has_ended_by(Clock::now() + kPatience)) fail("{} gave no answer in {} s", program_, kPatience.count());
+    if (status_ != 0) fail("{} could not read this sm_{} code; a newer one may", program_, architecture_);
+    return parse_listing(as_text(map_file(output_.get(), "nvdisasm's output").view), count);
+  }
+
+ private:
+  int architecture_;
+  std::string program_;
+  Descriptor input_;
+  Descriptor output_ = memory_file({});
+  pid_t child_ = 0;
+  std::optional<int> status_;
+};
+
+Disassembler::Disassembler() = default;
+Disassembler::~Disassembler() = default;
+
+void Disassembler::warm_up(int architecture) {
+  constexpr std::array<std::uint64_t, 2> kNop{0x7918, 0x000fc00000000000};
+  try {
+    if (!warm_ || warm_->has_ended_by(Clock::now())) warm_ = std::make_unique<Run>(bytes_in(kNop), architecture);
+  } catch (const Failure&) {
+    warm_.reset();  // The real run will say why.
+  }
+}
+
+std::vector<Instruction> Disassembler::disassemble(ByteView code, int architecture) {
+  const std::size_t count = code.size() / kInstructionSize;
+  if (const std::unique_ptr<Run> warm = std::move(warm_); warm && warm->architecture() == architecture && count > 1) {
+    warm->replace_code(code);
+    if (std::vector<Instruction> listing = warm->listing(count); !listing.back().text.empty()) return listing;
+  }
+  return Run(code, architecture).listing(count);
 }
 
 }  // namespace warpsight

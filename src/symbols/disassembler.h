@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -19,7 +20,21 @@ struct Instruction {
   bool has(std::string_view modifier) const;
 };
 
-// One entry for each 16 bytes of `code`; branch targets count from its start. Fails, saying why, without nvdisasm.
-std::vector<Instruction> disassemble(ByteView code, int architecture);
+// Runs NVIDIA's nvdisasm, which takes a third of a second to start.
+class Disassembler {
+ public:
+  Disassembler();
+  ~Disassembler();
+
+  // Starts it before the code is known, unless one is starting already. It never fails.
+  void warm_up(int architecture);
+
+  // One entry for each 16 bytes of `code`; branch targets count from its start. Fails, saying why, without nvdisasm.
+  std::vector<Instruction> disassemble(ByteView code, int architecture);
+
+ private:
+  class Run;
+  std::unique_ptr<Run> warm_;
+};
 
 }  // namespace warpsight

@@ -93,7 +93,10 @@ EXPORT int cuDeviceGetPCIBusId(char* text, int size, int device) {
 
 EXPORT int cuDeviceGetAttribute(int* value, int attribute, int) {
   constexpr int kHasWatchdog = 17;
-  *value = attribute != kHasWatchdog || state->has("watchdog") ? 1 : 0;
+  constexpr int kMajor = 75;
+  constexpr int kCanBePreempted = 90;
+  *value = attribute == kCanBePreempted || (attribute == kHasWatchdog && state->has("watchdog")) ? 1 : 0;
+  if (attribute == kMajor) *value = 9;
   return 0;
 }
 
