@@ -60,10 +60,9 @@ void abandon(const char* why) {
 
 // The outcome of the failed write is undocumented, so it is checked. This thread never calls the driver.
 void supervise() {
-  const auto has_moved_on = [] { return stage != Stage::kNoticed; };
-  if (!wait_for(kStartPatience, has_moved_on) && has_failed_context_within(kDriverPatience / 10) && !has_moved_on()) {
-    abandon("the driver gave up its dump");
-    stage = Stage::kClosed;
+  if (!wait_for(kStartPatience, [] { return stage != Stage::kNoticed; }) &&
+      has_failed_context_within(kDriverPatience / 10)) {
+    on_error_delivered();
   }
   while (stage == Stage::kNoticed || stage == Stage::kWriting) {
     if (now() >= deadline + kDriverPatience) end_program("the driver did not finish its dump of a GPU fault in time");
@@ -182,6 +181,11 @@ void on_tool_library_loaded(void* library) {
   if (!is_redirected)
     end_program("it had a GPU fault, and this driver writes its dumps in a way that warpsight does not know");
   notice_fault();
+}
+
+void on_error_delivered() {
+  if (Stage noticed = Stage::kNoticed; !stage.compare_exchange_strong(noticed, Stage::kClosed)) return;
+  abandon("the driver gave up its dump; --on-fault hold needs none");
 }
 
 bool is_dumping() { return stage != Stage::kNone; }

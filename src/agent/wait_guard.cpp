@@ -33,11 +33,8 @@ void wait_for_pending_fault() {
 }
 
 DriverResult confirm_wait(DriverResult result) {
-  if (result != kSuccess) {
-    // The program's own handling of the error would tear the context down under the dump.
-    if (is_kernel_error(result)) wait_for_pending_fault();
-    return result;
-  }
+  if (is_kernel_error(result)) on_error_delivered();
+  if (result != kSuccess) return result;
   if (fatal_page_count() == settled_pages.load(std::memory_order_relaxed) && !is_being_handled()) return kSuccess;
   wait_for_pending_fault();
   return context_error();

@@ -38,7 +38,7 @@ void copy_variable(const char* name, std::array<char, Size>& to) {
 void write_dump() {
   void* library = dlopen("libcudadebugger.so.1", RTLD_NOW);
   const auto write = reinterpret_cast<bool (*)(const char*, const char*)>(dlsym(library, "InitializeInjection"));
-  if (write(state->dump.data(), dump_path.data())) std::abort();
+  if (!state->has("no-dump") && write(state->dump.data(), dump_path.data())) std::abort();
   if (state->has("swallow")) {
     state->is_swallowed = true;
   } else {

@@ -19,6 +19,7 @@
 //   stall-attach     no attach completes while the kernel runs, as with a full launch queue
 //   slow-callers     reading a lane's callers takes 20 ms
 //   fail-initialize, fail-suspend, fail-list   that call fails
+//   no-dump          the driver begins a dump and silently gives it up
 //   swallow          a dump does not give the program its error
 namespace standin {
 
