@@ -12,7 +12,7 @@ if(WARPSIGHT_STATIC)
   # GoogleTest is a shared library, and two copies of libstdc++ in one process do not mix.
   get_target_property(link_options unit_tests LINK_OPTIONS)
   list(REMOVE_ITEM link_options -static-libstdc++ -static-libgcc)
-  set_target_properties(unit_tests PROPERTIES LINK_OPTIONS "${link_options}")
+  set_target_properties(unit_tests PROPERTIES LINK_OPTIONS "${link_options}" BUILD_RPATH "${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES}")
 endif()
 add_test(NAME unit COMMAND unit_tests)
 
@@ -26,6 +26,9 @@ standin_library(standin_driver cuda
   support/standin/shared_state.cpp support/standin/program_side.cpp support/standin/engine_side.cpp)
 standin_library(standin_dump_writer cudadebugger support/standin/dump_writer.cpp)
 add_library(standin_uvm_tools SHARED support/standin/uvm_tools.cpp)
+
+add_library(standin_jni SHARED support/standin/jni_library.cpp)
+target_link_libraries(standin_jni PRIVATE ${CMAKE_DL_LIBS})
 
 function(standin_program name)
   add_executable(${name} support/standin/program.cpp)
@@ -44,5 +47,15 @@ add_executable(deny_ptrace support/deny_ptrace.cpp)
 add_executable(print_frames support/print_frames.cpp)
 target_link_libraries(print_frames PRIVATE ws_symbols)
 
-add_custom_target(test_support DEPENDS standin_driver standin_dump_writer standin_uvm_tools standin_program
+find_program(NVCC nvcc)
+if(NVCC)
+  foreach(architecture 75 80 90 100 120)
+    list(APPEND corpus corpus.sm_${architecture}.cubin)
+    add_custom_command(OUTPUT corpus.sm_${architecture}.cubin DEPENDS programs/library_corpus.cu
+      COMMAND ${NVCC} -ccbin ${CMAKE_CXX_COMPILER} -cubin -lineinfo -arch=sm_${architecture}
+              ${CMAKE_CURRENT_SOURCE_DIR}/programs/library_corpus.cu -o corpus.sm_${architecture}.cubin)
+  endforeach()
+endif()
+
+add_custom_target(test_support DEPENDS ${corpus} standin_jni standin_driver standin_dump_writer standin_uvm_tools standin_program
   standin_program_linked standin_program_asan deny_ptrace print_frames)

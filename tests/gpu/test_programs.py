@@ -24,6 +24,9 @@ def catch_python(lab, script):
     report = lab.folder / "report.json"
     program = lab.run(sys.executable, script, "fault", options=["--on-fault-exec", f"cat >{report}"])
     assert program.status(120) == 1
+    if "the driver gave up its dump" in program.errors:
+        assert "Traceback" in program.errors
+        return None
     assert program.errors.index("GPU fault") < program.errors.index("Traceback")
     return json.loads(report.read_text())["faults"][0]
 
@@ -59,7 +62,8 @@ def test_a_hung_pytorch_program_is_explained_and_carries_on(lab):
 
 
 def test_a_pytorch_assert_comes_before_the_traceback(lab):
-    fault = catch_python(lab, TORCH)
+    # When many warps assert, the driver sometimes gives up its dump.
+    fault = next(filter(None, (catch_python(lab, TORCH) for _ in range(6))))
     assert fault["kind"] == "assert"
     assert "index out of bounds" in fault["assertion"]["text"]
 

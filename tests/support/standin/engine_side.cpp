@@ -40,7 +40,6 @@ void complete_attach() {
   }
   post(CUDBG_EVENT_ATTACH_COMPLETE);
   is_attach_pending = false;
-  state->is_attached = true;
   state->record("attached");
 }
 
@@ -86,7 +85,9 @@ void add_session_calls(CUDBGAPI_st& api) {
   api.acknowledgeSyncEvents = api.clearAttachState = [] { return CUDBG_SUCCESS; };
   api.getErrorStringEx = [](char*, U32, U32*) { return CUDBG_SUCCESS; };
   api.getNextEvent = [](CUDBGEventQueueType, CUDBGEvent* event) {
-    if (is_attach_pending && (!state->has("stall-attach") || state->is_signalled)) complete_attach();
+    if (is_attach_pending &&
+        (!state->has("stall-attach") || (state->has("fault") ? state->is_faulted : state->is_signalled)))
+      complete_attach();
     if (state->has_stop_event.exchange(false)) post(CUDBG_EVENT_ALL_DEVICES_SUSPENDED);
     if (events.empty()) return CUDBG_ERROR_NO_EVENT_AVAILABLE;
     *event = events.front();

@@ -137,6 +137,7 @@ EXPORT void cudbgApiInit(std::uint32_t) {
     std::fprintf(stderr, "%s: %s\n", "stand-in",
                  "CUDA coredump is not supported with late attach. Disabling coredump.");
   dumps_on_exception = false;
+  state->is_attached = true;
   state->record("handshake");
 }
 

@@ -1,0 +1,105 @@
+"""Stalls, failures and hardware that only the stand-in can show."""
+
+import os
+import signal
+
+import pytest
+
+from tests.support.lab import ABORTED, is_running, wait_until
+
+ONE_ATTACH = ["handshake", "attached", "suspend 0", "resume 0", "detached"]
+
+
+def wait_for_detach(lab, program):
+    wait_until(lambda: "detached" in lab.journal(program), "the detach")
+    return lab.journal(program)
+
+
+def test_every_gpu_of_the_process_is_reported_and_resumed(lab):
+    program = lab.start("calls", "second-gpu", script="two-gpus").wait_for("ready")
+    report = lab.json("report", program.pid)
+    assert (
+        [device["id"] for device in report["devices"]] == [kernel["device"] for kernel in report["kernels"]] == [0, 1]
+    )
+    assert lab.journal(program)[2:] == ["suspend 0", "suspend 1", "resume 0", "resume 1", "detached"]
+    assert [gpu["id"] for gpu in lab.row(program.pid)["gpus"]] == [0, 1]
+
+
+def test_a_stalled_attach_names_the_launch_queue_and_is_undone_later(lab):
+    program = lab.start("calls", "survive", script="stall-attach").wait_for("ready")
+    for _ in range(2):
+        assert "full launch queue" in lab.refusal("report", program.pid, "--timeout", "1s")
+    assert lab.row(program.pid)["state"] == "attaching"
+    program.signal(signal.SIGUSR1)
+    assert wait_for_detach(lab, program) == ONE_ATTACH
+    program.wait_for("cudaSuccess")
+
+
+def test_the_deadline_resumes_the_gpu(lab):
+    program = lab.start("calls", script="slow-callers").wait_for("ready")
+    assert "raise --timeout" in lab.refusal("report", program.pid, "--timeout", "1s")
+    assert wait_for_detach(lab, program) == ONE_ATTACH
+    program.assert_unharmed()
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ("fail-initialize", "start the Debugger API"),
+        ("fail-suspend two-gpus", "stop GPU 1"),
+        ("fail-list", "list the warps"),
+    ],
+)
+def test_a_failing_call_is_named_and_harms_nothing(lab, script, cause):
+    program = lab.start("calls", script=script).wait_for("ready")
+    assert f"the driver could not {cause}: CUDBG_ERROR_" in lab.refusal("report", program.pid)
+    lab.wait_for_state(program.pid, "attachable")
+    program.assert_unharmed()
+
+
+def test_the_engine_ends_with_the_program(lab):
+    program = lab.start("calls", script="slow-callers").wait_for("ready")
+    command = lab.launch(lab.warpsight, "report", program.pid)
+    engine = lab.wait_for_state(program.pid, "attached")["engine_pid"]
+    assert os.getsid(engine) == engine
+    program.signal(signal.SIGKILL)
+    assert command.status() == 1
+    assert "ended" in command.errors
+    wait_until(lambda: not is_running(engine), "the engine to end")
+
+
+def test_many_attaches_at_once_and_in_turn_leak_nothing(lab):
+    program = lab.start("calls").wait_for("ready")
+    descriptors = os.listdir(f"/proc/{program.pid}/fd")
+    for _ in range(8):
+        commands = [lab.launch(lab.warpsight, "report", program.pid) for _ in range(5)]
+        assert [(command.status(), command.errors) for command in commands] == [(0, "")] * 5
+    wait_until(lambda: os.listdir(f"/proc/{program.pid}/fd") == descriptors, "the agent to close its descriptors")
+    wait_until(lambda: len(os.listdir(f"/proc/{program.pid}/task")) == 2, "the agent's threads to end")
+    assert lab.journal(program) == ONE_ATTACH * lab.journal(program).count("attached")
+    program.assert_unharmed()
+
+
+def test_a_fault_seen_by_a_report_is_shown_and_ends_the_program(lab):
+    program = lab.start("assert", "gated", script="stall-attach").wait_for("ready")
+    command = lab.launch(lab.warpsight, "report", program.pid)
+    lab.wait_for_state(program.pid, "attaching")
+    program.signal(signal.SIGUSR1)
+    assert command.status() == 0
+    assert "GPU fault: assert" in command.output
+    assert "will be ended with SIGABRT" in command.output
+    assert program.status() == ABORTED
+    assert "resume 0" not in lab.journal(program)
+
+
+def test_a_gpu_with_a_watchdog_is_never_held(lab):
+    program = lab.start("assert", options=["--on-fault", "hold"], script="watchdog")
+    assert program.status() == ABORTED
+    assert "has a watchdog" in program.errors
+    assert "GPU fault: assert" in program.errors
+
+
+def test_a_dump_that_swallows_the_fault_ends_the_program(lab):
+    program = lab.start("assert", script="swallow")
+    assert program.status() == ABORTED
+    assert "cudaSuccess" not in program.output

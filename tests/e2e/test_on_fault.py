@@ -1,0 +1,119 @@
+import os
+import signal
+import stat
+from pathlib import Path
+
+import pytest
+
+from tests.support.lab import ABORTED, CUDA_ERROR, wait_until
+
+
+def test_the_default_reports_saves_and_lets_the_error_through(lab):
+    program = lab.start("load")
+    assert program.status() == CUDA_ERROR
+    (snapshot,) = (lab.folder / "state/warpsight/snapshots").iterdir()
+    assert program.errors.startswith("warpsight: GPU fault: illegal-address in bad_load")
+    assert f"snapshot saved: {snapshot}" in program.errors
+    assert stat.S_IMODE(snapshot.stat().st_mode) == 0o600
+
+
+def test_the_page_from_the_kernel_driver_names_the_thread(lab):
+    _, without = lab.catch("store", "report")
+    address = int(without["faults"][0]["arguments"][0]["value"], 16) + (4 << 36)
+    _, report = lab.catch("store", "report", STANDIN_FATAL_PAGE=hex(address))
+    (fault,) = report["faults"]
+    assert (fault["thread_idx"], fault["thread_is_exact"], fault["address"]) == ([13, 0, 0], True, hex(address))
+
+
+def test_the_page_names_the_thread_of_a_load_but_not_its_address(lab):
+    _, without = lab.catch("bad_index", "report")
+    page = int(without["faults"][0]["arguments"][1]["value"], 16) + (4 << 36)
+    _, report = lab.catch("bad_index", "report", STANDIN_FATAL_PAGE=hex(page))
+    (fault,) = report["faults"]
+    assert (fault["thread_idx"], fault["address"], fault["page"]) == ([7, 0, 0], None, hex(page))
+
+
+def test_the_report_prints_when_no_snapshot_can_be_saved(lab):
+    (lab.folder / "file").touch()
+    program = lab.start("load", options=["--snapshot-dir", "file/below"])
+    assert program.status() == CUDA_ERROR
+    assert "GPU fault" in program.errors
+    assert "no snapshot was saved" in program.errors
+
+
+def test_a_failing_command_is_named(lab):
+    program = lab.start("load", options=["--on-fault-exec", "echo from the hook; exit 9"])
+    assert program.status() == CUDA_ERROR
+    assert "from the hook" in program.errors
+    assert "ended with status 9" in program.errors
+
+
+def test_a_program_killed_at_its_fault_leaves_only_whole_snapshots(lab):
+    program = lab.start("load", options=["--snapshot-dir", "kept", "--on-fault-exec", "touch done"])
+    program.wait_for("GPU fault").end()
+    wait_until((lab.folder / "done").exists, "the report to finish")
+    (snapshot,) = (lab.folder / "kept").iterdir()
+    assert lab.json("report", snapshot)["faults"][0]["kernel"] == "bad_load"
+
+
+def test_a_dump_that_the_driver_gives_up_is_named(lab):
+    program = lab.start("assert", script="no-dump")
+    assert program.status(8) == CUDA_ERROR
+    assert "the driver gave up its dump" in program.errors
+
+
+def test_without_the_kernel_drivers_queue_nothing_is_armed(lab):
+    if Path("/dev/nvidia-uvm-tools").exists():
+        pytest.skip("this machine has the real device")
+    program = lab.start("exited", LD_PRELOAD="")
+    assert program.status() == CUDA_ERROR
+    assert "will not be caught" in program.errors
+
+
+def test_the_users_own_settings_win_and_are_named(lab):
+    program = lab.start("load", "gated", CUDA_COREDUMP_FILE="mine").wait_for("ready")
+    assert "CUDA_COREDUMP_FILE is set and takes precedence" in program.errors
+    assert lab.row(program.pid)["on_fault"] == "users-own-settings"
+
+
+def test_the_users_own_wait_is_never_ended_by_a_report(lab):
+    program = lab.start("assert", CUDA_DEVICE_WAITS_ON_EXCEPTION="1").wait_for("device error")
+    assert lab.wait_for_state(program.pid, "held")["hold"]["seconds_left"] is None
+    assert lab.json("report", program.pid)["faults"][0]["kind"] == "assert"
+    assert "resume 0" not in lab.journal(program)
+    assert program.process.poll() is None
+
+
+def test_a_hold_keeps_the_drivers_variable_out_of_the_environment(lab):
+    program = lab.start("assert", options=["--on-fault", "hold", "--on-fault-exec", "env >seen; touch done"])
+    wait_until((lab.folder / "done").exists, "the command")
+    assert "CUDA_DEVICE_WAITS" not in (lab.folder / "seen").read_text() + program.errors
+    assert 500 < lab.row(program.pid)["hold"]["seconds_left"] <= 600
+    assert f"warpsight release {program.pid}" in lab.command("ps").stdout
+    assert Path(f"/proc/{program.pid}/task/{os.listdir(f'/proc/{program.pid}/task')[0]}/children").read_text() == ""
+
+
+def test_a_brkpt_that_is_not_released_times_out(lab):
+    program = lab.start("brkpt", options=["--on-fault", "hold=1"])
+    assert program.status() == ABORTED
+
+
+def test_a_brkpt_that_may_be_a_trap_does_not_resume(lab):
+    program, report = lab.catch("brkpt-plain", "hold")
+    assert report["faults"][0]["kind"] == "trap"
+    lab.command("release", program.pid)
+    assert program.status() == ABORTED
+
+
+def test_release_needs_a_hold(lab):
+    program = lab.start("calls").wait_for("ready")
+    assert "is not held" in lab.refusal("release", program.pid)
+    program.assert_unharmed()
+
+
+@pytest.mark.parametrize("setting", ["HOLD", "hold=", "hold=5m", "off\r"])
+def test_a_mistyped_setting_is_named(lab, setting):
+    program = lab.start("load", "gated", WARPSIGHT_ON_FAULT=setting).wait_for("ready")
+    assert "WARPSIGHT_ON_FAULT must be" in program.errors
+    program.signal(signal.SIGUSR1)
+    assert program.status() == CUDA_ERROR
