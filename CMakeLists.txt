@@ -21,6 +21,9 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=>")
+foreach(prefix ${CMAKE_PREFIX_PATH})
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fmacro-prefix-map=${prefix}/=>")
+endforeach()
 
 # The build folder is laid out like an installation, because the command and the agent find each other by relative path.
 set(WARPSIGHT_AGENT_DIR lib/warpsight)

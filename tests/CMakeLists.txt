@@ -3,6 +3,8 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/standin)
 
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
+# Where a private toolchain keeps GoogleTest, libstdc++ and libasan.
+get_filename_component(shared_libraries ${ZSTD_LIBRARY} DIRECTORY)
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE ws_session GTest::gtest_main rapidcheck)
@@ -12,7 +14,7 @@ if(WARPSIGHT_STATIC)
   # GoogleTest is a shared library, and two copies of libstdc++ in one process do not mix.
   get_target_property(link_options unit_tests LINK_OPTIONS)
   list(REMOVE_ITEM link_options -static-libstdc++ -static-libgcc)
-  set_target_properties(unit_tests PROPERTIES LINK_OPTIONS "${link_options}" BUILD_RPATH "${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES}")
+  set_target_properties(unit_tests PROPERTIES LINK_OPTIONS "${link_options}" BUILD_RPATH ${shared_libraries})
 endif()
 add_test(NAME unit COMMAND unit_tests)
 
@@ -41,7 +43,7 @@ target_link_libraries(standin_program_linked PRIVATE standin_driver)
 standin_program(standin_program_asan)
 target_compile_options(standin_program_asan PRIVATE -fsanitize=address)
 target_link_options(standin_program_asan PRIVATE -fsanitize=address)
-set_target_properties(standin_program_asan PROPERTIES BUILD_RPATH "${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES}")
+set_target_properties(standin_program_asan PROPERTIES BUILD_RPATH ${shared_libraries})
 
 add_executable(deny_ptrace support/deny_ptrace.cpp)
 add_executable(print_frames support/print_frames.cpp)

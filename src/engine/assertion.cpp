@@ -57,15 +57,23 @@ std::size_t start_of_block(std::span<const Instruction> code, std::size_t positi
 
 }  // namespace
 
-std::optional<Assertion> read_assertion(const Cubin& cubin, std::span<const Instruction> code, std::size_t position) {
+std::optional<Assertion> read_assertion(const Cubin& cubin, const Function& function, std::span<const Instruction> code,
+                                        std::size_t position) {
   Constants known;
   for (std::size_t at = start_of_block(code, position); at < position; at++) {
     const Instruction& instruction = code[at];
+    Constants next;
     const bool is_copy = instruction.guard.empty() && copies_its_last_operand(instruction);
-    const auto copied = is_copy ? constant_in(instruction.operands.back(), known, cubin) : std::nullopt;
-    std::erase_if(known, [&](const auto& entry) { return may_write(instruction, entry.first); });
-    const auto result = copied ? Register::parse(instruction.operands.front()) : std::nullopt;
-    if (result && copied) known[*result] = *copied;
+    if (const auto result = is_copy ? Register::parse(instruction.operands.front()) : std::nullopt) {
+      if (const auto pointer = cubin.pointer_in_code(function, at * kInstructionSize)) {
+        next[*result] = *pointer;
+      } else if (const auto copied = constant_in(instruction.operands.back(), known, cubin)) {
+        next[*result] = *copied;
+      }
+    }
+    std::ranges::copy_if(known, std::inserter(next, next.end()),
+                         [&](const auto& entry) { return !may_write(instruction, entry.first); });
+    known = std::move(next);
   }
 
   // The calling convention puts the text in R4, the file in R6 and the line in R8.

@@ -160,7 +160,8 @@ class Explainer {
     if (!caller) return;
     const std::vector<Instruction>& listing = listings_.of(caller, *site_.device);
     const std::size_t position = (call - caller.function->start) / kInstructionSize;
-    if (position < listing.size()) fault_.assertion = read_assertion(caller.module->cubin(), listing, position);
+    if (position < listing.size())
+      fault_.assertion = read_assertion(caller.module->cubin(), *caller.function, listing, position);
   }
 
   void add_frames() {

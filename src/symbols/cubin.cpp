@@ -92,15 +92,26 @@ std::optional<KernelParameters> Cubin::parameters_of(const Function& kernel) con
   return result;
 }
 
-std::optional<std::uint64_t> Cubin::pointer_in_bank4(std::uint64_t offset) const {
-  for (ByteReader table(section(".rela.nv.constant4"), ".rela.nv.constant4"); !table.at_end();) {
-    const auto relocation = table.read<Elf64_Rela>();
-    if (relocation.r_offset != offset) continue;
-    ByteReader symbol(section(".symtab"), ".symtab");
-    return symbol.seek(ELF64_R_SYM(relocation.r_info) * sizeof(Elf64_Sym)).read<Elf64_Sym>().st_value +
-           relocation.r_addend;
+std::optional<std::uint64_t> Cubin::relocation_at(std::string_view section_name, std::uint64_t offset) const {
+  for (const auto& [prefix, size] : {std::pair(".rela", sizeof(Elf64_Rela)), std::pair(".rel", sizeof(Elf64_Rel))}) {
+    for (ByteReader table(section(std::format("{}{}", prefix, section_name)), "a relocation table"); !table.at_end();) {
+      const auto relocation = table.read_versioned<Elf64_Rela>(size);
+      if (relocation.r_offset != offset) continue;
+      ByteReader symbol(section(".symtab"), ".symtab");
+      return symbol.seek(ELF64_R_SYM(relocation.r_info) * sizeof(Elf64_Sym)).read<Elf64_Sym>().st_value +
+             relocation.r_addend;
+    }
   }
   return std::nullopt;
+}
+
+std::optional<std::uint64_t> Cubin::pointer_in_bank4(std::uint64_t offset) const {
+  return relocation_at(".nv.constant4", offset);
+}
+
+std::optional<std::uint64_t> Cubin::pointer_in_code(const Function& function, std::uint64_t offset) const {
+  const Elf64_Shdr header = sections_[function.section];
+  return relocation_at(sections_.name_of(header), raw(function.start) - header.sh_addr + offset);
 }
 
 std::optional<std::string> Cubin::string_literal_at(std::uint32_t low_word) const {

@@ -50,8 +50,9 @@ class Cubin {
 
   std::optional<KernelParameters> parameters_of(const Function& kernel) const;
 
-  // The address that the loader puts at `offset` in constant bank 4.
+  // The address that the loader puts into constant bank 4, or into an instruction, at `offset`.
   std::optional<std::uint64_t> pointer_in_bank4(std::uint64_t offset) const;
+  std::optional<std::uint64_t> pointer_in_code(const Function& function, std::uint64_t offset) const;
 
   // The string literal whose device address has this low word, if the image proves which it is.
   std::optional<std::string> string_literal_at(std::uint32_t low_word) const;
@@ -63,6 +64,7 @@ class Cubin {
 
  private:
   std::vector<Elf64_Sym> symbols() const;
+  std::optional<std::uint64_t> relocation_at(std::string_view section_name, std::uint64_t offset) const;
 
   SharedBytes image_;
   ElfSections sections_;

@@ -13,7 +13,10 @@ from tests.support.scenarios import SCENARIOS
 
 
 def nvdisasm_view(cubin):
-    """For each (symbol, offset): whether it waits at a barrier, where it branches to, and its inline chain."""
+    """For each (symbol, offset): whether it waits at a barrier, where it branches to, and its inline chain.
+
+    nvdisasm prints a chain only where the innermost line changes, so elsewhere only that line is known.
+    """
     instructions, labels, pending = {}, {}, []
     chain, is_chain_new = [], True
     for line in subprocess.check_output(["nvdisasm", "-c", "-gi", cubin], text=True).splitlines():
@@ -25,10 +28,10 @@ def nvdisasm_view(cubin):
             chain = [*([] if is_chain_new else chain), f"{os.path.normpath(match[1])}:{match[2]}"]
             is_chain_new = False
         elif match := re.match(r"\s+/\*([0-9a-f]+)\*/\s+(?:@\S+ )?(\S+)(.*);", line):
-            offset, is_chain_new = int(match[1], 16), True
+            offset, known, is_chain_new = int(match[1], 16), chain[:1] if is_chain_new else chain, True
             labels |= dict.fromkeys(pending, offset)
             pending = []
-            instructions[symbol, offset] = (match[2], match[3], chain)
+            instructions[symbol, offset] = (match[2], match[3], known)
     return {
         place: (
             name.startswith("BAR") and ".ARV" not in name,
@@ -49,8 +52,9 @@ def test_every_instruction_of_cub_and_thrust_code(architecture):
     theirs = nvdisasm_view(cubin)
     assert len(theirs) > 3000
     assert max(len(chain) for _, _, chain in theirs.values()) >= 8
-    different = [(place, ours.get(place), view) for place, view in theirs.items() if ours.get(place) != view]
-    assert different[:1] == []
+    for place, (waits, target, chain) in theirs.items():
+        assert ours[place][:2] == (waits, target), place
+        assert ours[place][2][: 1 if len(chain) == 1 else None] == chain, place
 
 
 def cuda_gdb(lab, dump, *commands):
@@ -75,7 +79,7 @@ def test_threads_at_each_line_match_cuda_gdb(lab, dump_of, name):
     dump = dump_of(name)
     theirs, ours = Counter(), Counter()
     for count, file, line in re.findall(
-        r"(\d+) 0x[0-9a-f]+ +(\S+) +(\d+) *$", cuda_gdb(lab, dump, "info cuda threads"), re.M
+        r"(\d+) 0x[0-9a-f]+ +(\S+) +(\d+) *$", cuda_gdb(lab, dump, "info cuda threads kernel all"), re.M
     ):
         theirs[file, int(line)] += int(count)
     for kernel in lab.json("report", dump)["kernels"]:
@@ -88,7 +92,7 @@ def test_each_groups_stack_matches_cuda_gdb(lab, dump_of):
     dump = dump_of("calls-debug")
     for group in lab.json("report", dump)["kernels"][0]["groups"]:
         focus = "cuda block {},{},{} thread {},{},{}".format(*group["block_idx"], *group["thread_idx"])
-        stack = cuda_gdb(lab, dump, focus, "echo STACK\\n", "bt").split("STACK")[1]
+        stack = cuda_gdb(lab, dump, "set print frame-arguments none", focus, "echo STACK\\n", "bt").split("STACK")[1]
         assert [int(line) for line in re.findall(r"^#.*:(\d+)$", stack, re.M)] == [f["line"] for f in group["frames"]]
 
 

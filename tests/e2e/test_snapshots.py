@@ -33,9 +33,11 @@ def test_full_keeps_every_byte_and_zst_compresses(lab):
 
 def test_a_failed_write_keeps_the_old_file_and_leaves_no_other(lab):
     (lab.folder / "old.core").write_text("precious")
+    lab.command("snapshot", SCENARIOS["load"].dump, "-o", "given.core")
     lab.prefix = ["sh", "-c", 'ulimit -f 8; exec "$@"', "sh"]
-    assert "cannot write old.core: File too large" in lab.refusal("snapshot", SCENARIOS["load"].dump, "-o", "old.core")
-    assert [(path.name, path.read_text()) for path in lab.folder.iterdir()] == [("old.core", "precious")]
+    assert "cannot write old.core: File too large" in lab.refusal("snapshot", "given.core", "-o", "old.core")
+    assert {path.name for path in lab.folder.iterdir()} == {"old.core", "given.core"}
+    assert (lab.folder / "old.core").read_text() == "precious"
 
 
 def test_a_bad_path_is_refused_before_the_program_is_touched(lab):
