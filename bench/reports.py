@@ -79,7 +79,8 @@ def full_gpu(options: Namespace) -> None:
 
     dump, theirs = drivers_dump(options.work)
     ours, megabytes = median_seconds(snapshots), snapshot.stat().st_size / 1e6
-    result = f"{ours:.2f} s, {megabytes:.2f} MB; the driver {theirs:.1f} s, {dump.stat().st_size / 1e6:.0f} MB, {theirs / ours:.1f}x"
+    their_size = dump.stat().st_size / 1e6
+    result = f"{ours:.2f} s, {megabytes:.2f} MB; the driver {theirs:.1f} s, {their_size:.0f} MB, {theirs / ours:.1f}x"
     show("Snapshot, full GPU", result, "4x; under 5 MB", theirs / ours >= 4 and megabytes < 5)
 
 

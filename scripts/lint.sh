@@ -17,11 +17,17 @@ ruff format --check .
 mypy
 files dev .ci/run '*.sh' | xargs -0 shellcheck --external-sources
 
-# clang must see the compiler's own C++ library and sysroot, not this machine's.
-toolchain=(--extra-arg=--sysroot="$("$CXX" -print-sysroot)"
-  --extra-arg=--gcc-install-dir="$(dirname "$("$CXX" -print-libgcc-file-name)")")
-files '*.cpp' | xargs -0 -n 1 -P "$(nproc)" clang-tidy --quiet -p build "${toolchain[@]}" 2> >(grep -v 'warnings\? generated' >&2)
-files '*.cu' | xargs -0 -I {} -P "$(nproc)" clang-tidy --quiet "${toolchain[@]}" {} -- -x cuda -std=c++17 --cuda-host-only \
-  --cuda-gpu-arch=sm_90 --cuda-path="$(dirname "$CUDACXX")/../targets/x86_64-linux" -nocudalib -Wno-unknown-cuda-version \
-  -isystem "$(dirname "$CUDACXX")/../targets/x86_64-linux/include" -isystem "$(dirname "$CUDACXX")/../targets/x86_64-linux/include/cccl" 2> >(grep -v 'warnings\? generated' >&2)
+# tidy PATTERN ARGUMENT...: clang must see the compiler's own C++ library and sysroot, not this machine's.
+tidy() {
+  files "$1" | xargs -0 -P "$(nproc)" -I {} clang-tidy --quiet --extra-arg=--sysroot="$("$CXX" -print-sysroot)" \
+    --extra-arg=--gcc-install-dir="$(dirname "$("$CXX" -print-libgcc-file-name)")" {} "${@:2}" 2>&1 |
+    sed '/warnings\? generated/d'
+}
+
+cuda=$(dirname "$CUDACXX")/../targets/x86_64-linux
+# clang's CUDA prelude includes a header of cuRAND, which nothing here uses. Device code has no std::array.
+mkdir -p build/lint && touch build/lint/curand_mtgp32_kernel.h
+tidy '*.cu' --checks=-modernize-avoid-c-arrays -- -isystem build/lint -x cuda -std=c++17 --cuda-host-only --cuda-gpu-arch=sm_90 --cuda-path="$cuda" -nocudalib \
+  -Wno-unknown-cuda-version -isystem "$cuda/include" -isystem "$cuda/include/cccl"
+tidy '*.cpp' -p build
 echo "lint: clean"

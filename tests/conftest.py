@@ -27,7 +27,7 @@ def lab(request):
 
 @pytest.fixture
 def public_lab(lab):
-    """A lab whose files any user can run. `lab.as_user(uid)` makes what follows run as that user, with ptrace denied."""
+    """A lab whose files any user can run. After `lab.as_user(uid)`, all runs as that user, with ptrace denied."""
     for part in ("bin", "lib"):
         shutil.copytree(BUILD / part, lab.folder / part)
     programs = lab.folder / "programs"

@@ -25,7 +25,7 @@ int attribute_of(int device, int attribute) {
 }
 
 bool is_known(void* context) {
-  const std::lock_guard lock(state.mutex);
+  const std::scoped_lock lock(state.mutex);
   return std::ranges::count(state.handles, context) > 0;
 }
 
@@ -34,7 +34,7 @@ bool has_failed_context() {
   const auto handles = state.handles;
   state.mutex.unlock();
   const bool has_failed = std::ranges::any_of(handles, [](void* context) {
-    return context != nullptr && (call_driver("cuCtxSetCurrent", context) != kSuccess || context_error() != kSuccess);
+    return context != nullptr && call_driver("cuCtxSetCurrent", context) == kSuccess && context_error() != kSuccess;
   });
   call_driver("cuCtxSetCurrent", static_cast<void*>(nullptr));
   return has_failed;
@@ -52,7 +52,7 @@ void remember_context(void* context, int device) {
   call_driver("cuDeviceGetPCIBusId", gpu.pci_address.data(), static_cast<int>(gpu.pci_address.size()), device);
   const bool is_unsafe = attribute_of(device, kHasWatchdog) != 0 || attribute_of(device, kCanBePreempted) == 0;
 
-  const std::lock_guard lock(state.mutex);
+  const std::scoped_lock lock(state.mutex);
   state.has_unsafe_gpu |= is_unsafe;
   if (auto* free = std::ranges::find(state.handles, nullptr); free != state.handles.end()) *free = context;
   auto* end = state.gpus.begin() + state.gpu_count;
@@ -67,12 +67,12 @@ void remember_current_context(void* context) {
 }
 
 void forget_context(void* context) {
-  const std::lock_guard lock(state.mutex);
+  const std::scoped_lock lock(state.mutex);
   std::ranges::replace(state.handles, context, nullptr);
 }
 
 bool are_gpus_safe_to_hold() {
-  const std::lock_guard lock(state.mutex);
+  const std::scoped_lock lock(state.mutex);
   return !state.has_unsafe_gpu;
 }
 
@@ -86,7 +86,7 @@ bool has_failed_context_within(Milliseconds patience) {
 }
 
 void describe_gpus(protocol::Status& status) {
-  const std::lock_guard lock(state.mutex);
+  const std::scoped_lock lock(state.mutex);
   status.gpu_count = state.gpu_count;
   status.gpus = state.gpus;
 }

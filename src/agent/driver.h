@@ -11,8 +11,10 @@ constexpr DriverResult kNoDriver = 303;
 constexpr DriverResult kNotFound = 500;
 constexpr DriverResult kNotReady = 600;
 
-// The codes of a kernel's exception, and of a context that has been destroyed.
-constexpr bool is_kernel_error(DriverResult result) { return result >= 700 && result < 800; }
+// The codes that a kernel's exception leaves on its context.
+constexpr bool is_kernel_error(DriverResult result) {
+  return result == 700 || result == 710 || (result >= 714 && result <= 719) || result == 721;
+}
 
 using Dlsym = void* (*)(void*, const char*);
 

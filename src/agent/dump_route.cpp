@@ -40,6 +40,7 @@ enum class Stage : std::uint8_t { kNone, kNoticed, kWriting, kClosed, kUsersOwn 
 
 constinit std::atomic<Stage> stage = Stage::kNone;
 constinit std::atomic<Milliseconds> deadline = 0;
+constinit std::atomic<bool> has_program_seen_error = false;  // It may have reset its device since.
 
 // Set up when the fault is noticed, and from then on only for the driver's writing thread.
 struct Dump {
@@ -58,17 +59,18 @@ void abandon(const char* why) {
   say("process %d had a GPU fault, but there is no report: %s.", getpid(), why);
 }
 
+bool has_error() { return has_program_seen_error || has_failed_context_within(kDriverPatience / 10); }
+
 // The outcome of the failed write is undocumented, so it is checked. This thread never calls the driver.
 void supervise() {
-  if (!wait_for(kStartPatience, [] { return stage != Stage::kNoticed; }) &&
-      has_failed_context_within(kDriverPatience / 10)) {
+  if (!wait_for(kStartPatience, [] { return stage != Stage::kNoticed; }) && has_error()) {
     on_error_delivered();
   }
   while (stage == Stage::kNoticed || stage == Stage::kWriting) {
     if (now() >= deadline + kDriverPatience) end_program("the driver did not finish its dump of a GPU fault in time");
     nap();
   }
-  if (stage == Stage::kClosed && !has_failed_context_within(kDriverPatience)) {
+  if (stage == Stage::kClosed && !wait_for(kDriverPatience, has_error)) {
     end_program("it had a GPU fault, but the driver would let it go on as if its kernel had succeeded");
   }
   for (const int descriptor : {dump.memory, dump.report_link}) {
@@ -81,6 +83,7 @@ void supervise() {
 void notice_fault() {
   if (Stage none = Stage::kNone; !stage.compare_exchange_strong(none, Stage::kNoticed)) return;
   deadline = now() + kDumpPatience;
+  has_program_seen_error = false;
   dump = {memfd_create("warpsight-dump", MFD_CLOEXEC)};
   if (dump.memory >= 0) dump.report_link = start_fault_report(dump.memory);
   if (!start_thread(supervise, "warpsight-dump"))
@@ -184,6 +187,7 @@ void on_tool_library_loaded(void* library) {
 }
 
 void on_error_delivered() {
+  has_program_seen_error = true;
   if (Stage noticed = Stage::kNoticed; !stage.compare_exchange_strong(noticed, Stage::kClosed)) return;
   abandon("the driver gave up its dump; --on-fault hold needs none");
 }

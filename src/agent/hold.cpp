@@ -50,7 +50,7 @@ void keep_hold() {
       close(report.fd);
       report.fd = -1;
     }
-    const std::lock_guard lock(hold.mutex);
+    const std::scoped_lock lock(hold.mutex);
     is_own_hold = held && hold.number == own_number;
     if (const char* why = reason_to_end(report.fd >= 0); why != nullptr && is_own_hold) end_program(why);
   }
@@ -60,7 +60,7 @@ void keep_hold() {
 }  // namespace
 
 void begin_hold(Milliseconds duration) {
-  const std::lock_guard lock(hold.mutex);
+  const std::scoped_lock lock(hold.mutex);
   if (held.exchange(true)) return;
   hold.number++;
   hold.start = now();
@@ -74,28 +74,28 @@ void begin_hold(Milliseconds duration) {
 bool is_held() { return held; }
 
 void describe_hold(const protocol::Text& reason, bool may_resume) {
-  const std::lock_guard lock(hold.mutex);
+  const std::scoped_lock lock(hold.mutex);
   hold.reason = reason;
   hold.may_resume = may_resume && hold.duration != 0;
 }
 
 void set_hold_watched(bool is_watched) {
-  const std::lock_guard lock(hold.mutex);
+  const std::scoped_lock lock(hold.mutex);
   hold.is_watched = is_watched;
 }
 
 void release_hold() {
-  const std::lock_guard lock(hold.mutex);
+  const std::scoped_lock lock(hold.mutex);
   hold.is_released = true;
 }
 
 bool resume_from_hold() {
-  const std::lock_guard lock(hold.mutex);
+  const std::scoped_lock lock(hold.mutex);
   return hold.may_resume && held.exchange(false);
 }
 
 void describe_hold_state(protocol::Status& status) {
-  const std::lock_guard lock(hold.mutex);
+  const std::scoped_lock lock(hold.mutex);
   if (!held) return;
   status.is_held = 1;
   status.may_resume = hold.may_resume ? 1 : 0;

@@ -48,7 +48,7 @@ bool is_active() { return active; }
 
 void before_cuda_starts() {
   if (active) return;
-  const std::lock_guard lock(starting);
+  const std::scoped_lock lock(starting);
   if (is_switched_off() || std::exchange(is_prepared, true)) return;
   find_helper();
   choose_fault_policy();
@@ -56,7 +56,7 @@ void before_cuda_starts() {
 }
 
 void after_cuda_started() {
-  const std::lock_guard lock(starting);
+  const std::scoped_lock lock(starting);
   if (!is_prepared || active.exchange(true)) return;
   arm_fault_policy();
   start_service();

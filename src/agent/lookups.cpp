@@ -117,12 +117,13 @@ void* wrap(const char* name, void* function) {
   return function;
 }
 
+bool is_driver_loaded() { return dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD) != nullptr; }
+
 void* dlsym_of_driver_call(void* handle, const char* name) {
   void* function = real_dlsym()(handle, name);
   if (!is_ours(function)) return wrap(name, function);
   // Our exports must not make a program believe that it has the driver.
-  void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-  return driver != nullptr ? function : real_dlsym()(RTLD_NEXT, name);
+  return is_driver_loaded() ? function : real_dlsym()(RTLD_NEXT, name);
 }
 
 void* dlsym_of_injection(void* handle, const char* name) {
@@ -142,7 +143,9 @@ DriverResult call_linked(std::atomic<void*>& real, const char* name, Role role, 
 
 extern "C" [[gnu::used]] Dlsym warpsight_choose_dlsym(void* handle, const char* name) {
   if (handle == RTLD_NEXT) return real_dlsym();
-  if (role_of(name) != Role::kNone) return dlsym_of_driver_call;
+  // RTLD_DEFAULT also searches the caller's own dependencies, and finds our exports by itself.
+  if (role_of(name) != Role::kNone)
+    return handle == RTLD_DEFAULT && is_driver_loaded() ? real_dlsym() : dlsym_of_driver_call;
   return handle != RTLD_DEFAULT && has_base_name(name, "InitializeInjection") ? dlsym_of_injection : real_dlsym();
 }
 

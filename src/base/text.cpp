@@ -57,7 +57,7 @@ std::string counted(std::uint64_t number, std::string_view noun) {
 std::string size_text(std::uint64_t bytes) {
   constexpr std::array kUnits{"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
   if (bytes < 1024) return std::format("{} B", bytes);
-  const auto power = static_cast<int>((std::bit_width(bytes) - 1) / 10);
+  const int power = (std::bit_width(bytes) - 1) / 10;
   return std::format("{:.1f} {}", std::ldexp(static_cast<double>(bytes), -10 * power), kUnits[power]);
 }
 

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "base/environment.h"
 #include "base/failure.h"
 #include "base/text.h"
 #include "cli/support.h"
@@ -11,8 +12,6 @@ namespace warpsight::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::string variable(const char* name) { return std::getenv(name) != nullptr ? std::getenv(name) : ""; }
 
 fs::path agent_path() {
   fs::path path =
@@ -29,7 +28,7 @@ fs::path agent_path() {
 
 // The variable as it is, with `item` added at the end unless it is there.
 std::string extended(const char* name, const std::string& item) {
-  const std::string current = variable(name);
+  std::string current = environment_variable(name);
   if (std::ranges::count(split(current, ":"), item) > 0) return current;
   return current.empty() ? item : current + ":" + item;
 }
@@ -51,7 +50,7 @@ Variables agent_environment(const AgentOptions& options) {
   const bool has_space = agent.string().find(' ') != std::string::npos;
   if (has_space) variables.emplace_back("LD_LIBRARY_PATH", extended("LD_LIBRARY_PATH", agent.parent_path()));
   // Last, because a sanitizer's or an allocator's preload needs to be first.
-  const std::string preloads = variable("LD_PRELOAD");
+  const std::string preloads = environment_variable("LD_PRELOAD");
   std::string kept;
   for (const std::string_view entry : split(preloads, ": ")) {
     if (!entry.ends_with(protocol::kAgentFileName)) kept.append(entry).append(":");

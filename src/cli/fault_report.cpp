@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "base/child_process.h"
+#include "base/environment.h"
 #include "base/failure.h"
 #include "cli/support.h"
 #include "host/agent_link.h"
@@ -54,8 +55,8 @@ void tell_agent(pid_t pid, const std::vector<Fault>& faults) {
 }
 
 void run_users_command(const Report& report) {
-  const char* command = std::getenv(protocol::kOnFaultExecVariable);
-  if (command == nullptr || *command == 0) return;
+  const std::string command = environment_variable(protocol::kOnFaultExecVariable);
+  if (command.empty()) return;
   const Descriptor input = memory_file(bytes_in(report_json(report)));
   const pid_t child = start_child({"/bin/sh", {"sh", "-c", command}, {input.get(), STDERR_FILENO, STDERR_FILENO}});
   const std::optional<int> status = wait_for_child(child, Clock::now() + kCommandPatience);

@@ -9,6 +9,7 @@ namespace warpsight::cli {
 
 void snapshot(const TargetOptions& options, const std::string& output) {
   std::signal(SIGXFSZ, SIG_IGN);  // A file size limit then gives an error, as a full disk does.
+  SnapshotFile::clean_up_on_signals();
   SnapshotFile file(output);
   std::vector<std::string> notes;
   std::uint64_t size = 0;

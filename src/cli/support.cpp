@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/environment.h"
 #include "base/failure.h"
 #include "base/text.h"
 
@@ -16,10 +17,7 @@ void print_error(std::string_view text) {
   }
 }
 
-bool is_capable_terminal(int descriptor) {
-  const char* kind = std::getenv("TERM");
-  return isatty(descriptor) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
-}
+bool is_capable_terminal(int descriptor) { return isatty(descriptor) != 0 && environment_variable("TERM") != "dumb"; }
 
 }  // namespace
 
@@ -28,8 +26,7 @@ void print(std::string_view text) { write_all(STDOUT_FILENO, bytes_in(text), "to
 void complain(std::string_view text) { print_error(std::format("warpsight: {}\n", printable(text))); }
 
 bool wants_colour(int descriptor) {
-  const char* refusal = std::getenv("NO_COLOR");
-  return is_capable_terminal(descriptor) && (refusal == nullptr || *refusal == 0);
+  return is_capable_terminal(descriptor) && environment_variable("NO_COLOR").empty();
 }
 
 std::chrono::milliseconds duration_option(std::string_view flag, std::string_view text) {

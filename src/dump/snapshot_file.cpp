@@ -4,9 +4,39 @@
 #include <unistd.h>
 #include <zstd.h>
 
+#include <array>
+#include <atomic>
+#include <csignal>
+
 #include "base/failure.h"
 
 namespace warpsight {
+namespace {
+
+// For the signal handler. There are two at most: the snapshot, and the driver's dump that it is made from.
+std::array<std::atomic<const char*>, 2> unfinished_files;
+
+void replace_unfinished(const char* from, const char* to) {
+  for (std::atomic<const char*>& slot : unfinished_files) {
+    if (const char* expected = from; slot.compare_exchange_strong(expected, to)) return;
+  }
+}
+
+void remove_unfinished_and_end(int signal) {
+  for (const char* path : unfinished_files) {
+    if (path != nullptr) unlink(path);
+  }
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+}  // namespace
+
+void SnapshotFile::clean_up_on_signals() {
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    if (std::signal(signal, remove_unfinished_and_end) == SIG_IGN) std::signal(signal, SIG_IGN);
+  }
+}
 
 SnapshotFile::SnapshotFile(std::filesystem::path path) : path_(std::move(path)) {
   // Renaming over a device such as /dev/null would replace it.
@@ -18,10 +48,12 @@ SnapshotFile::SnapshotFile(std::filesystem::path path) : path_(std::move(path)) 
   file_ = Descriptor(mkostemps(name.data(), kUnfinishedSuffix.size(), O_CLOEXEC));
   if (!file_) fail_errno("cannot write " + path_.string());
   unfinished_ = name;
+  replace_unfinished(nullptr, unfinished_.c_str());
 }
 
 SnapshotFile::~SnapshotFile() {
-  if (!unfinished_.empty()) unlink(unfinished_.c_str());
+  unlink(unfinished_.c_str());  // It is gone already if the file was published.
+  replace_unfinished(unfinished_.c_str(), nullptr);
 }
 
 std::uint64_t SnapshotFile::write(const DumpPieces& pieces) {
@@ -54,7 +86,6 @@ void SnapshotFile::write_compressed(const DumpPieces& pieces) {
 
 void SnapshotFile::publish() {
   if (rename(unfinished_.c_str(), path_.c_str()) != 0) fail_errno("cannot write " + path_.string());
-  unfinished_.clear();
 }
 
 }  // namespace warpsight

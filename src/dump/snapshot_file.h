@@ -15,6 +15,9 @@ class SnapshotFile {
   SnapshotFile& operator=(const SnapshotFile&) = delete;
   ~SnapshotFile();
 
+  // From here on, a signal that ends the process first removes the unfinished files.
+  static void clean_up_on_signals();
+
   static constexpr std::string_view kUnfinishedSuffix = ".partial";
 
   const std::filesystem::path& unfinished_path() const { return unfinished_; }

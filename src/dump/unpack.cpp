@@ -7,6 +7,7 @@
 
 #include "base/byte_reader.h"
 #include "base/descriptor.h"
+#include "base/environment.h"
 #include "base/failure.h"
 #include "dump/format.h"
 
@@ -19,8 +20,8 @@ constexpr std::size_t kChunk = 1 << 20;
 class UnpackedFile {
  public:
   explicit UnpackedFile(const std::string& name) : name_(name) {
-    const char* folder = std::getenv("TMPDIR");
-    std::string path = std::format("{}/warpsight-XXXXXX", folder != nullptr && *folder != 0 ? folder : "/tmp");
+    const std::string folder = environment_variable("TMPDIR");
+    std::string path = std::format("{}/warpsight-XXXXXX", folder.empty() ? "/tmp" : folder);
     place_ = std::format("the unpacked dump to {} (TMPDIR chooses the folder)", path);
     file_ = Descriptor(mkostemp(path.data(), O_CLOEXEC));
     if (!file_) fail_errno("cannot write " + place_);

@@ -1,6 +1,7 @@
 #include "engine/culprit.h"
 
 #include <map>
+#include <utility>
 
 #include "base/failure.h"
 #include "base/text.h"
@@ -53,7 +54,7 @@ bool has_all_its_lanes(const Warp& warp, const Grid* grid) {
     return thread_after(warp.first_thread, lane, grid->block_dim).z < grid->block_dim.z;
   };
   const auto count = static_cast<std::uint32_t>(std::popcount(warp.valid));
-  return count == static_cast<std::uint32_t>(std::countr_one(warp.valid)) && (count == kLanesPerWarp || !exists(count));
+  return std::cmp_equal(count, std::countr_one(warp.valid)) && (count == kLanesPerWarp || !exists(count));
 }
 
 // A load often overwrites the low word of its own address. If only one lane's high word is that of the page which
@@ -76,6 +77,7 @@ std::optional<std::uint32_t> lane_by_high_word(const FaultingAccess& access, con
 
 std::string describe_spread(const LaneAddresses& addresses, const Warp& warp, const Grid* grid) {
   std::vector<std::pair<std::uint64_t, std::uint32_t>> sorted;
+  sorted.reserve(addresses.by_lane.size());
   for (const auto& [lane, address] : addresses.by_lane) sorted.emplace_back(address, lane);
   std::ranges::sort(sorted);
   std::string text = std::format("Nothing here says which address is the bad one. The warp's run from {:#x} to {:#x}.",
@@ -120,7 +122,8 @@ Culprit find_culprit(Inspect& target, const FaultingAccess& access, const Warp& 
 
   // One of the lanes is at fault. If all used one address, or one page of global memory, then each is.
   const std::uint64_t grain = access.kind == kIllegalAddress ? kPageSize : 1;
-  const auto [first, first_address] = *addresses.by_lane.begin();
+  const std::uint32_t first = addresses.by_lane.begin()->first;
+  const std::uint64_t first_address = addresses.by_lane.at(first);
   const bool are_alike = std::ranges::all_of(
       addresses.by_lane, [&](const auto& one) { return one.second / grain == first_address / grain; });
   if (are_alike && !addresses.has_unknown_lanes && has_all_its_lanes(warp, grid)) return {first, first_address, {}};

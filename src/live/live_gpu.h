@@ -25,7 +25,7 @@ class LiveGpu final : public Inspect {
   SharedBytes image(const Module& module) override;
   std::vector<std::optional<CallChain>> callers(std::span<const LaneRef> lanes) override;
   bool callers_are_costly() const override { return true; }
-  std::optional<WarpRegisters> registers(WarpRef warp) override;
+  std::optional<WarpRegisters> registers(WarpRef ref) override;
   std::optional<MemoryRegion> shared_memory(WarpRef warp) override;
   std::optional<MemoryRegion> local_memory(LaneRef lane) override;
   std::optional<Bytes> parameters(DeviceId device, GridId grid, std::uint32_t offset, std::uint32_t size) override;

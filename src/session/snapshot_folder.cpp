@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/environment.h"
 #include "base/failure.h"
 #include "base/text.h"
 #include "dump/snapshot_file.h"
@@ -47,12 +48,12 @@ void make_room(const fs::path& folder, const fs::path& newest, std::uint64_t roo
 }  // namespace
 
 fs::path snapshot_folder() {
-  const auto variable = [](const char* name) {
-    return fs::path(std::getenv(name) != nullptr ? std::getenv(name) : "");
-  };
-  if (const fs::path chosen = variable(protocol::kSnapshotFolderVariable); !chosen.empty()) return fs::absolute(chosen);
-  if (const fs::path state = variable("XDG_STATE_HOME"); state.is_absolute()) return state / "warpsight/snapshots";
-  if (const fs::path home = variable("HOME"); home.is_absolute()) return home / ".local/state/warpsight/snapshots";
+  if (const fs::path chosen = environment_variable(protocol::kSnapshotFolderVariable); !chosen.empty())
+    return fs::absolute(chosen);
+  if (const fs::path state = environment_variable("XDG_STATE_HOME"); state.is_absolute())
+    return state / "warpsight/snapshots";
+  if (const fs::path home = environment_variable("HOME"); home.is_absolute())
+    return home / ".local/state/warpsight/snapshots";
   fail("neither XDG_STATE_HOME nor HOME is set");
 }
 

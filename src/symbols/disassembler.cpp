@@ -10,6 +10,7 @@
 #include <csignal>
 
 #include "base/child_process.h"
+#include "base/environment.h"
 #include "base/failure.h"
 #include "base/text.h"
 #include "model/coordinates.h"
@@ -20,9 +21,9 @@ namespace {
 constexpr std::chrono::seconds kPatience{10};
 
 std::string find_nvdisasm() {
-  const auto variable = [](const char* name) { return std::string(std::getenv(name) ? std::getenv(name) : ""); };
-  if (std::string chosen = variable("WARPSIGHT_NVDISASM"); !chosen.empty()) return chosen;
-  const std::string folders = variable("PATH") + ":" + variable("CUDA_HOME") + "/bin:/usr/local/cuda/bin";
+  if (std::string chosen = environment_variable("WARPSIGHT_NVDISASM"); !chosen.empty()) return chosen;
+  const std::string folders =
+      environment_variable("PATH") + ":" + environment_variable("CUDA_HOME") + "/bin:/usr/local/cuda/bin";
   for (const std::string_view folder : split(folders, ":")) {
     if (std::string path = std::format("{}/nvdisasm", folder); access(path.c_str(), X_OK) == 0) return path;
   }

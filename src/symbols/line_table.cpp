@@ -81,7 +81,7 @@ class LineTable::ProgramReader {
       case kConstAddPc: advance((255 - opcode_base_) / line_range_); break;
       case kFixedAdvancePc: row_.address = row_.address + reader_.read<std::uint16_t>(); break;
       default:
-        for (int operand = 0; operand < operand_counts_[opcode - 1]; operand++) reader_.uleb();
+        for (std::uint8_t operand = 0; operand < operand_counts_[opcode - 1]; operand++) reader_.uleb();
     }
   }
 

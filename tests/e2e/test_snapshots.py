@@ -1,4 +1,5 @@
 import gzip
+import signal
 import stat
 import struct
 
@@ -45,6 +46,16 @@ def test_a_bad_path_is_refused_before_the_program_is_touched(lab):
     assert "No such file" in lab.refusal("snapshot", program.pid, "-o", "absent/x.core")
     assert "not a regular file" in lab.refusal("snapshot", program.pid, "-o", ".")
     assert lab.journal(program) == []
+
+
+def test_an_interrupted_snapshot_leaves_no_file(lab):
+    program = lab.start("calls", script="slow-callers").wait_for("ready")
+    command = lab.launch(lab.warpsight, "snapshot", program.pid, "-o", "cut.core")
+    lab.wait_for_state(program.pid, "attached")
+    command.signal(signal.SIGTERM)
+    assert command.status() == -signal.SIGTERM
+    assert list(lab.folder.glob("cut.core*")) == []
+    program.assert_unharmed()
 
 
 def test_format_1_opens_whole(lab):

@@ -2,7 +2,7 @@
 #include <cudadebugger.h>
 #include <unistd.h>
 
-#include <deque>
+#include <list>
 #include <thread>
 
 #include "device_info.h"
@@ -17,7 +17,7 @@ using U64 = std::uint64_t;
 
 standin::SharedState* state;
 std::unique_ptr<DumpFile> dump;
-std::deque<CUDBGEvent> events;
+std::list<CUDBGEvent> events;
 bool is_attach_pending;
 
 const Device& device() { return dump->devices().front(); }
