@@ -66,6 +66,7 @@ def running(command: Command, **variables: str) -> Iterator[Program]:
     with subprocess.Popen(
         [str(word) for word in command],
         env=os.environ | variables,
+        stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

@@ -14,6 +14,7 @@
 #include <cstdio>
 #include <cstring>
 #include <string_view>
+#include <utility>
 
 #include "agent/contexts.h"
 #include "agent/driver.h"
@@ -73,10 +74,7 @@ void supervise() {
   if (stage == Stage::kClosed && !wait_for(kDriverPatience, has_error)) {
     end_program("it had a GPU fault, but the driver would let it go on as if its kernel had succeeded");
   }
-  for (const int descriptor : {dump.memory, dump.report_link}) {
-    if (descriptor >= 0) close(descriptor);
-  }
-  stage = Stage::kNone;
+  forget_dump();
 }
 
 // The report starts now, so that it is ready when the dump is.
@@ -194,6 +192,11 @@ void on_error_delivered() {
 
 bool is_dumping() { return stage != Stage::kNone; }
 
-void forget_dump_after_fork() { stage = Stage::kNone; }
+void forget_dump() {
+  for (const int descriptor : {std::exchange(dump.memory, -1), std::exchange(dump.report_link, -1)}) {
+    if (descriptor >= 0) close(descriptor);
+  }
+  stage = Stage::kNone;
+}
 
 }  // namespace warpsight::agent

@@ -15,6 +15,6 @@ void on_error_delivered();
 // True from the first sign of a dump until the program's context has its error.
 bool is_dumping();
 
-void forget_dump_after_fork();
+void forget_dump();
 
 }  // namespace warpsight::agent

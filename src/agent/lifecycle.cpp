@@ -34,7 +34,7 @@ void reset_after_fork() {
   forget_contexts_after_fork();
   forget_fatal_pages_after_fork();
   forget_hold_after_fork();
-  forget_dump_after_fork();
+  forget_dump();
 }
 
 }  // namespace

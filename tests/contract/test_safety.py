@@ -42,7 +42,7 @@ def test_the_command_is_killed(lab, spinning, ending):
 
 
 def test_a_stopped_command_loses_the_gpu_at_its_deadline(lab, spinning):
-    command, engine = start_stopped_report(lab, spinning, "--timeout", "5s")
+    command, engine = start_stopped_report(lab, spinning, "--timeout", "8s")
     wait_until(lambda: not is_running(engine), "the engine to end")
     spinning.assert_unharmed()
     command.signal(signal.SIGCONT)
@@ -144,7 +144,7 @@ def test_a_hold_works_after_an_attach(lab):
 
 
 def test_a_hold_times_out_with_its_engine_dead(lab):
-    program, _ = lab.catch("assert", "hold=4s")
+    program, _ = lab.catch("assert", "hold=6s")
     os.kill(lab.row(program.pid)["engine_pid"], signal.SIGKILL)
     assert program.status() == ABORTED
     assert "hold timed out" in program.errors

@@ -119,6 +119,27 @@ def test_a_full_gpu_is_sampled_and_says_so(lab):
     assert program.status() == 0
 
 
+def test_exact_reads_every_thread_of_a_full_gpu(lab):
+    program = run_program(lab, "hangs", "full", "120")
+    report = lab.json("report", program.pid, "--exact")
+    print(f"--exact kept a full GPU stopped for {report['paused_seconds']:.0f} s")
+    (kernel,) = report["kernels"]
+    assert sum(group["threads"] for group in kernel["groups"]) == kernel["grid_dim"][0] * 1024
+    assert {(g["callers_sampled"], g["frames"][-1]["function"]) for g in kernel["groups"]} == {(False, "fill_gpu")}
+
+
+def test_pytorchs_profiler_still_sees_kernels(lab):
+    script = """import torch
+x = torch.ones(9, device="cuda")
+with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+    for _ in range(7): x += 1
+    torch.cuda.synchronize()
+print("kernels:", sum("elementwise" in event.name for event in profile.events()))"""
+    program = lab.run(sys.executable, "-c", script)
+    assert program.status(120) == 0, program.errors
+    assert "kernels: 7" in program.output
+
+
 def test_an_idle_gpu_and_a_process_without_a_context(lab):
     idle = run_program(lab, "hangs", "idle", "30")
     assert "No kernel is running" in lab.command("report", idle.pid).stdout
@@ -165,6 +186,12 @@ def test_the_users_own_dump_settings_win(lab):
     assert program.status() == ABORTED
     assert "CUDA_ENABLE_COREDUMP_ON_EXCEPTION is set and takes precedence" in program.errors
     assert lab.json("report", dump)["faults"][0]["kernel"] == "bad_load"
+
+
+def test_compute_sanitizer_can_still_run_the_program(lab):
+    program = lab.run("compute-sanitizer", lab.programs / "faults", "load")
+    program.status(60)
+    assert "Invalid __global__ read" in program.output, program.errors
 
 
 def test_cuda_gdb_can_still_run_the_program(lab):

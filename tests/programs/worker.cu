@@ -1,12 +1,11 @@
-// worker sum | rate SECONDS | init: programs that are busy and healthy. Each also ends at SIGUSR1.
+// worker sum | rate | init: healthy programs. Sum and init also end at SIGUSR1.
 //   sum    repeats one computation for at most three minutes, and checks that every round gives the first one's result
-//   rate   prints empty launches a second, five times a second
+//   rate   measures empty launches a second, once for each empty line of its input
 //   init   starts the driver but makes no context
 #include <unistd.h>
 
 #include <chrono>
 #include <csignal>
-#include <cstdlib>
 #include <string>
 
 #include "support.cuh"
@@ -56,18 +55,21 @@ static void repeat_sum() {
   std::printf("rounds: %ld\nwrong: %ld\n", rounds, wrong);
 }
 
-static void print_rates(double seconds) {
-  empty<<<1, 1>>>();
-  cudaDeviceSynchronize();
-  say_ready();
-  for (const auto start = Clock::now(); is_told_to_end == 0 && seconds_since(start) < seconds;) {
-    long launches = 0;
-    const auto slice = Clock::now();
-    for (; seconds_since(slice) < 0.2; launches += 100) {
-      for (int i = 0; i < 100; i++) empty<<<1, 1>>>();
-      cudaDeviceSynchronize();
+static void print_rates() {
+  constexpr int kLaunches = 4000;
+  const auto launch = [](int count) {
+    for (int i = 1; i <= count; i++) {
+      empty<<<1, 1>>>();
+      if (i % 100 == 0) cudaDeviceSynchronize();
     }
-    std::printf("rate: %.0f\n", launches / seconds_since(slice));
+  };
+  launch(100);
+  say_ready();
+  while (std::getchar() == '\n') {
+    launch(500);  // Another process has had the core and the GPU.
+    const auto start = Clock::now();
+    launch(kLaunches);
+    std::printf("rate: %.0f\n", kLaunches / seconds_since(start));
     std::fflush(stdout);
   }
 }
@@ -76,7 +78,7 @@ int main(int argc, char** argv) {
   const std::string mode = argc > 1 ? argv[1] : "";
   std::signal(SIGUSR1, [](int) { is_told_to_end = 1; });
   if (mode == "sum") repeat_sum();
-  if (mode == "rate" && argc > 2) print_rates(std::strtod(argv[2], nullptr));
+  if (mode == "rate") print_rates();
   if (mode == "init") {
     int devices = 0;
     cudaGetDeviceCount(&devices);

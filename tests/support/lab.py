@@ -30,6 +30,12 @@ def is_running(pid):
         return False
 
 
+def _restore_signals():
+    """A test run in the background, or under nohup, inherits these as ignored."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
 class Program:
     def __init__(self, command, environment, stem):
         self._output, self._errors = stem.with_suffix(".out"), stem.with_suffix(".err")
@@ -42,6 +48,7 @@ class Program:
                 stdout=output,
                 stderr=errors,
                 start_new_session=True,
+                preexec_fn=_restore_signals,
             )
         self.pid = self.process.pid
 

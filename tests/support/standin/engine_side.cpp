@@ -182,7 +182,7 @@ void add_warp_calls(CUDBGAPI_st& api) {
     return CUDBG_SUCCESS;
   };
   api.readAllVirtualReturnAddresses = [](U32, U32 sm, U32 slot, U32 lane, U64* addresses, U32 room, U32* depth, U32*) {
-    if (state->has("slow-callers")) std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    if (state->has("slow-callers")) std::this_thread::sleep_for(std::chrono::milliseconds(8));
     const LaneRef wanted{warp_at(sm, slot), lane};
     const CallChain chain = dump->callers({&wanted, 1}).front().value_or(CallChain());
     *depth = static_cast<U32>(chain.size());

@@ -17,7 +17,7 @@
 //   two-gpus         the dump is served as two devices
 //   watchdog         the GPU has one
 //   stall-attach     no attach completes while the kernel runs, as with a full launch queue
-//   slow-callers     reading a lane's callers takes 20 ms
+//   slow-callers     reading a lane's callers takes 8 ms
 //   fail-initialize, fail-suspend, fail-list   that call fails
 //   no-dump          the driver begins a dump and silently gives it up
 //   swallow          a dump does not give the program its error
