@@ -73,9 +73,10 @@ void LiveSession::explain_silence() const {
                     "is undone as soon as the driver allows. If the program is merely large or busy, raise --timeout",
                     pid, seconds));
   }
-  throw Lost(std::format(
-      "process {} could not be read in {} s, so its GPU is resumed and the engine detaches; raise --timeout", pid,
-      seconds));
+  throw Lost(
+      std::format("process {} could not be read in {} s. Unless it has faulted, the engine resumes its GPU and "
+                  "detaches as soon as the driver allows; raise --timeout",
+                  pid, seconds));
 }
 
 template <typename Result, typename... Arguments>

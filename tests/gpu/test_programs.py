@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.lab import ABORTED, CUDA_ERROR, is_running, wait_until
+from tests.support.lab import ABORTED, CUDA_ERROR, GAVE_UP, first_result, is_running, wait_until
 from tests.support.scenarios import FAULT_KINDS, ROOT, line_of, stack_of
 
 TORCH = ROOT / "tests/programs/torch_job.py"
@@ -24,7 +24,7 @@ def catch_python(lab, script):
     report = lab.folder / "report.json"
     program = lab.run(sys.executable, script, "fault", options=["--on-fault-exec", f"cat >{report}"])
     assert program.status(120) == 1
-    if "the driver gave up its dump" in program.errors:
+    if GAVE_UP in program.errors:
         assert "Traceback" in program.errors
         return None
     assert program.errors.index("GPU fault") < program.errors.index("Traceback")
@@ -62,8 +62,7 @@ def test_a_hung_pytorch_program_is_explained_and_carries_on(lab):
 
 
 def test_a_pytorch_assert_comes_before_the_traceback(lab):
-    # When many warps assert, the driver sometimes gives up its dump.
-    fault = next(filter(None, (catch_python(lab, TORCH) for _ in range(6))))
+    fault = first_result(lambda: catch_python(lab, TORCH))
     assert fault["kind"] == "assert"
     assert "index out of bounds" in fault["assertion"]["text"]
 

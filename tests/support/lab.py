@@ -13,6 +13,7 @@ BUILD = Path(os.environ.get("WARPSIGHT_BUILD", ROOT / "build"))
 SUPPORT = ROOT / "build/tests"  # Never sanitized: it is loaded into programs that are not.
 ABORTED = -signal.SIGABRT
 CUDA_ERROR = 3
+GAVE_UP = "the driver gave up its dump"
 
 
 def wait_until(condition, what, seconds=30):
@@ -20,6 +21,13 @@ def wait_until(condition, what, seconds=30):
     while not (result := condition()):
         assert time.monotonic() < deadline, f"timed out waiting for {what() if callable(what) else what}"
         time.sleep(0.01)
+    return result
+
+
+def first_result(attempt):
+    """When many warps assert, the driver sometimes gives up its dump, and `attempt` then returns None."""
+    result = next(filter(None, (attempt() for _ in range(6))), None)
+    assert result, f"{GAVE_UP} six times"
     return result
 
 
@@ -170,9 +178,20 @@ class Lab:
         """Runs a scenario into its fault. Returns the program and the JSON report that --on-fault-exec got."""
         report = self.folder / f"report{len(self.started)}.json"
         options = ["--on-fault", mode, "--on-fault-exec", f"cat >{report}.new && mv {report}.new {report}"]
-        program = self.start(name, *extras, options=options, **variables)
-        wait_until(report.exists, lambda: f"a report from: {program.output}{program.errors[-3000:]}")
-        return program, json.loads(report.read_text())
+
+        def attempt():
+            program = self.start(name, *extras, options=options, **variables)
+            wait_until(
+                lambda: report.exists() or GAVE_UP in program.errors,
+                lambda: f"a report from: {program.output}{program.errors[-3000:]}",
+            )
+            if report.exists():
+                return program, json.loads(report.read_text())
+            assert name == "assert-all", program.errors
+            assert program.status() == CUDA_ERROR
+            return None
+
+        return first_result(attempt)
 
     def close(self):
         for program in self.started:
