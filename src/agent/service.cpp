@@ -69,7 +69,7 @@ void accept_forever() {
 }  // namespace
 
 void start_service() {
-  is_driver_ready();
+  is_driver_ready();  // Its first call takes the loader's lock, which the serving thread must never wait for.
   const protocol::Address address = protocol::address_of("agent", getpid());
   listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
   if (bind(listener, address.get(), address.length) == 0 && listen(listener, 64) == 0 &&

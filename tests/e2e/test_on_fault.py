@@ -17,20 +17,23 @@ def test_the_default_reports_saves_and_lets_the_error_through(lab):
     assert stat.S_IMODE(snapshot.stat().st_mode) == 0o600
 
 
-def test_the_page_from_the_kernel_driver_names_the_thread(lab):
-    _, without = lab.catch("store", "report")
-    address = int(without["faults"][0]["arguments"][0]["value"], 16) + (4 << 36)
-    _, report = lab.catch("store", "report", STANDIN_FATAL_PAGE=hex(address))
+def catch_with_fatal_page(lab, name, pointer_argument):
+    """The fault, and the page far past that argument, which the kernel driver is made to report."""
+    _, without = lab.catch(name, "report")
+    page = hex(int(without["faults"][0]["arguments"][pointer_argument]["value"], 16) + (4 << 36))
+    _, report = lab.catch(name, "report", STANDIN_FATAL_PAGE=page)
     (fault,) = report["faults"]
-    assert (fault["thread_idx"], fault["thread_is_exact"], fault["address"]) == ([13, 0, 0], True, hex(address))
+    return fault, page
+
+
+def test_the_page_from_the_kernel_driver_names_the_thread(lab):
+    fault, page = catch_with_fatal_page(lab, "store", 0)
+    assert (fault["thread_idx"], fault["thread_is_exact"], fault["address"]) == ([13, 0, 0], True, page)
 
 
 def test_the_page_names_the_thread_of_a_load_but_not_its_address(lab):
-    _, without = lab.catch("bad_index", "report")
-    page = int(without["faults"][0]["arguments"][1]["value"], 16) + (4 << 36)
-    _, report = lab.catch("bad_index", "report", STANDIN_FATAL_PAGE=hex(page))
-    (fault,) = report["faults"]
-    assert (fault["thread_idx"], fault["address"], fault["page"]) == ([7, 0, 0], None, hex(page))
+    fault, page = catch_with_fatal_page(lab, "bad_index", 1)
+    assert (fault["thread_idx"], fault["address"], fault["page"]) == ([7, 0, 0], None, page)
 
 
 def test_the_report_prints_when_no_snapshot_can_be_saved(lab):
