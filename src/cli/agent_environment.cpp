@@ -41,6 +41,24 @@ std::string on_fault_setting(const std::string& choice) {
                      std::chrono::ceil<std::chrono::seconds>(duration_option("--on-fault", choice.substr(5))).count());
 }
 
+// "train.py,rank=1" gives "name:train.py,rank:1".
+std::string wait_setting(const std::string& choice) {
+  std::string setting;
+  for (const std::string_view untrimmed : split(choice, ",")) {
+    std::string_view item = trimmed(untrimmed);
+    const bool is_rank = item.starts_with("rank=");
+    if (is_rank || item.starts_with("name=")) {
+      item.remove_prefix(5);
+    } else if (item == "all") {
+      return "all";
+    }
+    if (item.empty() || (is_rank && item.find_first_not_of("0123456789") != std::string_view::npos))
+      throw WrongUsage(std::format("--wait-for-debugger: '{}' is not all, a name or rank=NUMBER", untrimmed));
+    setting += std::format("{}{}:{}", setting.empty() ? "" : ",", is_rank ? "rank" : "name", item);
+  }
+  return setting.empty() ? "all" : setting;
+}
+
 }  // namespace
 
 Variables agent_environment(const AgentOptions& options) {
@@ -66,6 +84,8 @@ Variables agent_environment(const AgentOptions& options) {
     if (options.snapshot_folder->empty()) throw WrongUsage("--snapshot-dir: the name is empty");
     variables.emplace_back(protocol::kSnapshotFolderVariable, fs::absolute(*options.snapshot_folder));
   }
+  if (options.wait_for_debugger)
+    variables.emplace_back(protocol::kWaitForDebuggerVariable, wait_setting(*options.wait_for_debugger));
   return variables;
 }
 

@@ -19,6 +19,7 @@ struct AgentOptions {
   std::optional<std::string> on_fault;
   std::optional<std::string> on_fault_exec;
   std::optional<std::string> snapshot_folder;
+  std::optional<std::string> wait_for_debugger;
 };
 
 struct TargetOptions {
@@ -29,11 +30,22 @@ struct TargetOptions {
   bool is_json = false;
 };
 
+struct ConsoleOptions {
+  std::vector<std::string> commands;
+  std::vector<std::string> command_files;
+  std::vector<std::string> source_maps;
+  bool is_batch = false;
+  bool is_json = false;
+};
+
 [[noreturn]] void run(const AgentOptions& options, const std::vector<std::string>& command);
 void env(const AgentOptions& options, bool is_json);
 void ps(bool is_json);
 void report(const TargetOptions& options, const std::vector<std::string>& source_maps);
 void snapshot(const TargetOptions& options, const std::string& output);
+// These two return the exit status.
+int attach(const TargetOptions& target, const ConsoleOptions& console);
+int debug(const AgentOptions& agent, const ConsoleOptions& console, const std::vector<std::string>& command);
 void release(pid_t pid, bool is_json);
 
 // Started by the agent, with the program's standard error.

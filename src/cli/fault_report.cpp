@@ -68,7 +68,7 @@ void run_users_command(const Report& report) {
 void report_fault(pid_t pid, bool has_dump) {
   const auto reply = ask_agent(pid, protocol::Operation::kStatus);
   const int architecture = reply ? reply->status.gpus.front().architecture : 0;
-  const ProcessFacts process = facts_with_fault_pages(pid);
+  const ProcessFacts process = facts_with_fault_pages(pid, reply);
   Disassembler disassembler;
   disassembler.warm_up(architecture);
   if (has_dump && !wait_for_dump(disassembler, architecture)) return;

@@ -14,9 +14,11 @@ constexpr int kWrongUsage = 2;
 struct Arguments {
   AgentOptions agent;
   TargetOptions target;
+  ConsoleOptions console;
   std::vector<std::string> source_maps;
   std::string output;
   pid_t pid = 0;
+  int status = 0;
   bool is_json = false;
   bool is_recovering = false;
   bool has_dump = false;
@@ -32,6 +34,10 @@ CLI::App* add_agent_command(CLI::App& app, const char* name, const char* job, Ag
                    "A shell command that gets the JSON report on standard input")
       ->type_name("CMD");
   command->add_option("--snapshot-dir", options.snapshot_folder, "Where snapshots of faults go")->type_name("DIR");
+  command
+      ->add_flag("--wait-for-debugger{all}", options.wait_for_debugger,
+                 "Hold processes just before CUDA starts; =NAME or =rank=N chooses which")
+      ->take_last();
   return command;
 }
 
@@ -49,19 +55,53 @@ CLI::App* add_target_command(CLI::App& app, const char* name, const char* job, T
   return command;
 }
 
+std::vector<std::string> program_of(const CLI::App& command) {
+  std::vector<std::string> words = command.remaining();
+  if (!words.empty() && words.front() == "--") {
+    words.erase(words.begin());
+  } else if (!words.empty() && words.front().starts_with('-')) {
+    throw WrongUsage(command.get_name() + " has no option " + words.front());
+  }
+  return words;
+}
+
+void add_console_options(CLI::App& command, ConsoleOptions& options) {
+  command.add_option("-ex,--ex", options.commands, "Run a command first; it can be given many times")
+      ->type_name("COMMAND")
+      ->allow_extra_args(false);
+  command.add_option("-x,--command", options.command_files, "Run the commands in a file, before those of -ex")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
+  command.add_flag("-batch,--batch", options.is_batch, "Leave after those commands; the status is 1 if one failed");
+  command.add_flag("--json", options.is_json, "Print one line of JSON for each answer");
+  command.add_option("--source-map", options.source_maps, "Look for sources built in folder OLD in folder NEW")
+      ->type_name("OLD=NEW")
+      ->allow_extra_args(false);
+}
+
+void define_debugger_commands(CLI::App& app, Arguments& given) {
+  CLI::App* command =
+      app.add_subcommand("attach", "Debug a running process, a held one or a dump")->allow_non_standard_option_names();
+  command->add_option("TARGET", given.target.target, "A pid, or a dump file (plain, gzip or zstd)")
+      ->required()
+      ->type_name("");
+  command->add_option("--timeout", given.target.timeout, "Give up an attach that takes this long (10s)")
+      ->type_name("DURATION");
+  add_console_options(*command, given.console);
+  command->callback([&given] { given.status = attach(given.target, given.console); });
+
+  command = add_agent_command(app, "debug", "Start a program under the debugger", given.agent)
+                ->allow_non_standard_option_names();
+  command->usage("Usage: warpsight debug [OPTIONS] -- COMMAND...")->prefix_command();
+  add_console_options(*command, given.console);
+  command->callback([&given, command] { given.status = debug(given.agent, given.console, program_of(*command)); });
+}
+
 void define_commands(CLI::App& app, Arguments& given) {
   CLI::App* command =
       add_agent_command(app, "run", "Run a program so that it and its children can be attached to", given.agent);
   command->usage("Usage: warpsight run [OPTIONS] -- COMMAND...")->prefix_command();
-  command->callback([&given, command] {
-    std::vector<std::string> words = command->remaining();
-    if (!words.empty() && words.front() == "--") {
-      words.erase(words.begin());
-    } else if (!words.empty() && words.front().starts_with('-')) {
-      throw WrongUsage("run has no option " + words.front());
-    }
-    run(given.agent, words);
-  });
+  command->callback([&given, command] { run(given.agent, program_of(*command)); });
 
   command =
       add_agent_command(app, "env", "Print the same settings as export lines, for a shell or job script", given.agent);
@@ -113,11 +153,12 @@ int parse_and_run(int argc, char** argv) {
   app.require_subcommand(0, 1);
   Arguments given;
   define_commands(app, given);
+  define_debugger_commands(app, given);
   define_internal_commands(app, given);
   try {
     app.parse(argc, argv);
     if (app.get_subcommands().empty()) throw WrongUsage("a command is needed");
-    return 0;
+    return given.status;
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {

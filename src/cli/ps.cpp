@@ -38,6 +38,7 @@ Row row_of(const ListedProcess& listed) {
     return row;
   }
   const protocol::Status& status = row.status.emplace(std::get<protocol::Status>(listed.diagnosis));
+  if (status.is_waiting_for_debugger != 0) row.state = "waiting";
   if (status.attachment == protocol::Attachment::kAttaching) row.state = "attaching";
   if (status.attachment == protocol::Attachment::kAttached) row.state = "attached";
   if (status.is_held != 0) row.state = "held";
@@ -86,6 +87,10 @@ std::optional<std::string> remark_on(const Row& row) {
     return std::format("Held for {}{}; 'warpsight release {}' lets it go.", text_in(row.status->hold_reason),
                        left >= 0 ? std::format(", {} s left", left) : "", row.pid);
   }
+  if (row.state == "waiting")
+    return std::format(
+        "It waits just before CUDA starts: 'warpsight attach {0}' debugs it, and 'warpsight release {0}' lets it go.",
+        row.pid);
   switch (row.status->on_fault) {
     case OnFault::kOffSinceAttach:
       return "Its GPU faults are no longer reported: an attach turns the driver's dumps off.";

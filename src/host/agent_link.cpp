@@ -48,9 +48,9 @@ std::optional<protocol::Reply> ask_agent(pid_t pid, protocol::Operation operatio
   return link->receive();
 }
 
-ProcessFacts facts_with_fault_pages(pid_t pid) {
+ProcessFacts facts_with_fault_pages(pid_t pid, const std::optional<protocol::Reply>& reply) {
   ProcessFacts facts = facts_of(pid);
-  if (const auto reply = ask_agent(pid, protocol::Operation::kStatus)) {
+  if (reply) {
     facts.fault_pages.assign(reply->status.fault_pages.begin(),
                              reply->status.fault_pages.begin() + reply->status.fault_page_count);
   }

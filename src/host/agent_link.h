@@ -32,7 +32,7 @@ std::optional<protocol::Reply> ask_agent(pid_t pid, protocol::Operation operatio
                                          std::string_view text = {});
 
 // What /proc and the agent know of a process.
-ProcessFacts facts_with_fault_pages(pid_t pid);
+ProcessFacts facts_with_fault_pages(pid_t pid, const std::optional<protocol::Reply>& reply);
 
 // The pids that have an agent's socket, whoever owns them.
 std::vector<pid_t> pids_with_agent_socket();

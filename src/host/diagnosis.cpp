@@ -73,7 +73,7 @@ Diagnosis diagnose(const Process& process) {
     return Obstacle{"agent-version", "has an agent of another version",
                     "use the warpsight that started it, or restart it with this one"};
   }
-  if (reply->status.is_driver_ready == 0) return not_started();
+  if (reply->status.is_driver_ready == 0 && reply->status.is_waiting_for_debugger == 0) return not_started();
   return reply->status;
 }
 

@@ -69,7 +69,7 @@ protocol::Reply Attachment::tell_agent(Operation operation, std::uint32_t value)
 void Attachment::begin_attach() {
   check_granted(tell_agent(Operation::kBeginAttach, api_.revision()), pid_);
   try {
-    api_.initialize();
+    api_.initialize(true);
   } catch (const Failure&) {
     tell_agent(Operation::kFinishDetach);
     throw;

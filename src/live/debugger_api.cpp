@@ -52,11 +52,11 @@ int DebuggerApi::wakeup_descriptor() {
   return descriptor;
 }
 
-void DebuggerApi::initialize() {
+void DebuggerApi::initialize(bool is_late) {
   check(table_->initialize(), "start the Debugger API");
   check(table_->setNotifyNewEventCallback41([](CUDBGEventCallbackData41*) { eventfd_write(wakeup_descriptor(), 1); }),
         "ask for the driver's events");
-  check(table_->initializeAttachStub(), "attach");
+  if (is_late) check(table_->initializeAttachStub(), "attach");
 }
 
 void DebuggerApi::check(CUDBGResult result, std::string_view doing) const {

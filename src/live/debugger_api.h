@@ -17,8 +17,8 @@ class DebuggerApi {
   std::uint32_t driver_revision() const { return driver_revision_; }
   std::uint32_t revision() const { return revision_; }
 
-  // After the target has called cudbgApiInit.
-  void initialize();
+  // After the target has called cudbgApiInit, or, if it is not late, before the target calls cuInit.
+  void initialize(bool is_late);
 
   // Becomes readable when there are events.
   static int wakeup_descriptor();

@@ -119,7 +119,9 @@ void LiveGpu::write_full_dump(const std::filesystem::path& path) {
   api_.check(api_->generateCoredump(path.c_str(), CUDBG_COREDUMP_SKIP_NONRELOCATED_ELF_IMAGES), "write the dump");
 }
 
-ProcessFacts LiveGpu::process() { return facts_with_fault_pages(attachment_.pid()); }
+ProcessFacts LiveGpu::process() {
+  return facts_with_fault_pages(attachment_.pid(), ask_agent(attachment_.pid(), protocol::Operation::kStatus));
+}
 
 std::vector<Module> LiveGpu::modules() {
   std::vector<Module> all;

@@ -8,6 +8,8 @@ constexpr const char* kOnFaultVariable = "WARPSIGHT_ON_FAULT";  // "report", "of
 constexpr const char* kOnFaultExecVariable = "WARPSIGHT_ON_FAULT_EXEC";
 constexpr const char* kSnapshotFolderVariable = "WARPSIGHT_SNAPSHOT_DIR";
 
+constexpr const char* kWaitForDebuggerVariable =
+    "WARPSIGHT_WAIT_FOR_DEBUGGER";  // "all", "name:X" or "rank:N", with commas
 constexpr int kDefaultHoldSeconds = 600;
 
 constexpr const char* kAgentFileName = "libwarpsight-agent.so";

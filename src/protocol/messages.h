@@ -7,7 +7,7 @@
 // Both start with the version, whatever else changes.
 namespace warpsight::protocol {
 
-constexpr std::uint32_t kVersion = 1;
+constexpr std::uint32_t kVersion = 2;
 
 // Lazy loading, suspend events, exceptions in exited warps, and no events for context push and pop.
 constexpr std::uint32_t kDebuggerCapabilities = 15;
@@ -43,7 +43,8 @@ struct Gpu {
 };
 
 struct Status {
-  std::uint32_t is_driver_ready;  // It lets no debugger in before the first context.
+  std::uint32_t is_driver_ready;          // It lets no debugger in before the first context.
+  std::uint32_t is_waiting_for_debugger;  // Just before cuInit.
   Attachment attachment;
   std::int32_t engine_pid;
   OnFault on_fault;

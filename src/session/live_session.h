@@ -2,9 +2,7 @@
 
 #include <filesystem>
 
-#include "host/process.h"
-#include "protocol/messages.h"
-#include "session/channel.h"
+#include "session/engine_link.h"
 #include "target/inspect.h"
 
 namespace warpsight {
@@ -12,11 +10,6 @@ namespace warpsight {
 // A running process whose GPUs are stopped, through its engine. However the session ends, the engine resumes them.
 class LiveSession final : public Inspect {
  public:
-  // The time is up, or the engine is gone. Not a Failure, which readers may turn into a note and go on.
-  struct Lost : std::runtime_error {
-    using std::runtime_error::runtime_error;
-  };
-
   // Joins the process's engine, or starts one. `timeout` covers the attach and all reading.
   LiveSession(pid_t pid, std::chrono::milliseconds timeout);
 
@@ -26,8 +19,8 @@ class LiveSession final : public Inspect {
   void resume_from_hold();
   void write_full_dump(const std::filesystem::path& path);
 
-  pid_t pid() const { return process_.pid; }
-  const protocol::Status& status_before() const { return status_before_; }
+  pid_t pid() const { return link_.pid(); }
+  const protocol::Status& status_before() const { return link_.status_before(); }
 
   ProcessFacts process() override;
   const std::vector<Device>& devices() override { return devices_; }
@@ -41,19 +34,7 @@ class LiveSession final : public Inspect {
   std::optional<Bytes> parameters(DeviceId device, GridId grid, std::uint32_t offset, std::uint32_t size) override;
 
  private:
-  bool try_to_join();
-  std::optional<Bytes> exchange(ByteView request);
-  [[noreturn]] void explain_silence() const;
-
-  template <typename Result, typename... Arguments>
-  Result call(EngineRequest request, const Arguments&... arguments);
-
-  Process process_;
-  protocol::Status status_before_{};
-  std::chrono::milliseconds timeout_;
-  Deadline deadline_;
-  Channel channel_{Descriptor()};
-  bool has_joined_ = false;
+  EngineLink link_;
   std::vector<Device> devices_;
 };
 

@@ -1,0 +1,81 @@
+#include "session/engine_link.h"
+
+#include <sys/socket.h>
+
+#include <thread>
+
+#include "base/failure.h"
+#include "host/agent_link.h"
+#include "host/diagnosis.h"
+#include "protocol/address.h"
+#include "session/engine_process.h"
+
+namespace warpsight {
+namespace {
+
+constexpr std::uint64_t kLargestReply = std::uint64_t{4} << 30;
+constexpr int kMostEngineStarts = 3;
+
+}  // namespace
+
+EngineLink::EngineLink(pid_t pid, std::chrono::milliseconds timeout)
+    : timeout_(timeout), deadline_(Clock::now() + timeout) {
+  std::tie(process_, status_before_) = require_agent(pid);
+  const protocol::Address address = protocol::address_of("engine", process_.pid);
+  // An engine that is detaching takes no one in, and drops its backlog when it ends.
+  for (int starts = 0; !has_joined_; has_joined_ = try_to_join()) {
+    if (Clock::now() >= deadline_ || starts == kMostEngineStarts) explain_silence();
+    const Descriptor listener = listen_as_engine(process_.pid);
+    channel_ = Channel(Descriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)));
+    if (connect(channel_.descriptor(), address.get(), address.length) != 0) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    } else if (listener) {
+      start_engine(process_.pid, listener);
+      starts++;
+    } else if (const uid_t user = protocol::peer_of(channel_.descriptor()).uid;
+               user != 0 && user != geteuid() && user != process_.user) {
+      fail("user {} has taken the socket of the engine for process {}; 'ss -xlp' shows which process has it", user,
+           process_.pid);
+    }
+  }
+}
+
+bool EngineLink::try_to_join() {
+  const auto left = std::max(std::chrono::ceil<std::chrono::milliseconds>(deadline_ - Clock::now()).count(), 0L);
+  return exchange(wire::pack(EngineRequest::kJoin, kEngineProtocol, static_cast<std::uint32_t>(left))).has_value();
+}
+
+std::optional<Bytes> EngineLink::exchange(ByteView request) {
+  channel_.send(request, deadline_);  // If that failed, the engine may still have left its reason.
+  std::optional<Bytes> reply = channel_.receive(deadline_, kLargestReply);
+  if (!reply) return std::nullopt;
+  ByteReader reader(*reply, "the engine's reply");
+  if (reader.read<Outcome>() != Outcome::kDone) throw Failure(wire::get<std::string>(reader));
+  return reply;
+}
+
+void EngineLink::explain_silence() const {
+  const pid_t pid = process_.pid;
+  const double seconds = std::chrono::duration<double>(timeout_).count();
+  if (!find_process(pid)) throw Lost(std::format("process {} ended while warpsight was attaching or reading", pid));
+  if (Clock::now() < deadline_) {
+    throw Lost(
+        std::format("the engine for process {} ended unexpectedly; if the GPU was stopped, the agent resumes it", pid));
+  }
+  const auto reply = ask_agent(pid, protocol::Operation::kStatus);
+  if (!has_joined_ && reply && reply->status.attachment == protocol::Attachment::kAttaching) {
+    throw Lost(
+        std::format("the attach to process {} did not complete in {} s. The likely cause is a full launch queue: the "
+                    "program keeps launching "
+                    "behind a kernel that does not end, and the driver then lets no debugger in. The program is "
+                    "unharmed, and the attach "
+                    "is undone as soon as the driver allows. If the program is merely large or busy, raise --timeout",
+                    pid, seconds));
+  }
+  throw Lost(
+      std::format("process {} could not be read in {} s. Unless it has faulted, the engine resumes its GPU and "
+                  "detaches as soon as the driver allows; raise --timeout",
+                  pid, seconds));
+}
+
+}  // namespace warpsight
