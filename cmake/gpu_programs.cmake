@@ -13,7 +13,7 @@ endfunction()
 foreach(name stuck bad_index)
   gpu_program(${name} examples/${name}.cu)
 endforeach()
-foreach(name hangs faults thrust_fault worker)
+foreach(name hangs faults thrust_fault worker debuggee)
   gpu_program(${name} tests/programs/${name}.cu)
 endforeach()
 

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "agent/driver.h"
+#include "agent/engine_session.h"
 #include "agent/lifecycle.h"
 
 namespace warpsight::agent {
@@ -15,13 +16,36 @@ struct Contexts {
   std::array<void*, 128> handles{};
   std::array<protocol::Gpu, std::tuple_size_v<decltype(protocol::Status::gpus)>> gpus{};
   std::uint32_t gpu_count = 0;
-  bool has_unsafe_gpu = false;
+  std::uint32_t safe_gpus = 0;
 };
 constinit Contexts state;
 
 int attribute_of(int device, int attribute) {
   int value = 0;
   return call_driver("cuDeviceGetAttribute", &value, attribute, device) == kSuccess ? value : 0;
+}
+
+protocol::Gpu describe_gpu(int device) {
+  constexpr int kHasWatchdog = 17;
+  constexpr int kCanBePreempted = 90;
+  constexpr int kMajor = 75;
+  constexpr int kMinor = 76;
+  protocol::Gpu gpu{};
+  gpu.ordinal = device;
+  gpu.architecture = (10 * attribute_of(device, kMajor)) + attribute_of(device, kMinor);
+  call_driver("cuDeviceGetPCIBusId", gpu.pci_address.data(), static_cast<int>(gpu.pci_address.size()), device);
+  gpu.has_watchdog = attribute_of(device, kHasWatchdog);
+  gpu.can_be_preempted = attribute_of(device, kCanBePreempted);
+  return gpu;
+}
+
+std::uint32_t find_safe_gpus() {
+  int count = 0;
+  call_driver("cuDeviceGetCount", &count);
+  std::uint32_t safe = 0;
+  for (int device = 0; device < std::min(count, 32); device++)
+    safe |= describe_gpu(device).is_safe_to_hold() ? 1U << device : 0;
+  return safe;
 }
 
 bool is_known(void* context) {
@@ -44,21 +68,17 @@ bool has_failed_context() {
 
 void remember_context(void* context, int device) {
   if (!is_active() || is_known(context)) return;
-  constexpr int kHasWatchdog = 17;
-  constexpr int kCanBePreempted = 90;
-  constexpr int kMajor = 75;
-  constexpr int kMinor = 76;
-  protocol::Gpu gpu{device, (10 * attribute_of(device, kMajor)) + attribute_of(device, kMinor), {}};
-  call_driver("cuDeviceGetPCIBusId", gpu.pci_address.data(), static_cast<int>(gpu.pci_address.size()), device);
-  const bool is_unsafe = attribute_of(device, kHasWatchdog) != 0 || attribute_of(device, kCanBePreempted) == 0;
-
-  const std::scoped_lock lock(state.mutex);
-  state.has_unsafe_gpu |= is_unsafe;
+  const protocol::Gpu gpu = describe_gpu(device);
+  const std::uint32_t safe_gpus = gpu.is_safe_to_hold() ? 0 : find_safe_gpus();
+  state.mutex.lock();
+  state.safe_gpus |= safe_gpus;
   if (auto* free = std::ranges::find(state.handles, nullptr); free != state.handles.end()) *free = context;
   auto* end = state.gpus.begin() + state.gpu_count;
   if (end != state.gpus.end() && std::ranges::count(state.gpus.begin(), end, device, &protocol::Gpu::ordinal) == 0) {
     state.gpus[state.gpu_count++] = gpu;
   }
+  state.mutex.unlock();
+  notify_debugger();
 }
 
 void remember_current_context(void* context) {
@@ -73,7 +93,8 @@ void forget_context(void* context) {
 
 bool are_gpus_safe_to_hold() {
   const std::scoped_lock lock(state.mutex);
-  return !state.has_unsafe_gpu;
+  return std::all_of(state.gpus.begin(), state.gpus.begin() + state.gpu_count,
+                     [](const auto& gpu) { return gpu.is_safe_to_hold(); });
 }
 
 bool has_failed_context_within(Milliseconds patience) {
@@ -89,6 +110,7 @@ void describe_gpus(protocol::Status& status) {
   const std::scoped_lock lock(state.mutex);
   status.gpu_count = state.gpu_count;
   status.gpus = state.gpus;
+  status.safe_gpus = state.safe_gpus;
 }
 
 void forget_contexts_after_fork() { state = {}; }

@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <mutex>
 
+#include "agent/api_errors.h"
 #include "agent/contexts.h"
 #include "agent/driver.h"
 #include "agent/dump_route.h"
@@ -14,6 +16,7 @@
 #include "agent/helper.h"
 #include "agent/hold.h"
 #include "agent/service.h"
+#include "agent/start_gate.h"
 #include "agent/system.h"
 
 namespace warpsight::agent {
@@ -30,6 +33,8 @@ constinit std::atomic<int> connection = -1;
 constinit std::atomic<pid_t> engine_pid = 0;
 constinit std::atomic<Attachment> attachment = Attachment::kDetached;
 constinit int recoveries = 0;
+constinit std::atomic<bool> debugged = false;
+constinit Mutex notices;  // Keeps the connection open while one is sent.
 
 // Under Yama's scope 1 the engine has rights over us only if we name it. Elsewhere we keep the program's own choice.
 bool is_yama_restricted() {
@@ -41,16 +46,16 @@ bool is_yama_restricted() {
   return was_read && scope == '1';
 }
 
-Refusal begin_attach(std::uint32_t revision) {
-  if (!is_driver_ready() || is_dumping()) return Refusal::kNotNow;
+Refusal begin_attach(std::uint32_t revision, bool is_early) {
+  if (!is_early && (!is_driver_ready() || is_dumping())) return Refusal::kNotNow;
   attachment = Attachment::kAttaching;
-  note_attach();
+  if (!is_early) note_attach();
   write_driver_variable("cudbgApiClientPid", engine_pid);
   write_driver_variable("cudbgApiClientRevision", revision);
   write_driver_variable("cudbgSessionId", 0);
   write_driver_variable("cudbgDebuggerCapabilities", protocol::kDebuggerCapabilities);
   constexpr std::uint32_t kLateAttach = 2;
-  call_driver("cudbgApiInit", kLateAttach);
+  if (!is_early) call_driver("cudbgApiInit", kLateAttach);
   return Refusal::kNone;
 }
 
@@ -61,16 +66,26 @@ void finish_detach() {
   recoveries = 0;
 }
 
+void set_debugged(bool value) {
+  const std::scoped_lock lock(notices);
+  debugged = value;
+  if (!value) catch_api_errors(false);
+}
+
 void answer(const protocol::Request& request) {
   Refusal refusal = Refusal::kNone;
   std::uint32_t value = 0;
   switch (request.operation) {
-    case Operation::kBeginAttach: refusal = begin_attach(request.value); break;
+    case Operation::kBeginAttach:
+      value = claim_start_gate() ? 1 : 0;
+      refusal = begin_attach(request.value, value != 0);
+      break;
     case Operation::kFinishAttach:
       write_driver_variable("cudbgIpcFlag", 1);
       attachment = Attachment::kAttached;
       break;
     case Operation::kBeginDetach:
+      if (is_at_start_gate()) break;
       call_driver("cudbgApiDetach");
       value = read_driver_variable("cudbgResumeForAttachDetach");
       break;
@@ -81,6 +96,17 @@ void answer(const protocol::Request& request) {
       break;
     case Operation::kSetWatched: set_hold_watched(request.value != 0); break;
     case Operation::kResumeFromHold: refusal = resume_from_hold() ? Refusal::kNone : Refusal::kNotNow; break;
+    case Operation::kSetDebugged:
+      if (request.value == 0 && !release_start_gate() && is_held() && !resume_from_hold()) release_hold();
+      set_debugged(request.value != 0);
+      break;
+    case Operation::kCatchApiErrors:
+      refusal = catch_api_errors(request.value != 0) ? Refusal::kNone : Refusal::kNotNow;
+      break;
+    case Operation::kLetHostGo:
+      open_start_gate();
+      let_failed_call_return();
+      break;
     default: refusal = Refusal::kNotNow;
   }
   send_reply(connection, refusal, value);
@@ -101,8 +127,10 @@ void serve_engine() {
   // The driver crashes the program if it sends an event to an engine that is gone.
   if (has_died_attached) write_driver_variable("cudbgIpcFlag", 0);
   // A held GPU is meant to stay stopped, and the hold has its own deadline.
-  const bool needs_recovery = has_died_attached && !is_held() && recoveries++ < kMostRecoveries;
+  const bool needs_recovery = has_died_attached && !is_held() && !is_at_start_gate() && recoveries++ < kMostRecoveries;
   set_hold_watched(false);
+  set_debugged(false);
+  leave_start_gate();
   close(connection.exchange(-1));
   if (needs_recovery) start_recovery_engine();
 }
@@ -121,6 +149,13 @@ Refusal begin_engine_session(int new_connection, pid_t engine) {
 }
 
 bool has_engine() { return connection >= 0; }
+bool is_debugged() { return debugged; }
+
+void notify_debugger() {
+  if (!debugged) return;
+  const std::scoped_lock lock(notices);
+  if (debugged) send_reply(connection, Refusal::kNone, 0, true);
+}
 
 void describe_attachment(protocol::Status& status) {
   status.is_driver_ready = is_driver_ready() ? 1 : 0;
@@ -131,6 +166,7 @@ void describe_attachment(protocol::Status& status) {
 void forget_engine_after_fork() {
   if (const int socket = connection.exchange(-1); socket >= 0) close(socket);
   attachment = Attachment::kDetached;
+  debugged = false;
 }
 
 }  // namespace warpsight::agent

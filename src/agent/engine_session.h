@@ -11,6 +11,12 @@ namespace warpsight::agent {
 protocol::Refusal begin_engine_session(int connection, pid_t engine);
 
 bool has_engine();
+
+// True while a client of the engine has control, and not only reads.
+bool is_debugged();
+// Sends the present status unasked. The engine cannot poll, because gdb may have the process stopped.
+void notify_debugger();
+
 void describe_attachment(protocol::Status& status);
 void forget_engine_after_fork();
 

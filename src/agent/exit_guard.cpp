@@ -23,10 +23,12 @@ constinit std::atomic<Milliseconds> exit_start = -kUsualExit;
 constinit std::atomic<bool> has_given_up = false;
 
 void before_exit() {
-  if (!is_active()) return;
+  if (!is_active() && !has_engine()) return;
   exit_start = now();
   wait_for_pending_fault();
   if (has_given_up || !has_engine()) return;
+  exit_start = now();
+  notify_debugger();
   has_given_up = !wait_for(kEnginePatience, [] { return !has_engine(); });
   exit_start = now();
   wait_for_pending_fault();

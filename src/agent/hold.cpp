@@ -7,6 +7,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "agent/engine_session.h"
 #include "agent/helper.h"
 
 namespace warpsight::agent {
@@ -34,6 +35,7 @@ const char* reason_to_end(bool is_reporting) {
   const bool has_patience = age < kReportPatience;
   if (is_reporting && has_patience) return nullptr;
   if (hold.is_released) return "it was released from its hold, and cannot go on after a GPU fault";
+  if (is_debugged()) return nullptr;
   if (hold.duration > 0 && age >= hold.duration) return "its hold timed out, and it cannot go on after a GPU fault";
   if (hold.duration != 0 || (hold.is_watched && has_patience)) return nullptr;
   return "a GPU fault was caught by a debugger, and the driver would let the program go on as if its kernel had "
@@ -44,7 +46,7 @@ void keep_hold() {
   hold.mutex.lock();
   const std::uint64_t own_number = hold.number;
   hold.mutex.unlock();
-  pollfd report{start_fault_report(-1), POLLIN, 0};
+  pollfd report{is_debugged() ? -1 : start_fault_report(-1), POLLIN, 0};
   for (bool is_own_hold = true; is_own_hold;) {
     if (poll(&report, 1, 20) > 0) {
       close(report.fd);
@@ -76,7 +78,7 @@ bool is_held() { return held; }
 void describe_hold(const protocol::Text& reason, bool may_resume) {
   const std::scoped_lock lock(hold.mutex);
   hold.reason = reason;
-  hold.may_resume = may_resume && hold.duration != 0;
+  hold.may_resume = may_resume && (hold.duration != 0 || is_debugged());
 }
 
 void set_hold_watched(bool is_watched) {
@@ -101,7 +103,7 @@ void describe_hold_state(protocol::Status& status) {
   status.may_resume = hold.may_resume ? 1 : 0;
   status.hold_reason = hold.reason;
   const Milliseconds left = std::max<Milliseconds>(hold.start + hold.duration - now() + 999, 0);
-  status.hold_seconds_left = hold.duration == kNoLimit ? -1 : static_cast<std::int32_t>(left / 1000);
+  status.hold_seconds_left = hold.duration == kNoLimit || is_debugged() ? -1 : static_cast<std::int32_t>(left / 1000);
 }
 
 void forget_hold_after_fork() {

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <utility>
 
+#include "agent/api_errors.h"
 #include "agent/contexts.h"
 #include "agent/dump_route.h"
 #include "agent/engine_session.h"
@@ -15,6 +16,7 @@
 #include "agent/helper.h"
 #include "agent/hold.h"
 #include "agent/service.h"
+#include "agent/start_gate.h"
 #include "agent/system.h"
 #include "protocol/environment.h"
 
@@ -34,6 +36,8 @@ void reset_after_fork() {
   forget_contexts_after_fork();
   forget_fatal_pages_after_fork();
   forget_hold_after_fork();
+  forget_start_gate_after_fork();
+  forget_api_errors_after_fork();
   forget_dump();
 }
 
@@ -53,12 +57,14 @@ void before_cuda_starts() {
   find_helper();
   choose_fault_policy();
   pthread_atfork(nullptr, nullptr, reset_after_fork);
+  if (wait_at_start_gate()) note_attach();
 }
 
 void after_cuda_started() {
   const std::scoped_lock lock(starting);
   if (!is_prepared || active.exchange(true)) return;
   arm_fault_policy();
+  if (has_engine()) watch_fatal_pages();
   start_service();
   guard_exit();
 }

@@ -6,12 +6,15 @@
 #include <cerrno>
 #include <cstring>
 
+#include "agent/api_errors.h"
 #include "agent/contexts.h"
 #include "agent/driver.h"
 #include "agent/engine_session.h"
+#include "agent/exit_guard.h"
 #include "agent/fatal_pages.h"
 #include "agent/fault_policy.h"
 #include "agent/hold.h"
+#include "agent/start_gate.h"
 #include "agent/system.h"
 #include "protocol/address.h"
 
@@ -44,11 +47,13 @@ bool serve(int connection) {
     if (refusal == Refusal::kNone) return true;
   } else if (request.operation == Operation::kDescribeHold) {
     describe_hold(request.text, request.value != 0);
+  } else if (request.operation == Operation::kEndHold && is_at_start_gate()) {
+    refusal = is_debugged() ? Refusal::kBusy : Refusal::kNone;
   } else if (request.operation != Operation::kStatus && (request.operation != Operation::kEndHold || !is_held())) {
     refusal = Refusal::kNotNow;
   }
   send_reply(connection, refusal);
-  if (refusal == Refusal::kNone && request.operation == Operation::kEndHold) release_hold();
+  if (refusal == Refusal::kNone && request.operation == Operation::kEndHold && !release_start_gate()) release_hold();
   return false;
 }
 
@@ -68,16 +73,18 @@ void accept_forever() {
 
 }  // namespace
 
-void start_service() {
+bool start_service() {
+  if (listener >= 0) return true;
   is_driver_ready();  // Its first call takes the loader's lock, which the serving thread must never wait for.
   const protocol::Address address = protocol::address_of("agent", getpid());
   listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
   if (bind(listener, address.get(), address.length) == 0 && listen(listener, 64) == 0 &&
       start_thread(accept_forever, "warpsight")) {
-    return;
+    return true;
   }
   say("process %d cannot be attached to, because its socket failed: %s.", getpid(), std::strerror(errno));
   forget_service_after_fork();
+  return false;
 }
 
 void forget_service_after_fork() {
@@ -92,8 +99,11 @@ bool receive_request(int connection, protocol::Request& request) {
   return size > 0;
 }
 
-void send_reply(int connection, Refusal refusal, std::uint32_t value) {
-  protocol::Reply reply{.refusal = refusal, .value = value};
+void send_reply(int connection, Refusal refusal, std::uint32_t value, bool is_notice) {
+  protocol::Reply reply{.refusal = refusal, .is_notice = is_notice ? 1U : 0U, .value = value};
+  reply.status.is_waiting_for_debugger = is_at_start_gate() ? 1 : 0;
+  reply.status.is_exiting = is_exiting() ? 1 : 0;
+  describe_api_error(reply.status);
   reply.status.on_fault = fault_policy();
   describe_attachment(reply.status);
   describe_gpus(reply.status);

@@ -5,13 +5,14 @@
 // The agent's socket.
 namespace warpsight::agent {
 
-void start_service();
+// False, after saying why, if it fails. Calling it again does no harm.
+bool start_service();
 void forget_service_after_fork();
 
 // False if the other side has gone.
 bool receive_request(int connection, protocol::Request& request);
 
 // Adds the present status to the reply.
-void send_reply(int connection, protocol::Refusal refusal, std::uint32_t value = 0);
+void send_reply(int connection, protocol::Refusal refusal, std::uint32_t value = 0, bool is_notice = false);
 
 }  // namespace warpsight::agent

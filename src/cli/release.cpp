@@ -10,7 +10,9 @@ namespace warpsight::cli {
 
 void release(pid_t pid, bool is_json) {
   const auto [process, status] = require_agent(pid);
-  if (status.is_held == 0) fail("process {} is not held; 'warpsight ps' shows those that are", process.pid);
+  const bool is_waiting = status.is_waiting_for_debugger != 0;
+  if (status.is_held == 0 && !is_waiting)
+    fail("process {} is not held; 'warpsight ps' shows those that are", process.pid);
   const bool resumes = status.may_resume != 0;
   if (resumes) {
     LiveSession session(process.pid, kDefaultTimeout);
@@ -18,10 +20,12 @@ void release(pid_t pid, bool is_json) {
     session.leave();
   } else if (const auto reply = ask_agent(process.pid, protocol::Operation::kEndHold);
              !reply || reply->refusal != protocol::Refusal::kNone) {
-    fail("process {} is no longer held", process.pid);
+    fail("process {} is no longer held, or a debugger has it", process.pid);
   }
   if (is_json)
-    return print(json_text({{"schema", 1}, {"pid", process.pid}, {"outcome", resumes ? "resumed" : "aborted"}}));
+    return print(
+        json_text({{"schema", 1}, {"pid", process.pid}, {"outcome", resumes || is_waiting ? "resumed" : "aborted"}}));
+  if (is_waiting) return print(std::format("Process {} starts CUDA without a debugger.\n", process.pid));
   print(std::format("Process {} {}.\n", process.pid,
                     resumes ? "goes on from its brkpt" : "ends with SIGABRT, as it cannot go on after its fault"));
 }

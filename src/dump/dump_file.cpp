@@ -94,10 +94,12 @@ void DumpFile::read_device(const CudbgDeviceTableEntry& row, TableEntry entry) {
       read_block(device, sm.smId, block, place);
     });
   });
+  if (!std::ranges::is_sorted(device.warps, {}, &Warp::ref)) std::ranges::sort(device.warps, {}, &Warp::ref);
 }
 
 void DumpFile::read_modules(DeviceId device, TableEntry entry) {
   tree_.for_each<CudbgContextTableEntry>(CUDBG_SHT_CTX_TABLE, entry, kMostContexts, [&](const auto& context, auto at) {
+    contexts_.push_back({ContextId{context.contextId}, context.sharedWindowBase, context.localWindowBase, device});
     tree_.for_each<CudbgModuleTableEntry>(CUDBG_SHT_MOD_TABLE, at, kMostModules, [&](const auto& module, auto place) {
       const auto section = tree_.find(CUDBG_SHT_RELF_IMG, place);
       if (!section) return;
@@ -206,6 +208,22 @@ std::optional<Bytes> DumpFile::parameters(DeviceId device, GridId grid, std::uin
   if (!memory || memory->bytes.size() < size) return std::nullopt;
   memory->bytes.resize(size);
   return std::move(memory->bytes);
+}
+
+std::optional<RegisterColumn> DumpFile::register_column(WarpRef warp, Register wanted) {
+  const auto found = warp_places_.find(warp);
+  if (found == warp_places_.end()) return std::nullopt;
+  const WarpPlace& place = found->second;
+  const bool is_word = wanted.file == Register::File::kGeneral || wanted.file == Register::File::kUniform;
+  RegisterColumn column{};
+  for (const std::uint32_t lane : SetBits(place.lanes)) {
+    const std::vector<std::uint32_t> values =
+        wanted.is_uniform() ? words(is_word ? CUDBG_SHT_DEV_UREGS : CUDBG_SHT_DEV_UPRED, place.warp)
+                            : words(is_word ? CUDBG_SHT_DEV_REGS : CUDBG_SHT_DEV_PRED, place.lane[lane]);
+    if (wanted.number >= values.size()) return std::nullopt;
+    column[lane] = values[wanted.number];
+  }
+  return column;
 }
 
 }  // namespace warpsight

@@ -68,7 +68,12 @@ class DumpWriter {
       if (kept.first.device == device.id) contexts[kept.first.context].push_back(&kept);
     }
     std::vector<CudbgContextTableEntry> rows;
-    for (const ContextId id : std::views::keys(contexts)) rows.push_back({raw(id), 0, 0, 0, raw(device.id), 0});
+    const std::vector<Context> described = target_.contexts();
+    for (const ContextId id : std::views::keys(contexts)) {
+      const auto found = std::ranges::find(described, id, &Context::id);
+      const Context context = found != described.end() ? *found : Context{};
+      rows.push_back({raw(id), context.shared_window, context.local_window, 0, raw(device.id), 0});
+    }
     TableEntry context{elf_.add_table(CUDBG_SHNAME_CTXTABLE, CUDBG_SHT_CTX_TABLE, parent, rows), 0};
     for (const auto& modules : std::views::values(contexts)) {
       std::vector<CudbgModuleTableEntry> handles;

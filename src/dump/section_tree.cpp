@@ -44,6 +44,16 @@ std::optional<std::uint32_t> SectionTree::find(std::uint32_t type, TableEntry pa
   return child->index;
 }
 
+std::optional<std::uint32_t> SectionTree::find_by_address(std::uint32_t type, std::uint64_t address) const {
+  const auto children = by_type_.find(type);
+  if (children == by_type_.end()) return std::nullopt;
+  for (const Child& child : children->second) {
+    const Elf64_Shdr header = sections_[child.index];
+    if (address - header.sh_addr < header.sh_size) return child.index;
+  }
+  return std::nullopt;
+}
+
 void SectionTree::damaged(std::uint32_t index) const {
   fail("{} is damaged: the table in section {} has an impossible size", name_, index);
 }

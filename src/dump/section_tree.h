@@ -23,6 +23,8 @@ class SectionTree {
   SectionTree(ByteView file, const std::string& name);
 
   std::optional<std::uint32_t> find(std::uint32_t type, TableEntry parent = {}) const;
+  // The section of memory that holds the address.
+  std::optional<std::uint32_t> find_by_address(std::uint32_t type, std::uint64_t address) const;
   const ElfSections& sections() const { return sections_; }
   ByteView content(std::uint32_t index) const { return sections_.content(sections_[index]); }
 

@@ -24,9 +24,7 @@ LaneAddresses recover_addresses(const FaultingAccess& access, const AddressFormu
   if (guard) inputs.push_back(*guard);
 
   // Diverged lanes share the uniform registers, and one path says nothing of what another has written to them.
-  const bool uses_uniform = std::ranges::any_of(inputs, [](Register one) {
-    return one.file == Register::File::kUniform || one.file == Register::File::kUniformPredicate;
-  });
+  const bool uses_uniform = std::ranges::any_of(inputs, &Register::is_uniform);
   if (uses_uniform && warp.active != warp.valid) return {{}, true};
 
   const PathsFrom paths(access.code, access.position);

@@ -44,7 +44,8 @@ Attachment::Attachment(pid_t pid) : pid_(pid), agent_(connect_to_agent(pid)) {
         pid, claim.value, api_.driver_revision());
   }
   // The strictest test that the kernel has of rights over a process. It makes no ptrace call.
-  if (!Descriptor(open(std::format("/proc/{}/mem", pid).c_str(), O_RDONLY | O_CLOEXEC))) {
+  host_memory_ = Descriptor(open(std::format("/proc/{}/mem", pid).c_str(), O_RDWR | O_CLOEXEC));
+  if (!host_memory_) {
     fail(
         "this user has no rights over process {} ({}), and an attach would crash it; Yama's ptrace_scope or a security "
         "policy is the likely cause, so run warpsight as root",
@@ -52,34 +53,43 @@ Attachment::Attachment(pid_t pid) : pid_(pid), agent_(connect_to_agent(pid)) {
   }
 }
 
+std::optional<protocol::Reply> Attachment::receive_from_agent() {
+  const std::optional<protocol::Reply> reply = agent_.receive();
+  if (!reply) throw TargetGone();
+  status_ = reply->status;
+  return reply->is_notice == 0 ? reply : std::nullopt;
+}
+
 protocol::Reply Attachment::tell_agent(Operation operation, std::uint32_t value) {
   agent_.send(operation, value);
   const Deadline late = Clock::now() + std::chrono::seconds(1);
-  while (!wait_until_ready(agent_.descriptor(), POLLIN, Clock::now() + std::chrono::milliseconds(5))) {
+  while (true) {
+    if (wait_until_ready(agent_.descriptor(), POLLIN, Clock::now() + std::chrono::milliseconds(5))) {
+      if (const std::optional<protocol::Reply> reply = receive_from_agent()) return *reply;
+    }
     if (is_api_running_) drain_events();
     // A program that is stopped, or blocked in the driver, must not keep its GPU stopped too.
     if (operation == Operation::kBeginDetach && Clock::now() > late && !suspended_.empty()) resume();
   }
-  const std::optional<protocol::Reply> reply = agent_.receive();
-  if (!reply) throw TargetGone();
-  is_target_held_ = reply->status.is_held != 0;
-  return *reply;
 }
 
 void Attachment::begin_attach() {
-  check_granted(tell_agent(Operation::kBeginAttach, api_.revision()), pid_);
+  const protocol::Reply reply = tell_agent(Operation::kBeginAttach, api_.revision());
+  check_granted(reply, pid_);
+  const bool is_late = reply.value == 0;
   try {
-    api_.initialize(true);
+    api_.initialize(is_late);
   } catch (const Failure&) {
     tell_agent(Operation::kFinishDetach);
     throw;
   }
   is_api_running_ = true;
+  is_step_complete_ = !is_late;
   phase_ = Phase::kAttaching;
 }
 
 void Attachment::handle_events() {
-  if (wait_until_ready(agent_.descriptor(), POLLIN, Clock::now())) throw TargetGone();  // It never speaks first.
+  while (wait_until_ready(agent_.descriptor(), POLLIN, Clock::now())) receive_from_agent();
   if (is_api_running_) drain_events();
   if (!std::exchange(is_step_complete_, false)) return;
   if (phase_ == Phase::kDetaching) return finish_detach();
@@ -87,6 +97,15 @@ void Attachment::handle_events() {
   api_->setKernelLaunchNotificationMode(CUDBG_KNL_LAUNCH_NOTIFY_DEFER);
   tell_agent(Operation::kFinishAttach);
   phase_ = Phase::kAttached;
+}
+
+void Attachment::note_load() {
+  code_revision_++;
+  has_held_load_ |= holds_loads_;
+}
+
+void Attachment::acknowledge_loads() {
+  if (std::exchange(has_held_load_, false)) api_->acknowledgeSyncEvents();
 }
 
 void Attachment::drain_events() {
@@ -99,7 +118,7 @@ void Attachment::drain_events() {
       handle(event);
     }
   }
-  if (needs_acknowledgement) api_->acknowledgeSyncEvents();
+  if (needs_acknowledgement && !has_held_load_) api_->acknowledgeSyncEvents();
 }
 
 void Attachment::handle(const CUDBGEvent& event) {
@@ -107,11 +126,20 @@ void Attachment::handle(const CUDBGEvent& event) {
   switch (event.kind) {
     case CUDBG_EVENT_ELF_IMAGE_LOADED: {
       const auto& image = cases.elfImageLoaded;
-      const Module module{ModuleId{image.module}, ContextId{image.context}, image.size, DeviceId{image.dev}};
+      note_load();
+      const Module module{ModuleId{image.module}, ContextId{image.context}, image.size, DeviceId{image.dev},
+                          code_revision_};
       images_[{module.device, module.id}] = {module, image.handle};
       break;
     }
+    case CUDBG_EVENT_FUNCTIONS_LOADED: {
+      const auto image = images_.find({DeviceId{cases.functionsLoaded.dev}, ModuleId{cases.functionsLoaded.module}});
+      note_load();
+      if (image != images_.end()) image->second.module.revision = code_revision_;
+      break;
+    }
     case CUDBG_EVENT_ELF_IMAGE_UNLOADED:
+      note_load();
       images_.erase({DeviceId{cases.elfImageUnloaded.dev}, ModuleId{cases.elfImageUnloaded.module}});
       break;
     case CUDBG_EVENT_CTX_CREATE:
@@ -127,6 +155,7 @@ void Attachment::handle(const CUDBGEvent& event) {
 }
 
 void Attachment::suspend() {
+  resumed_at_.reset();
   for (const DeviceId device : std::views::values(contexts_)) {
     // Noted first: resuming a device that did not stop does no harm, and the reverse would.
     if (!suspended_.insert(device).second) continue;
@@ -136,8 +165,9 @@ void Attachment::suspend() {
 }
 
 void Attachment::resume() {
+  if (suspended_.empty()) return;
   for (const DeviceId device : std::exchange(suspended_, {})) api_->resumeDevice(raw(device));
-  if (!resumed_at_) resumed_at_ = Clock::now();
+  resumed_at_ = Clock::now();
 }
 
 void Attachment::begin_detach() {

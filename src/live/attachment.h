@@ -29,19 +29,29 @@ class Attachment {
 
   // Stops every GPU on which the program has a context.
   void suspend();
+  void resume();
+
+  // While this is on, a load of code keeps the program's thread waiting until `acknowledge_loads`.
+  void hold_loads(bool is_wanted) { holds_loads_ = is_wanted; }
+  bool has_held_load() const { return has_held_load_; }
+  void acknowledge_loads();
+  // Grows with every change to the loaded code.
+  std::uint32_t code_revision() const { return code_revision_; }
 
   protocol::Reply tell_agent(protocol::Operation operation, std::uint32_t value = 0);
 
   Phase phase() const { return phase_; }
   pid_t pid() const { return pid_; }
+  int host_memory() const { return host_memory_.get(); }
   const DebuggerApi& api() const { return api_; }
   const std::set<DeviceId>& suspended_devices() const { return suspended_; }
   std::optional<Clock::time_point> resumed_at() const { return resumed_at_; }
 
-  // What the agent last said: the driver itself waits at a fault.
-  bool is_target_held() const { return is_target_held_; }
+  const std::map<ContextId, DeviceId>& contexts() const { return contexts_; }
+  // What the agent last said.
+  const protocol::Status& status() const { return status_; }
 
-  // True, once, after the driver has stopped the GPU by itself, which it does at a fault.
+  // True, once, after the driver has stopped the GPU by itself, which it does at a fault or a breakpoint.
   bool take_driver_stop() { return std::exchange(has_driver_stopped_, false); }
 
   // Empty unless the driver has reported an internal error.
@@ -56,17 +66,22 @@ class Attachment {
  private:
   void drain_events();
   void handle(const CUDBGEvent& event);
-  void resume();
+  void note_load();
+  std::optional<protocol::Reply> receive_from_agent();
   void finish_detach();
 
   pid_t pid_;
   DebuggerApi api_;
   AgentLink agent_;
+  Descriptor host_memory_;
   Phase phase_ = Phase::kDetached;
   bool is_api_running_ = false;
   bool is_step_complete_ = false;
   bool has_driver_stopped_ = false;
-  bool is_target_held_ = false;
+  bool holds_loads_ = false;
+  bool has_held_load_ = false;
+  std::uint32_t code_revision_ = 0;
+  protocol::Status status_{};
   std::optional<Clock::time_point> resumed_at_;
   std::string driver_error_;
   std::map<ContextId, DeviceId> contexts_;

@@ -7,9 +7,6 @@
 namespace warpsight {
 namespace {
 
-// A thread's local memory ends here and grows downwards, by at most 512 KiB.
-constexpr std::uint64_t kLocalTop = 1 << 24;
-constexpr std::uint64_t kLargestLocal = 512 << 10;
 constexpr std::uint32_t kDeepestStack = 4096;
 
 // Newer headers give the name to a new function, and keep the one that every driver has under another.
@@ -63,6 +60,12 @@ Device LiveGpu::describe(DeviceId id) const {
                   number(api_->getNumUniformRegisters),
                   number(api_->getNumUniformPredicates)};
   api_->getDevicePCIBusInfo(dev, &device.shape.pci_bus, &device.shape.pci_device);
+  const protocol::Status& status = attachment_.status();
+  for (const protocol::Gpu& gpu : std::span(status.gpus).first(status.gpu_count)) {
+    if (std::cmp_not_equal(gpu.ordinal, dev)) continue;
+    device.has_watchdog = gpu.has_watchdog != 0;
+    device.can_be_preempted = gpu.can_be_preempted != 0;
+  }
   return device;
 }
 
@@ -77,6 +80,11 @@ void LiveGpu::read_warps(Device& device) {
   buffer.resize(length);
   table.apply(buffer);
   device.warps = table.warps();
+  for (Warp& warp : device.warps) {
+    if (warp.trapped != 0 && planted_.contains({device.id, warp.active_pc()}))
+      std::swap(warp.trapped, warp.at_breakpoint);
+    if (forgiven_.contains(warp.ref)) warp.trapped = 0;
+  }
 }
 
 void LiveGpu::read_grids(Device& device) const {
@@ -165,8 +173,7 @@ std::vector<std::optional<CallChain>> LiveGpu::callers(std::span<const LaneRef> 
 
 std::pair<const Device*, const Warp*> LiveGpu::find(WarpRef ref) const {
   for (const Device& device : devices_) {
-    const auto warp = std::ranges::lower_bound(device.warps, ref, {}, &Warp::ref);
-    if (warp != device.warps.end() && warp->ref == ref) return {&device, &*warp};
+    if (const Warp* warp = device.warp(ref)) return {&device, warp};
   }
   fail("there is no such warp");
 }
@@ -200,50 +207,32 @@ std::optional<WarpRegisters> LiveGpu::registers(WarpRef ref) {
   return all;
 }
 
-std::optional<MemoryRegion> LiveGpu::shared_memory(WarpRef warp) {
-  CUDBGWarpResources resources{};
-  if (api_->readWarpResources(raw(warp.device), warp.sm, warp.slot, &resources) != CUDBG_SUCCESS) return std::nullopt;
-  MemoryRegion region{0, Bytes(resources.sharedMemSize)};
-  if (region.bytes.empty() || api_->readSharedMemory(raw(warp.device), warp.sm, warp.slot, 0, region.bytes.data(),
-                                                     resources.sharedMemSize) == CUDBG_SUCCESS) {
-    return region;
-  }
-  return std::nullopt;
-}
-
-// The driver does not say how much local memory a warp has, but refuses to read outside it.
-std::uint64_t LiveGpu::lowest_local_address(LaneRef lane) {
-  constexpr std::uint64_t kStep = 16;
-  const auto [known, is_new] = lowest_local_addresses_.try_emplace(lane.warp);
-  if (!is_new) return known->second;
-  const auto steps = std::views::iota((kLocalTop - kLargestLocal) / kStep, kLocalTop / kStep);
-  const auto first_readable = std::ranges::partition_point(steps, [&](std::uint64_t step) {
-    std::uint32_t word = 0;
-    return api_->readLocalMemory(raw(lane.warp.device), lane.warp.sm, lane.warp.slot, lane.lane, step * kStep, &word,
-                                 sizeof word) != CUDBG_SUCCESS;
-  });
-  return known->second = first_readable == steps.end() ? kLocalTop : *first_readable * kStep;
-}
-
-std::optional<MemoryRegion> LiveGpu::local_memory(LaneRef lane) {
-  const std::uint64_t base = lowest_local_address(lane);
-  MemoryRegion region{base, Bytes(kLocalTop - base)};
-  if (region.bytes.empty() ||
-      api_->readLocalMemory(raw(lane.warp.device), lane.warp.sm, lane.warp.slot, lane.lane, base, region.bytes.data(),
-                            static_cast<std::uint32_t>(region.bytes.size())) != CUDBG_SUCCESS) {
+std::optional<RegisterColumn> LiveGpu::register_column(WarpRef ref, Register wanted) {
+  using enum Register::File;
+  const auto [device, warp] = find(ref);
+  const std::uint32_t dev = raw(ref.device);
+  const DeviceShape& shape = device->shape;
+  std::vector<std::uint32_t> predicates(wanted.is_uniform() ? shape.uniform_predicates : shape.predicates);
+  const auto count = static_cast<std::uint32_t>(predicates.size());
+  const bool is_predicate = wanted.file == kPredicate || wanted.file == kUniformPredicate;
+  if (wanted.number >= (is_predicate ? count : wanted.is_uniform() ? shape.uniform_registers : shape.registers))
     return std::nullopt;
+  const auto read_one = [&](std::uint32_t lane, std::uint32_t* value) {
+    if (wanted.file == kGeneral)
+      return register_range_reader(api_.operator->())(dev, ref.sm, ref.slot, lane, wanted.number, 1, value);
+    if (wanted.file == kUniform) return api_->readUniformRegisterRange(dev, ref.sm, ref.slot, wanted.number, 1, value);
+    const CUDBGResult result = wanted.file == kPredicate
+                                   ? api_->readPredicates(dev, ref.sm, ref.slot, lane, count, predicates.data())
+                                   : api_->readUniformPredicates(dev, ref.sm, ref.slot, count, predicates.data());
+    *value = predicates[wanted.number];
+    return result;
+  };
+  RegisterColumn column{};
+  for (const std::uint32_t lane : SetBits(wanted.is_uniform() ? 1 : warp->valid)) {
+    if (read_one(lane, &column[lane]) != CUDBG_SUCCESS) return std::nullopt;
   }
-  return region;
-}
-
-std::optional<Bytes> LiveGpu::parameters(DeviceId device, GridId grid, std::uint32_t offset, std::uint32_t size) {
-  std::uint64_t bank = 0;
-  std::uint32_t bank_size = 0;
-  if (api_->getConstBankAddress(raw(device), raw(grid), 0, &bank, &bank_size) != CUDBG_SUCCESS) return std::nullopt;
-  if (std::uint64_t{offset} + size > bank_size) return std::nullopt;
-  Bytes bytes(size);
-  if (size > 0 && api_->readGlobalMemory(bank + offset, bytes.data(), size) != CUDBG_SUCCESS) return std::nullopt;
-  return bytes;
+  if (wanted.is_uniform()) column.fill(column.front());
+  return column;
 }
 
 }  // namespace warpsight

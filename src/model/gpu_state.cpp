@@ -11,4 +11,9 @@ const Grid* Device::grid(GridId grid_id) const {
 
 bool Device::has_fault() const { return !sm_exceptions.empty() || std::ranges::any_of(warps, &Warp::has_fault); }
 
+const Warp* Device::warp(WarpRef ref) const {
+  const auto found = std::ranges::lower_bound(warps, ref, {}, &Warp::ref);
+  return found != warps.end() && found->ref == ref ? &*found : nullptr;
+}
+
 }  // namespace warpsight

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -45,11 +46,13 @@ struct Warp {
   LaneMask active = 0;
   LaneMask faulting = 0;  // The lanes that report `exception`: for an address, all of them.
   ExceptionCode exception{};
-  CodeAddress error_pc{};     // A warp runs on after its fault, so this differs from where it rests.
-  std::uint64_t trapped = 0;  // Non-zero if it executed a trap or brkpt.
+  CodeAddress error_pc{};           // A warp runs on after its fault, so this differs from where it rests.
+  std::uint64_t trapped = 0;        // Non-zero if it executed a trap or brkpt.
+  std::uint64_t at_breakpoint = 0;  // Non-zero if its active lanes met one of the debugger's breakpoints.
   std::array<CodeAddress, kLanesPerWarp> pcs{};
 
   bool has_fault() const { return exception != ExceptionCode::kNone || trapped != 0; }
+  CodeAddress active_pc() const { return pcs[first_lane(active != 0 ? active : valid)]; }
 };
 
 // An exception as its multiprocessor holds it, which is all that remains when the warp has exited.
@@ -67,11 +70,15 @@ struct Device {
   std::string arch;
   DeviceShape shape;
   std::vector<Grid> grids;
-  std::vector<Warp> warps;
+  std::vector<Warp> warps;  // By slot.
   std::vector<SmException> sm_exceptions;
+  std::optional<bool> has_watchdog;  // A dump does not say.
+  std::optional<bool> can_be_preempted;
 
   // Null if the source does not describe the grid.
   const Grid* grid(GridId grid_id) const;
+  // Null if the slot is empty.
+  const Warp* warp(WarpRef ref) const;
   bool has_fault() const;
 };
 
@@ -80,6 +87,7 @@ struct Module {
   ContextId context{};
   std::uint64_t size = 0;
   DeviceId device{};
+  std::uint32_t revision = 0;  // Its image changes whenever lazy loading loads a function.
 };
 
 // Return addresses, innermost first.

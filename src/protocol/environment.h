@@ -8,8 +8,10 @@ constexpr const char* kOnFaultVariable = "WARPSIGHT_ON_FAULT";  // "report", "of
 constexpr const char* kOnFaultExecVariable = "WARPSIGHT_ON_FAULT_EXEC";
 constexpr const char* kSnapshotFolderVariable = "WARPSIGHT_SNAPSHOT_DIR";
 
-constexpr const char* kWaitForDebuggerVariable =
-    "WARPSIGHT_WAIT_FOR_DEBUGGER";  // "all", "name:X" or "rank:N", with commas
+// "all", or "name:NAME" and "rank:N" with commas between.
+constexpr const char* kWaitForDebuggerVariable = "WARPSIGHT_WAIT_FOR_DEBUGGER";
+// A path. Only the first process to make a link there waits, and the link holds its pid.
+constexpr const char* kWaitTicketVariable = "WARPSIGHT_WAIT_TICKET";
 constexpr int kDefaultHoldSeconds = 600;
 
 constexpr const char* kAgentFileName = "libwarpsight-agent.so";

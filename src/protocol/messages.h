@@ -16,16 +16,19 @@ enum class Operation : std::uint32_t {
   // Each on a connection of its own.
   kStatus,
   kDescribeHold,  // text: the fault in a line. value: 1 if the program may resume.
-  kEndHold,
+  kEndHold,       // Also lets a process go that waits for a debugger.
   // The first request of an engine's connection; the rest follow on it. Replies with the Debugger API's revision.
   kClaim,
-  kBeginAttach,  // value: the revision that the engine uses.
+  kBeginAttach,  // value: the revision that the engine uses. Replies with 1 if CUDA has not started.
   kFinishAttach,
   kBeginDetach,  // Replies with the driver's resume flag.
   kFinishDetach,
   kFaultSeen,
   kSetWatched,  // value: 1 while a client reads a faulted GPU.
   kResumeFromHold,
+  kSetDebugged,     // value: 1 when a debugger takes control, 0 when it lets go.
+  kCatchApiErrors,  // value: 1 or 0.
+  kLetHostGo,       // The thread that waits before cuInit, or in a failed call, goes on.
 };
 
 enum class Refusal : std::uint32_t { kNone, kOtherVersion, kOtherUser, kBusy, kExiting, kNoDebuggerApi, kNotNow };
@@ -40,6 +43,11 @@ struct Gpu {
   std::int32_t ordinal;
   std::int32_t architecture;  // 90 for sm_90.
   std::array<char, 16> pci_address;
+  std::uint32_t has_watchdog;
+  std::uint32_t can_be_preempted;
+
+  // Stopping any other for long could freeze a display.
+  bool is_safe_to_hold() const { return has_watchdog == 0 && can_be_preempted != 0; }
 };
 
 struct Status {
@@ -54,6 +62,9 @@ struct Status {
   Text hold_reason;
   std::uint32_t gpu_count;
   std::array<Gpu, 32> gpus;
+  std::uint32_t safe_gpus;  // If one in use is not safe to hold: a bit for each visible GPU that is.
+  std::uint32_t is_exiting;
+  Text api_error;  // Not empty while a thread waits in a failed CUDA call.
   std::uint32_t fault_page_count;
   std::array<std::uint64_t, 32> fault_pages;
 };
@@ -68,6 +79,7 @@ struct Request {
 struct Reply {
   std::uint32_t version = kVersion;
   Refusal refusal = Refusal::kNone;
+  std::uint32_t is_notice = 0;  // Not a reply: the status has changed in a way that a debugger must know.
   std::uint32_t value = 0;
   Status status{};
 };

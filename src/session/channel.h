@@ -7,7 +7,7 @@
 namespace warpsight {
 
 // Raise it whenever a request, a reply or a struct in model/gpu_state.h changes.
-constexpr std::uint32_t kEngineProtocol = 1;
+constexpr std::uint32_t kEngineProtocol = 2;
 
 // A request starts with one of these, and a reply with an Outcome.
 enum class EngineRequest : std::uint32_t {
@@ -24,9 +24,28 @@ enum class EngineRequest : std::uint32_t {
   kLocalMemory,
   kParameters,
   kWriteFullDump,
+  kContexts,
+  kRegisterColumn,
+  kRead,
+
+  // For the one client that has control. It has no deadline, and waits while other clients read.
+  kTakeControl,
+  kSetBreakpoints,
+  kCatchApiErrors,
+  kResume,  // Whether to stop at loads, and the code revision that the breakpoints were set for.
+  kWait,
+  kPause,
+  kStep,
+  kRunUntil,
+  kWrite,
+  kWriteRegister,
+  kCodeRevision,
 };
 
 enum class Outcome : std::uint8_t { kDone, kFailed };
+
+// What the engine tells its clients when the program ends.
+constexpr std::string_view kTargetEnded = "ended while warpsight was attached";
 
 // Messages over a stream socket. No wait outlasts its deadline.
 class Channel {

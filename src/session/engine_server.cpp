@@ -24,7 +24,7 @@ void EngineServer::run() {
   try {
     attach_and_serve();
   } catch (const Attachment::TargetGone&) {
-    refuse_all(std::format("process {} ended while warpsight was attached", target_));
+    refuse_all(std::format("process {} {}", target_, kTargetEnded));
     _exit(0);  // The driver's own threads wait for a target that is gone.
   } catch (const Failure& failure) {
     refuse_all(failure.what());
@@ -52,7 +52,9 @@ void EngineServer::wait_for_work() {
   for (const int descriptor : attachment_->descriptors()) sources.push_back({descriptor, POLLIN, 0});
   // Whoever comes during a detach waits in the backlog, and starts the next engine.
   if (attachment_->phase() != Phase::kDetaching) sources.push_back({listener_.get(), POLLIN, 0});
-  for (const Client& client : clients_) sources.push_back({client.channel.descriptor(), POLLIN, 0});
+  for (const Client& client : clients_) {
+    if (!must_wait(client)) sources.push_back({client.channel.descriptor(), POLLIN, 0});
+  }
   poll(sources.data(), sources.size(), 20);
   if (signalfd_siginfo signal{}; read(signals_.get(), &signal, sizeof signal) > 0) {
     is_ending_ = true;
@@ -80,7 +82,8 @@ void EngineServer::reply(Client& client, Outcome outcome, ByteView body) {
 
 void EngineServer::serve(Client& client) {
   if (Clock::now() >= client.deadline) client.state = Client::State::kGone;
-  if (client.state == Client::State::kGone || !wait_until_ready(client.channel.descriptor(), POLLIN, Clock::now()))
+  if (client.state == Client::State::kGone || must_wait(client) ||
+      !wait_until_ready(client.channel.descriptor(), POLLIN, Clock::now()))
     return;
   const std::optional<Bytes> message = client.channel.receive(client.deadline, kLargestRequest);
   if (!message) {
@@ -118,7 +121,20 @@ Bytes EngineServer::answer(Client& client, EngineRequest request, ByteReader& ar
       if (attachment_->tell_agent(Operation::kResumeFromHold).refusal != protocol::Refusal::kNone)
         fail("only a brkpt can be resumed");
       is_held_ = false;
+      if (!control_) return {};
+      control_->forgive_traps();
+      stop_gpus();
       return {};
+    case kTakeControl:
+      if (control_)
+        fail("another debugger has control of process {}; 'warpsight report {}' can still read it", target_, target_);
+      control_.emplace(*attachment_, *gpu_);
+      client.has_control = true;
+      client.deadline = Deadline::max();
+      return {};
+    case kContexts: return pack(gpu_->contexts());
+    case kRegisterColumn: return pack(wire::apply(arguments, *gpu_, &LiveGpu::register_column));
+    case kRead: return pack(wire::apply(arguments, *gpu_, &LiveGpu::read));
     case kProcess: return pack(gpu_->process());
     case kDevices: return pack(gpu_->devices());
     case kModules: return pack(gpu_->modules());
@@ -127,18 +143,52 @@ Bytes EngineServer::answer(Client& client, EngineRequest request, ByteReader& ar
     case kRegisters: return pack(gpu_->registers(get<WarpRef>(arguments)));
     case kSharedMemory: return pack(gpu_->shared_memory(get<WarpRef>(arguments)));
     case kLocalMemory: return pack(gpu_->local_memory(get<LaneRef>(arguments)));
-    case kParameters: {
-      const std::tuple place{get<DeviceId>(arguments), get<GridId>(arguments), get<std::uint32_t>(arguments),
-                             get<std::uint32_t>(arguments)};
-      return pack(std::apply([this](auto... values) { return gpu_->parameters(values...); }, place));
-    }
+    case kParameters: return pack(wire::apply(arguments, *gpu_, &LiveGpu::parameters));
     case kWriteFullDump:
       if (client.user != geteuid())
         fail("another user's engine is attached, and will not write files for this one; try again");
       gpu_->write_full_dump(get<std::string>(arguments));
       return {};
+    default:
+      if (!client.has_control) fail("a request came out of turn");
+      return answer_debugger(request, arguments);
   }
-  fail("the engine does not know this request");
+}
+
+Bytes EngineServer::answer_debugger(EngineRequest request, ByteReader& arguments) {
+  using enum EngineRequest;
+  if (request == kCodeRevision) return wire::pack(attachment_->code_revision());
+  if (request == kWait) return wire::pack(wait_for_event());
+  if (is_held_ && (request == kResume || request == kStep || request == kRunUntil))
+    fail("the program cannot go on after its GPU fault; leaving ends it");
+  if (control_->answer(request, arguments)) stop_gpus();
+  return {};
+}
+
+TargetEvent EngineServer::wait_for_event() {
+  std::optional<TargetEvent> event = control_->take_event();
+  if (!event) {
+    wait_for_work();
+    attachment_->handle_events();
+    event = control_->take_event();
+  }
+  if (event && event->kind != TargetEvent::Kind::kCodeLoaded && control_->is_running()) stop_gpus();
+  return event.value_or(TargetEvent{});
+}
+
+// A debugger must not move the warps that another client is reading.
+bool EngineServer::must_wait(const Client& client) const {
+  return client.has_control && std::ranges::any_of(clients_, [](const Client& other) {
+           return !other.has_control && other.state == Client::State::kJoined;
+         });
+}
+
+void EngineServer::end_control() {
+  if (control_->is_running()) stop_gpus();
+  control_->let_go();
+  control_.reset();
+  // The agent has resumed from a brkpt, or is ending the program.
+  is_held_ = attachment_->status().is_held != 0;
 }
 
 bool EngineServer::has_client(Client::State state) const {
@@ -150,7 +200,8 @@ void EngineServer::note_fault() { is_held_ = attachment_->tell_agent(Operation::
 // Also with no client left: only a look at the stopped GPU shows whether a detach would swallow a fault.
 void EngineServer::stop_gpus() {
   stopped_at_ = Clock::now();
-  bool has_fault = attachment_->is_target_held();
+  bool has_fault = attachment_->status().is_held != 0;
+  if (control_) control_->note_stop();
   try {
     gpu_->stop();
     has_fault |= std::ranges::any_of(gpu_->devices(), &Device::has_fault);
@@ -158,15 +209,24 @@ void EngineServer::stop_gpus() {
     is_ending_ = true;
     refuse_all(error.what());
   }
+  // The driver's own note of this stop must not pass for the next one.
+  if (control_) attachment_->handle_events();
   if (attachment_->take_driver_stop() && is_ending_) has_fault = true;
-  if (has_fault) note_fault();
+  if (has_fault && !is_held_) note_fault();
 }
 
 void EngineServer::advance() {
   if (!attachment_->driver_error().empty()) refuse_all("the driver's debugger failed: " + attachment_->driver_error());
   if (attachment_->phase() == Phase::kDetaching && attachment_->take_driver_stop()) note_fault();
   if (attachment_->phase() != Phase::kAttached) return;
-  if (!stopped_at_) stop_gpus();
+  if (control_) {
+    if (const std::string reason = control_->reason_to_leave(); !reason.empty()) refuse_all(reason);
+    const auto is_debugger = [](const Client& client) {
+      return client.has_control && client.state == Client::State::kJoined;
+    };
+    if (std::ranges::none_of(clients_, is_debugger)) end_control();
+  }
+  if (!stopped_at_ || (control_ && control_->is_running() && has_client(Client::State::kWaiting))) stop_gpus();
   for (Client& client : clients_) {
     if (client.state != Client::State::kWaiting) continue;
     client.state = Client::State::kJoined;

@@ -2,14 +2,13 @@
 
 #include <list>
 
-#include "live/live_gpu.h"
-#include "session/channel.h"
+#include "session/engine_control.h"
 
 namespace warpsight {
 
 // Serves one target to any number of clients. The GPUs are stopped while a client is joined, and the engine detaches
-// when the last one leaves, dies or passes its deadline. It only relays: whatever parses the program's code runs in
-// the clients, where a crash harms nothing.
+// when the last one leaves, dies or passes its deadline. One client at a time may take control, and run them. It only
+// relays: whatever parses the program's code runs in the clients, where a crash harms nothing.
 class EngineServer {
  public:
   EngineServer(pid_t target, Descriptor listener, Descriptor signals)
@@ -24,6 +23,7 @@ class EngineServer {
     uid_t user;
     Deadline deadline;
     State state = State::kNew;
+    bool has_control = false;
   };
 
   void attach_and_serve();
@@ -31,6 +31,10 @@ class EngineServer {
   void accept_clients();
   void serve(Client& client);
   Bytes answer(Client& client, EngineRequest request, ByteReader& arguments);
+  Bytes answer_debugger(EngineRequest request, ByteReader& arguments);
+  TargetEvent wait_for_event();
+  void end_control();
+  bool must_wait(const Client& client) const;
   void advance();
   void stop_gpus();
   void note_fault();
@@ -45,6 +49,7 @@ class EngineServer {
   std::list<Client> clients_;
   std::unique_ptr<Attachment> attachment_;
   std::unique_ptr<LiveGpu> gpu_;
+  std::optional<EngineControl> control_;
   std::optional<Clock::time_point> stopped_at_;
   bool is_ending_ = false;
 

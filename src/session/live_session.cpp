@@ -7,8 +7,9 @@ constexpr std::chrono::seconds kDetachPatience{3};
 
 }  // namespace
 
-LiveSession::LiveSession(pid_t pid, std::chrono::milliseconds timeout)
-    : link_(pid, timeout), devices_(link_.call<std::vector<Device>>(EngineRequest::kDevices)) {}
+LiveSession::LiveSession(pid_t pid, std::chrono::milliseconds timeout) : link_(pid, timeout) { read_devices(); }
+
+void LiveSession::read_devices() { devices_ = link_.call<std::vector<Device>>(EngineRequest::kDevices); }
 
 std::optional<double> LiveSession::leave() {
   link_.set_deadline(Clock::now() + kDetachPatience);
@@ -50,6 +51,16 @@ std::optional<MemoryRegion> LiveSession::local_memory(LaneRef lane) {
 
 std::optional<Bytes> LiveSession::parameters(DeviceId device, GridId grid, std::uint32_t offset, std::uint32_t size) {
   return link_.call<std::optional<Bytes>>(EngineRequest::kParameters, device, grid, offset, size);
+}
+
+std::vector<Context> LiveSession::contexts() { return link_.call<std::vector<Context>>(EngineRequest::kContexts); }
+
+std::optional<RegisterColumn> LiveSession::register_column(WarpRef warp, Register wanted) {
+  return link_.call<std::optional<RegisterColumn>>(EngineRequest::kRegisterColumn, warp, wanted);
+}
+
+std::optional<Bytes> LiveSession::read(LaneRef lane, MemoryRange range) {
+  return link_.call<std::optional<Bytes>>(EngineRequest::kRead, lane, range);
 }
 
 }  // namespace warpsight

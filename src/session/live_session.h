@@ -8,7 +8,7 @@
 namespace warpsight {
 
 // A running process whose GPUs are stopped, through its engine. However the session ends, the engine resumes them.
-class LiveSession final : public Inspect {
+class LiveSession : public Inspect {
  public:
   // Joins the process's engine, or starts one. `timeout` covers the attach and all reading.
   LiveSession(pid_t pid, std::chrono::milliseconds timeout);
@@ -25,13 +25,20 @@ class LiveSession final : public Inspect {
   ProcessFacts process() override;
   const std::vector<Device>& devices() override { return devices_; }
   std::vector<Module> modules() override;
+  std::vector<Context> contexts() override;
   SharedBytes image(const Module& module) override;
   std::vector<std::optional<CallChain>> callers(std::span<const LaneRef> lanes) override;
   bool callers_are_costly() const override { return true; }
   std::optional<WarpRegisters> registers(WarpRef warp) override;
+  std::optional<RegisterColumn> register_column(WarpRef warp, Register wanted) override;
+  std::optional<Bytes> read(LaneRef lane, MemoryRange range) override;
   std::optional<MemoryRegion> shared_memory(WarpRef warp) override;
   std::optional<MemoryRegion> local_memory(LaneRef lane) override;
   std::optional<Bytes> parameters(DeviceId device, GridId grid, std::uint32_t offset, std::uint32_t size) override;
+
+ protected:
+  EngineLink& link() { return link_; }
+  void read_devices();
 
  private:
   EngineLink link_;

@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "base/byte_reader.h"
-#include "model/gpu_state.h"
+#include "target/control.h"
 
 // How values travel between an engine and its clients. Both are the same build, so plain structs go as they are.
 namespace warpsight::wire {
@@ -13,15 +13,17 @@ template <typename T, typename Wanted>
 concept Is = std::same_as<std::remove_const_t<T>, Wanted>;
 
 auto fields(Is<Device> auto& v) {
-  return std::tie(v.id, v.name, v.chip, v.arch, v.shape, v.grids, v.warps, v.sm_exceptions);
+  return std::tie(v.id, v.name, v.chip, v.arch, v.shape, v.grids, v.warps, v.sm_exceptions, v.has_watchdog,
+                  v.can_be_preempted);
 }
 auto fields(Is<LaneRegisters> auto& v) { return std::tie(v.general, v.predicates); }
 auto fields(Is<WarpRegisters> auto& v) { return std::tie(v.lanes, v.uniform); }
 auto fields(Is<MemoryRegion> auto& v) { return std::tie(v.base, v.bytes); }
+auto fields(Is<TargetEvent> auto& v) { return std::tie(v.kind, v.text); }
 auto fields(Is<ProcessFacts> auto& v) { return std::tie(v.pid, v.host, v.command, v.fault_pages); }
 
 template <typename T>
-concept List = requires(T list) { list.data(); };
+concept List = requires(T list) { list.data(); } && !std::same_as<T, RegisterColumn>;
 
 template <typename T>
 concept Optional = requires(T value) { value.has_value(); };
@@ -67,6 +69,13 @@ T get(ByteReader& in) {
     std::apply([&in]<typename... Field>(Field&... field) { ((field = get<Field>(in)), ...); }, fields(value));
   }
   return value;
+}
+
+// Calls `function` with its arguments as `in` has them.
+template <typename Result, typename Object, typename... Arguments>
+Result apply(ByteReader& in, Object& object, Result (Object::*function)(Arguments...)) {
+  std::tuple<std::remove_cvref_t<Arguments>...> values{get<std::remove_cvref_t<Arguments>>(in)...};
+  return std::apply([&](auto&... value) { return (object.*function)(value...); }, values);
 }
 
 template <typename... Values>

@@ -123,12 +123,4 @@ std::optional<MemoryOperation> MemoryOperation::of(const Instruction& instructio
   return result;
 }
 
-std::optional<std::uint32_t> value_of(Register source, const LaneRegisters& lane, const LaneRegisters& uniform) {
-  using enum Register::File;
-  const LaneRegisters& owner = source.file == kUniform || source.file == kUniformPredicate ? uniform : lane;
-  const auto& values = source.file == kGeneral || source.file == kUniform ? owner.general : owner.predicates;
-  if (source.number >= values.size()) return std::nullopt;
-  return values[source.number];
-}
-
 }  // namespace warpsight

@@ -43,7 +43,4 @@ struct MemoryOperation {
   static std::optional<MemoryOperation> of(const Instruction& instruction);
 };
 
-// Null if the register was not saved.
-std::optional<std::uint32_t> value_of(Register source, const LaneRegisters& lane, const LaneRegisters& uniform);
-
 }  // namespace warpsight

@@ -52,18 +52,6 @@ std::optional<std::size_t> branch_position(const Instruction& instruction) {
 
 }  // namespace
 
-std::optional<Register> Register::parse(std::string_view text) {
-  const bool is_uniform = text.starts_with('U');
-  text.remove_prefix(is_uniform ? 1 : 0);
-  if (!text.starts_with('R') && !text.starts_with('P')) return std::nullopt;
-  Register result;
-  if (text.front() == 'R') result.file = is_uniform ? File::kUniform : File::kGeneral;
-  if (text.front() == 'P') result.file = is_uniform ? File::kUniformPredicate : File::kPredicate;
-  const auto [end, error] = std::from_chars(text.data() + 1, text.data() + text.size(), result.number);
-  if (error != std::errc() || (end != text.data() + text.size() && *end != '.')) return std::nullopt;
-  return result;
-}
-
 bool may_write(const Instruction& instruction, Register target) {
   const std::string& operation = instruction.operation;
   if (is_one_of(operation, kWriteNothing)) return false;

@@ -3,20 +3,10 @@
 #include <optional>
 #include <span>
 
+#include "model/register.h"
 #include "symbols/disassembler.h"
 
 namespace warpsight {
-
-struct Register {
-  enum class File : std::uint8_t { kGeneral, kUniform, kPredicate, kUniformPredicate };
-  File file = File::kGeneral;
-  std::uint32_t number = 0;
-
-  // Reads "R4", "UR4", "P0" or "UP0", with any suffix after a dot. RZ, PT and the like are not registers here.
-  static std::optional<Register> parse(std::string_view text);
-
-  auto operator<=>(const Register&) const = default;
-};
 
 // True unless the instruction certainly leaves the register alone.
 bool may_write(const Instruction& instruction, Register target);

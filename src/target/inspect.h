@@ -4,6 +4,8 @@
 #include <span>
 
 #include "model/gpu_state.h"
+#include "model/memory.h"
+#include "model/register.h"
 
 namespace warpsight {
 
@@ -15,6 +17,7 @@ class Inspect {
   virtual ProcessFacts process() = 0;
   virtual const std::vector<Device>& devices() = 0;
   virtual std::vector<Module> modules() = 0;
+  virtual std::vector<Context> contexts() = 0;
 
   // The module's cubin, with load addresses.
   virtual SharedBytes image(const Module& module) = 0;
@@ -27,6 +30,10 @@ class Inspect {
   virtual bool callers_were_sampled(WarpRef /*warp*/) const { return false; }
 
   virtual std::optional<WarpRegisters> registers(WarpRef warp) = 0;
+  // Much cheaper than all registers, on a live GPU.
+  virtual std::optional<RegisterColumn> register_column(WarpRef warp, Register wanted) = 0;
+  // Memory as that thread sees it.
+  virtual std::optional<Bytes> read(LaneRef lane, MemoryRange range) = 0;
   virtual std::optional<MemoryRegion> shared_memory(WarpRef warp) = 0;
   virtual std::optional<MemoryRegion> local_memory(LaneRef lane) = 0;
 

@@ -31,6 +31,9 @@ class Crowd final : public Inspect {
   ProcessFacts process() override { return {}; }
   const std::vector<Device>& devices() override { return devices_; }
   std::vector<Module> modules() override { return dump_->modules(); }
+  std::vector<Context> contexts() override { return {}; }
+  std::optional<RegisterColumn> register_column(WarpRef, Register) override { return {}; }
+  std::optional<Bytes> read(LaneRef, MemoryRange) override { return {}; }
   SharedBytes image(const Module& module) override { return dump_->image(module); }
   std::optional<WarpRegisters> registers(WarpRef) override { return std::nullopt; }
   std::optional<MemoryRegion> shared_memory(WarpRef) override { return std::nullopt; }

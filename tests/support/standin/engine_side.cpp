@@ -15,6 +15,8 @@ using namespace warpsight;
 using U32 = std::uint32_t;
 using U64 = std::uint64_t;
 
+constexpr U64 kBankMark = U64{1} << 63;
+
 standin::SharedState* state;
 std::unique_ptr<DumpFile> dump;
 std::list<CUDBGEvent> events;
@@ -28,6 +30,15 @@ CUDBGResult result_of(bool has_worked) { return has_worked ? CUDBG_SUCCESS : CUD
 bool shows_dump() { return state->is_faulted || !state->has("fault"); }
 
 void post(CUDBGEventKind kind) { events.push_back({kind, {}}); }
+
+// False while the target waits before cuInit.
+bool find_target() {
+  const std::string path = standin::state_path("target", getpid());
+  if (state != nullptr || access(path.c_str(), F_OK) != 0) return state != nullptr;
+  state = &standin::map_state(path);
+  dump = DumpFile::open(state->dump.data());
+  return true;
+}
 
 void complete_attach() {
   for (U32 dev = 0; dev < state->device_count(); dev++) {
@@ -49,8 +60,8 @@ CUDBGResult copy_out(ByteView from, U64 offset, void* to, U64 size) {
   return CUDBG_SUCCESS;
 }
 
-CUDBGResult copy_words(const std::vector<U32>& from, U32 count, U32* to) {
-  return copy_out(bytes_in(from), 0, to, U64{count} * 4);
+CUDBGResult copy_words(const std::vector<U32>& from, U32 count, U32* to, U32 first = 0) {
+  return copy_out(bytes_in(from), U64{first} * 4, to, U64{count} * 4);
 }
 
 CUDBGResult copy_memory(const std::optional<MemoryRegion>& region, U64 address, void* to, U32 size) {
@@ -75,9 +86,7 @@ CUDBGResult get_number(U32, U32* number) {
 
 void add_session_calls(CUDBGAPI_st& api) {
   api.initialize = [] {
-    state = &standin::map_state(standin::state_path("target", getpid()));
-    dump = DumpFile::open(state->dump.data());
-    return state->has("fail-initialize") ? CUDBG_ERROR_INITIALIZATION_FAILURE : CUDBG_SUCCESS;
+    return find_target() && state->has("fail-initialize") ? CUDBG_ERROR_INITIALIZATION_FAILURE : CUDBG_SUCCESS;
   };
   api.initializeAttachStub = [] { return result_of(is_attach_pending = true); };
   api.setNotifyNewEventCallback41 = [](CUDBGNotifyNewEventCallback41) { return CUDBG_SUCCESS; };
@@ -85,6 +94,8 @@ void add_session_calls(CUDBGAPI_st& api) {
   api.acknowledgeSyncEvents = api.clearAttachState = [] { return CUDBG_SUCCESS; };
   api.getErrorStringEx = [](char*, U32, U32*) { return CUDBG_SUCCESS; };
   api.getNextEvent = [](CUDBGEventQueueType, CUDBGEvent* event) {
+    if (state == nullptr) is_attach_pending = find_target();
+    if (state == nullptr) return CUDBG_ERROR_NO_EVENT_AVAILABLE;
     if (is_attach_pending &&
         (!state->has("stall-attach") || (state->has("fault") ? state->is_faulted : state->is_signalled)))
       complete_attach();
@@ -111,8 +122,9 @@ void add_session_calls(CUDBGAPI_st& api) {
     post(CUDBG_EVENT_DETACH_COMPLETE);
     return CUDBG_SUCCESS;
   };
+  api.setBreakpoint = api.unsetBreakpoint = [](U32, U64) { return CUDBG_SUCCESS; };
   api.finalize = [] {
-    state->record("detached");
+    if (state != nullptr) state->record("detached");
     return CUDBG_SUCCESS;
   };
 }
@@ -163,14 +175,20 @@ void add_device_calls(CUDBGAPI_st& api) {
     const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path, "wb"), std::fclose);
     return result_of(file && std::fwrite(dump->bytes().view.data(), dump->bytes().view.size(), 1, file.get()) == 1);
   };
-  // The only global memory is each grid's constant bank, at an address that holds the grid's id.
-  api.getConstBankAddress = [](U32, U64 grid, U32, U64* address, U32* size) {
-    *address = grid << 32;
+  // A constant bank is given an address that no memory has, made of the grid's id and the bank's number.
+  api.getConstBankAddress = [](U32, U64 grid, U32 bank, U64* address, U32* size) {
+    *address = kBankMark | grid << 32 | U64{bank} << 24;
     *size = 65536;
     return CUDBG_SUCCESS;
   };
   api.readGlobalMemory = [](U64 address, void* to, U32 size) {
-    return copy_out(dump->parameters(device().id, GridId{address >> 32}, 0, size).value_or(Bytes()), 0, to, size);
+    if (address < kBankMark)
+      return copy_out(dump->read({}, {address, size, Space::kGlobal}).value_or(Bytes()), 0, to, size);
+    const auto warp = std::ranges::find(device().warps, GridId{(address - kBankMark) >> 32}, &Warp::grid);
+    if (warp == device().warps.end()) return CUDBG_ERROR_INVALID_MEMORY_ACCESS;
+    const MemoryRange range{address & 0xffffff, size,
+                            (address >> 24 & 0xff) == 0 ? Space::kParameter : Space::kConstant};
+    return copy_out(dump->read({warp->ref, first_lane(warp->valid)}, range).value_or(Bytes()), 0, to, size);
   };
 }
 
@@ -195,14 +213,18 @@ void add_warp_calls(CUDBGAPI_st& api) {
     *resources = {static_cast<U32>(shared ? shared->bytes.size() : 0), static_cast<U32>(registers.general.size())};
     return result_of(!registers.general.empty());
   };
-  api.readRegisterRange60 = [](U32, U32 sm, U32 slot, U32 lane, U32, U32 count, U32* to) {
-    return copy_words(registers_of(sm, slot).lanes[lane].general, count, to);
+  api.readRegisterRange60 = [](U32, U32 sm, U32 slot, U32 lane, U32 first, U32 count, U32* to) {
+    return copy_words(registers_of(sm, slot).lanes[lane].general, count, to, first);
+  };
+  api.readGenericMemory = [](U32, U32 sm, U32 slot, U32 lane, U64 address, void* to, U32 size) {
+    return copy_out(dump->read({warp_at(sm, slot), lane}, {address, size, Space::kGeneric}).value_or(Bytes()), 0, to,
+                    size);
   };
   api.readPredicates = [](U32, U32 sm, U32 slot, U32 lane, U32 count, U32* to) {
     return copy_words(registers_of(sm, slot).lanes[lane].predicates, count, to);
   };
-  api.readUniformRegisterRange = [](U32, U32 sm, U32 slot, U32, U32 count, U32* to) {
-    return copy_words(registers_of(sm, slot).uniform.general, count, to);
+  api.readUniformRegisterRange = [](U32, U32 sm, U32 slot, U32 first, U32 count, U32* to) {
+    return copy_words(registers_of(sm, slot).uniform.general, count, to, first);
   };
   api.readUniformPredicates = [](U32, U32 sm, U32 slot, U32 count, U32* to) {
     return copy_words(registers_of(sm, slot).uniform.predicates, count, to);

@@ -2,6 +2,7 @@
 //   late           loads the driver, but starts CUDA only at SIGUSR2
 //   second-gpu     also uses device 1
 //   not-dumpable   gives up being dumpable
+//   api-error      makes a call that fails
 //   survive        lives on after its result, until SIGUSR2
 #include <dlfcn.h>
 #include <sys/prctl.h>
@@ -58,6 +59,7 @@ int main(int argc, char** argv) {
   cuDevicePrimaryCtxRetain(&context, 0);
   if (has("second-gpu")) cuDevicePrimaryCtxRetain(&context, 1);
   if (has("not-dumpable")) prctl(PR_SET_DUMPABLE, 0);
+  if (has("api-error")) reinterpret_cast<void (*)()>(dlsym(driver, "standin_fail_a_call"))();
   std::signal(SIGUSR1, reinterpret_cast<void (*)(int)>(dlsym(driver, "standin_signal")));
   std::puts("ready");
   const int result = cuCtxSynchronize();

@@ -16,6 +16,9 @@ extern "C" {
 [[gnu::visibility("default")]] std::uint32_t cudbgApiClientPid, cudbgApiClientRevision, cudbgSessionId, cudbgIpcFlag,
     cudbgDebuggerCapabilities, cudbgDebuggerInitialized, cudbgResumeForAttachDetach = 1,
                                                          cudbgAttachHandlerAvailable = 1;
+[[gnu::visibility("default")]] std::uint64_t cudbgReportedDriverApiErrorCode;
+[[gnu::visibility("default")]] const char *cudbgReportedDriverApiErrorFuncNameAddr,
+    *cudbgReportedDriverApiErrorNameAddr;
 }
 
 namespace {
@@ -33,6 +36,12 @@ std::array<char, 1024> dump_path;
 template <std::size_t Size>
 void copy_variable(const char* name, std::array<char, Size>& to) {
   if (const char* value = std::getenv(name)) std::strncpy(to.data(), value, Size - 1);
+}
+
+void show_state_to_engine() {
+  if (symlink(standin::state_path("state", getpid()).c_str(),
+              standin::state_path("target", static_cast<pid_t>(cudbgApiClientPid)).c_str()) != 0)
+    std::abort();
 }
 
 void write_dump() {
@@ -78,7 +87,23 @@ EXPORT int cuInit(unsigned) {
   copy_variable("STANDIN_DUMP", state->dump);
   copy_variable("STANDIN_SCRIPT", state->script);
   waits_on_exception = std::getenv("CUDA_DEVICE_WAITS_ON_EXCEPTION") != nullptr;
+  state->is_attached = cudbgIpcFlag != 0;
+  if (state->is_attached) show_state_to_engine();
   return 0;
+}
+
+EXPORT int cuDeviceGetCount(int* count) {
+  *count = 2;
+  return 0;
+}
+
+EXPORT [[gnu::noinline, gnu::aligned(16)]] void cudbgReportDriverApiError() { state->record("api-error"); }
+
+EXPORT void standin_fail_a_call() {
+  cudbgReportedDriverApiErrorCode = 101;
+  cudbgReportedDriverApiErrorFuncNameAddr = "cudaSetDevice";
+  cudbgReportedDriverApiErrorNameAddr = "cudaErrorInvalidDevice";
+  if (state->is_attached) cudbgReportDriverApiError();
 }
 
 EXPORT int cuDevicePrimaryCtxRetain(void** context, int device) {
@@ -91,11 +116,11 @@ EXPORT int cuDeviceGetPCIBusId(char* text, int size, int device) {
   return std::snprintf(text, size, "0000:0%d:00.0", device) < 0 ? 1 : 0;
 }
 
-EXPORT int cuDeviceGetAttribute(int* value, int attribute, int) {
+EXPORT int cuDeviceGetAttribute(int* value, int attribute, int device) {
   constexpr int kHasWatchdog = 17;
   constexpr int kMajor = 75;
   constexpr int kCanBePreempted = 90;
-  *value = attribute == kCanBePreempted || (attribute == kHasWatchdog && state->has("watchdog")) ? 1 : 0;
+  *value = attribute == kCanBePreempted || (attribute == kHasWatchdog && state->has("watchdog") && device == 0) ? 1 : 0;
   if (attribute == kMajor) *value = 9;
   return 0;
 }
@@ -130,9 +155,7 @@ EXPORT int cuGetProcAddress_v2(const char* name, void** function, int, std::uint
 }
 
 EXPORT void cudbgApiInit(std::uint32_t) {
-  if (symlink(standin::state_path("state", getpid()).c_str(),
-              standin::state_path("target", static_cast<pid_t>(cudbgApiClientPid)).c_str()) != 0)
-    std::abort();
+  show_state_to_engine();
   if (dumps_on_exception)
     std::fprintf(stderr, "%s: %s\n", "stand-in",
                  "CUDA coredump is not supported with late attach. Disabling coredump.");

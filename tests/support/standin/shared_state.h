@@ -15,7 +15,7 @@
 //   gated            it faults at SIGUSR1
 //   exited           the wait succeeds before the driver notices the fault
 //   two-gpus         the dump is served as two devices
-//   watchdog         the GPU has one
+//   watchdog         GPU 0 has one
 //   stall-attach     no attach completes while the kernel runs, as with a full launch queue
 //   slow-callers     reading a lane's callers takes 8 ms
 //   fail-initialize, fail-suspend, fail-list   that call fails

@@ -1,0 +1,98 @@
+#include "agent/start_gate.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <string_view>
+
+#include "agent/service.h"
+#include "agent/system.h"
+#include "protocol/environment.h"
+
+namespace warpsight::agent {
+namespace {
+
+enum class Gate : std::uint8_t { kOpen, kWaiting, kClaimed };
+
+constinit std::atomic<Gate> gate = Gate::kOpen;
+constinit std::atomic<bool> is_released = false;
+
+bool move_gate(Gate from, Gate to) { return gate.compare_exchange_strong(from, to); }
+
+// The pieces of `list`, without substr, which can throw.
+template <typename Test>
+bool any_piece(std::string_view list, char separator, Test test) {
+  while (!list.empty()) {
+    const std::size_t length = std::min(list.find(separator), list.size());
+    if (test(std::string_view(list.data(), length))) return true;
+    list.remove_prefix(std::min(length + 1, list.size()));
+  }
+  return false;
+}
+
+// Any word of the command line counts, so that a script can be named as well as its interpreter.
+bool has_name(std::string_view name) {
+  std::array<char, 4096> line{};
+  const int file = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+  const ssize_t size = read(file, line.data(), line.size());
+  close(file);
+  return size > 0 && any_piece({line.data(), static_cast<std::size_t>(size)}, '\0', [name](std::string_view word) {
+           return word.ends_with(name) && (word.size() == name.size() || word[word.size() - name.size() - 1] == '/');
+         });
+}
+
+// The innermost launcher comes first: torchrun may run under srun.
+bool has_rank(std::string_view rank) {
+  for (const char* variable : {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"}) {
+    if (is_set(variable)) return rank == std::getenv(variable);
+  }
+  return false;
+}
+
+bool is_chosen() {
+  if (!is_set(protocol::kWaitForDebuggerVariable)) return false;
+  const bool matches = any_piece(std::getenv(protocol::kWaitForDebuggerVariable), ',', [](std::string_view choice) {
+    const bool is_name = choice.starts_with("name:");
+    if (!is_name && !choice.starts_with("rank:")) return choice == "all";
+    choice.remove_prefix(5);
+    return is_name ? has_name(choice) : has_rank(choice);
+  });
+  if (!matches || !is_set(protocol::kWaitTicketVariable)) return matches;
+  std::array<char, 16> pid{};
+  std::snprintf(pid.data(), pid.size(), "%d", getpid());
+  return symlink(pid.data(), std::getenv(protocol::kWaitTicketVariable)) == 0;
+}
+
+}  // namespace
+
+bool wait_at_start_gate() {
+  if (!is_chosen()) return false;
+  gate = Gate::kWaiting;
+  is_released = !start_service();
+  if (!is_released && !is_set(protocol::kWaitTicketVariable))
+    say("process %d waits for a debugger: 'warpsight attach %d', or 'warpsight release %d'.", getpid(), getpid(),
+        getpid());
+  for (; gate != Gate::kOpen; poll(nullptr, 0, 10)) {
+    if (is_released && move_gate(Gate::kWaiting, Gate::kOpen)) return false;
+  }
+  return true;
+}
+
+bool claim_start_gate() { return move_gate(Gate::kWaiting, Gate::kClaimed); }
+void leave_start_gate() { move_gate(Gate::kClaimed, Gate::kWaiting); }
+void open_start_gate() { move_gate(Gate::kClaimed, Gate::kOpen); }
+
+bool release_start_gate() {
+  is_released = true;
+  return is_at_start_gate();
+}
+
+bool is_at_start_gate() { return gate != Gate::kOpen; }
+void forget_start_gate_after_fork() { gate = Gate::kOpen; }
+
+}  // namespace warpsight::agent

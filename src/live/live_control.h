@@ -1,0 +1,27 @@
+#pragma once
+
+#include "live/live_gpu.h"
+
+namespace warpsight {
+
+// The engine's side of Control: the driver's calls that move or change a GPU.
+class LiveControl {
+ public:
+  LiveControl(Attachment& attachment, LiveGpu& gpu) : attachment_(attachment), api_(attachment.api()), gpu_(gpu) {}
+
+  void set_breakpoints(const std::set<CodeSite>& sites);
+  void resume();
+  void step(LaneRef lane);
+  void run_until(const std::vector<WarpRef>& warps, CodeAddress address);
+  void write(LaneRef lane, Space space, std::uint64_t address, ByteView bytes);
+  void write_register(LaneRef lane, Register target, std::uint32_t value);
+  void forgive_traps();
+
+ private:
+  Attachment& attachment_;
+  const DebuggerApi& api_;
+  LiveGpu& gpu_;
+  std::set<CodeSite> breakpoints_;
+};
+
+}  // namespace warpsight
