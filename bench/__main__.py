@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import faults, overhead, reports
+from bench import debugger, faults, overhead, reports
 
 BENCHMARKS = {
     "pytorch": reports.pytorch,
@@ -13,6 +13,8 @@ BENCHMARKS = {
     "dump": reports.dump,
     "faults": faults.faults,
     "overhead": overhead.overhead,
+    "steps": debugger.steps,
+    "conditions": debugger.conditions,
 }
 
 

@@ -17,6 +17,10 @@ foreach(name hangs faults thrust_fault worker debuggee)
   gpu_program(${name} tests/programs/${name}.cu)
 endforeach()
 
+# -G takes the place of -lineinfo.
+set_target_properties(debuggee PROPERTIES COMPILE_OPTIONS "-G;-Xptxas=--suppress-stack-size-warning;--compress-mode=size")
+target_link_libraries(debuggee PRIVATE ${CMAKE_DL_LIBS})
+
 add_executable(runtime_compiled tests/programs/runtime_compiled.cpp)
 target_link_libraries(runtime_compiled PRIVATE CUDA::cuda_driver CUDA::nvrtc)
 set_target_properties(runtime_compiled PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs SKIP_BUILD_RPATH ON)

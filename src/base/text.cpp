@@ -5,6 +5,8 @@
 #include <bit>
 #include <charconv>
 #include <cmath>
+#include <numeric>
+#include <utility>
 
 #include "base/failure.h"
 
@@ -26,6 +28,19 @@ std::size_t harmless_character_length(std::string_view text) {
   const bool is_valid = code >= kLowestHarmless[length - 2] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
   const bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
   return is_valid && !reorders ? length : 0;
+}
+
+std::size_t edit_distance(std::string_view typed, std::string_view name) {
+  std::vector<std::size_t> costs(name.size() + 1);
+  std::iota(costs.begin(), costs.end(), 0);
+  for (const unsigned char letter : typed) {
+    std::size_t diagonal = costs[0]++;
+    for (std::size_t i = 1; i < costs.size(); i++) {
+      const std::size_t replaced = diagonal + (std::tolower(letter) == name[i - 1] ? 0 : 1);
+      diagonal = std::exchange(costs[i], std::min({replaced, costs[i] + 1, costs[i - 1] + 1}));
+    }
+  }
+  return costs.back();
 }
 
 }  // namespace
@@ -87,6 +102,14 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
     text.remove_prefix(std::min(end + 1, text.size()));
   }
   return pieces;
+}
+
+std::string_view nearest_name(std::string_view word, std::span<const std::string_view> names) {
+  // Letters that the longer one merely adds count little, so that "warn" is "warning" and "logfile" is "log".
+  return std::ranges::min(names, {}, [word](std::string_view name) {
+    const std::size_t added = std::max(word.size(), name.size()) - std::min(word.size(), name.size());
+    return (3 * edit_distance(word, name)) - (2 * added);
+  });
 }
 
 std::chrono::milliseconds parse_duration(std::string_view text) {

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,9 @@ std::string_view trimmed(std::string_view text);
 
 // Leaves out empty pieces.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
+
+// The one of `names` that takes the fewest edits to reach from `word`, whatever its case.
+std::string_view nearest_name(std::string_view word, std::span<const std::string_view> names);
 
 // Reads "90", "1.5s", "200ms", "10m" or "2h"; a bare number is seconds. From 1 ms to 30 days.
 std::chrono::milliseconds parse_duration(std::string_view text);

@@ -1,11 +1,104 @@
-#include "base/failure.h"
-#include "cli/commands.h"
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <iostream>
+
+#include "base/descriptor.h"
+#include "cli/agent_environment.h"
+#include "cli/source_maps.h"
+#include "cli/support.h"
+#include "console/console.h"
+#include "console/line_editor.h"
 
 namespace warpsight::cli {
+namespace {
 
-int attach(const TargetOptions&, const ConsoleOptions&) { fail("the debugger is not built yet"); }
-int debug(const AgentOptions&, const ConsoleOptions&, const std::vector<std::string>&) {
-  fail("the debugger is not built yet");
+using console::Console;
+
+constexpr std::size_t kLargestCommandFile = 1 << 20;
+
+std::atomic<bool> is_interrupted = false;
+
+void catch_interrupts() {
+  struct sigaction action{};
+  action.sa_handler = [](int) { is_interrupted = true; };
+  action.sa_flags = SA_RESTART;
+  sigaction(SIGINT, &action, nullptr);
+}
+
+std::vector<std::string> first_commands(const ConsoleOptions& options) {
+  std::vector<std::string> commands;
+  for (const std::string& path : options.command_files) {
+    std::error_code error;
+    if (std::filesystem::file_size(path, error) > kLargestCommandFile && !error)
+      fail("{} is over {}, the limit for a file of commands", path, size_text(kLargestCommandFile));
+    const std::optional<std::string> text = error ? std::nullopt : read_text(path);
+    if (!text) fail("cannot read {}: {}", path, error ? error.message() : error_text(errno));
+    if (text->find('\0') != std::string::npos) fail("{} is not UTF-8 text; save it as that", path);
+    for (const std::string_view line :
+         split(std::string_view(*text).substr(text->starts_with("\xef\xbb\xbf") ? 3 : 0), "\r\n"))
+      commands.emplace_back(line);
+  }
+  commands.insert(commands.end(), options.commands.begin(), options.commands.end());
+  return commands;
+}
+
+bool execute(Console& console, std::string_view line) {
+  is_interrupted = false;
+  return console.execute(line);
+}
+
+void converse(Console& console) {
+  if (isatty(STDIN_FILENO) == 0 || isatty(STDOUT_FILENO) == 0) {
+    for (std::string line; !console.is_done && std::getline(std::cin, line);) execute(console, line);
+    return;
+  }
+  console::LineEditor editor({[&console](std::string_view line) { return console.completions(line); },
+                              [&console] { return console.notice_ending().has_value(); },
+                              [] { return is_interrupted.exchange(false); }});
+  for (std::string last; !console.is_done;) {
+    is_interrupted = false;
+    const std::optional<std::string> line = editor.read();
+    if (!line) return;
+    last = line->empty() ? Console::repetition_of(last) : *line;
+    execute(console, last);
+  }
+}
+
+template <typename Open>
+int run_console(const ConsoleOptions& options, Open open) {
+  const std::vector<std::string> commands = first_commands(options);
+  const auto sink = [](const std::string& text, bool is_error) {
+    write_all(is_error ? STDERR_FILENO : STDOUT_FILENO, bytes_in(text), "the answer");
+  };
+  console::Output output(sink, options.is_json, source_mappings(options.source_maps), wants_colour(STDOUT_FILENO));
+  Console console(output, [] { return is_interrupted.load(); });
+  open(console);
+  catch_interrupts();
+  bool have_all_worked = true;
+  for (const std::string& command : commands) have_all_worked &= console.is_done || execute(console, command);
+  if (!options.is_batch) converse(console);
+  is_interrupted = false;
+  console.leave();
+  return options.is_batch && !have_all_worked ? 1 : 0;
+}
+
+}  // namespace
+
+int attach(const TargetOptions& target, const ConsoleOptions& options) {
+  const auto timeout = target.timeout ? duration_option("--timeout", *target.timeout) : kDefaultTimeout;
+  return run_console(options, [&](Console& console) { console.attach(target.target, timeout); });
+}
+
+int debug(const AgentOptions& agent, const ConsoleOptions& options, const std::vector<std::string>& command) {
+  if (command.empty()) throw WrongUsage("debug needs a command, as in 'warpsight debug -- ./program'");
+  Launch launch{command, agent_environment(agent)};
+  // The program's own output must not break into the JSON, and it must not eat commands that come through a pipe.
+  const Descriptor nothing = memory_file({});
+  if (options.is_json) launch.streams[STDOUT_FILENO] = STDERR_FILENO;
+  if (!options.is_batch && isatty(STDIN_FILENO) == 0) launch.streams[STDIN_FILENO] = nothing.get();
+  return run_console(options, [&](Console& console) { console.prepare(launch); });
 }
 
 }  // namespace warpsight::cli

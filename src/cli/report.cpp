@@ -1,22 +1,12 @@
 #include <unistd.h>
 
+#include "cli/source_maps.h"
 #include "cli/support.h"
 #include "report/json.h"
 #include "report/text.h"
 
 namespace warpsight::cli {
 namespace {
-
-std::vector<SourceFiles::Mapping> parse_mappings(const std::vector<std::string>& texts) {
-  std::vector<SourceFiles::Mapping> mappings;
-  for (const std::string& text : texts) {
-    const std::size_t sign = text.find('=');
-    if (sign == std::string::npos || sign == 0 || sign + 1 == text.size())
-      throw WrongUsage("--source-map: write '" + text + "' as OLD=NEW");
-    mappings.push_back({text.substr(0, sign), text.substr(sign + 1)});
-  }
-  return mappings;
-}
 
 Report make_report(const TargetOptions& options) {
   const Progress progress("Reading the GPU's state");
@@ -32,7 +22,7 @@ Report make_report(const TargetOptions& options) {
 }  // namespace
 
 void report(const TargetOptions& options, const std::vector<std::string>& source_maps) {
-  SourceFiles sources(parse_mappings(source_maps));
+  SourceFiles sources(source_mappings(source_maps));
   const Report report = make_report(options);
   print(options.is_json ? report_json(report)
                         : report_text(report, sources, {options.is_full, wants_colour(STDOUT_FILENO)}));

@@ -1,17 +1,46 @@
 #include "engine/code_map.h"
 
+#include <ranges>
 #include <utility>
 
 #include "base/failure.h"
 
 namespace warpsight {
 
-CodeMap::CodeMap(Inspect& target) : target_(target) {
-  for (const Module& module : target.modules()) entries_.push_back({module, false, false, nullptr});
+CodeMap::CodeMap(Inspect& target) : target_(target) { refresh(); }
+
+bool CodeMap::refresh() {
+  using Key = std::tuple<DeviceId, ModuleId, std::uint32_t>;
+  const auto key_of = [](const Module& module) { return Key{module.device, module.id, module.revision}; };
+  const std::vector<Module> modules = target_.modules();
+  std::set<Key> unknown;
+  for (const Module& module : modules) unknown.insert(key_of(module));
+  const std::size_t removed = std::erase_if(entries_, [&](Entry& entry) {
+    if (unknown.erase(key_of(entry.module)) > 0) return false;
+    if (entry.symbols && entry.symbols->was_debug_info_read()) retired_.push_back(std::move(entry.symbols));
+    return true;
+  });
+  if (removed == 0 && unknown.empty()) return false;
+  for (const Module& module : modules) {
+    if (unknown.contains(key_of(module))) entries_.push_back({module, false, false, nullptr});
+  }
   std::ranges::stable_sort(entries_, {}, [](const Entry& entry) { return entry.module.size; });
+  places_.clear();
+  return true;
 }
 
-CodePlace CodeMap::look_in(Entry& entry, CodeAddress address) {
+std::vector<Module> CodeMap::modules() const {
+  const auto all = std::views::transform(entries_, &Entry::module);
+  return {all.begin(), all.end()};
+}
+
+ModuleSymbols* CodeMap::symbols_of(const Module& module) {
+  const auto entry = std::ranges::find_if(
+      entries_, [&](const Entry& one) { return one.module.id == module.id && one.module.device == module.device; });
+  return entry != entries_.end() ? fetch(*entry) : nullptr;
+}
+
+ModuleSymbols* CodeMap::fetch(Entry& entry) {
   if (!std::exchange(entry.was_fetched, true)) {
     try {
       entry.symbols = std::make_unique<ModuleSymbols>(target_.image(entry.module));
@@ -19,7 +48,11 @@ CodePlace CodeMap::look_in(Entry& entry, CodeAddress address) {
       problems_.insert(std::format("A module has no names, because {}.", failure.what()));
     }
   }
-  const Function* function = entry.symbols ? entry.symbols->cubin().function_at(address) : nullptr;
+  return entry.symbols.get();
+}
+
+CodePlace CodeMap::look_in(Entry& entry, CodeAddress address) {
+  const Function* function = fetch(entry) != nullptr ? entry.symbols->cubin().function_at(address) : nullptr;
   if (function == nullptr) return {};
   entry.is_in_use = true;
   return {entry.symbols.get(), function, &entry.module};

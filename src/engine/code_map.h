@@ -29,6 +29,12 @@ class CodeMap {
   // The stack of an instruction and its callers, innermost first.
   std::vector<Frame> frames(DeviceId device, const Grid* grid, CodeAddress address, const CallChain& callers);
 
+  // Takes in the loads and unloads since. True if there were any; places found before are then void.
+  bool refresh();
+  std::vector<Module> modules() const;
+  // Null if its image cannot be read.
+  ModuleSymbols* symbols_of(const Module& module);
+
   // The modules in which something was found.
   std::vector<std::pair<Module, SharedBytes>> modules_in_use() const;
 
@@ -44,11 +50,13 @@ class CodeMap {
   };
 
   CodePlace look_in(Entry& entry, CodeAddress address);
+  ModuleSymbols* fetch(Entry& entry);
 
   Inspect& target_;
   std::vector<Entry> entries_;  // Smallest first.
   std::map<std::pair<DeviceId, CodeAddress>, CodePlace> places_;
   std::set<std::string> problems_;
+  std::vector<std::unique_ptr<ModuleSymbols>> retired_;  // Values that the user has kept may still have their types.
 };
 
 // A return address lies after its call.

@@ -127,8 +127,9 @@ void Attachment::handle(const CUDBGEvent& event) {
     case CUDBG_EVENT_ELF_IMAGE_LOADED: {
       const auto& image = cases.elfImageLoaded;
       note_load();
-      const Module module{ModuleId{image.module}, ContextId{image.context}, image.size, DeviceId{image.dev},
-                          code_revision_};
+      const Module module{
+          ModuleId{image.module}, ContextId{image.context}, image.size,
+          DeviceId{image.dev},    code_revision_,           image.properties & CUDBG_ELF_IMAGE_PROPERTIES_SYSTEM};
       images_[{module.device, module.id}] = {module, image.handle};
       break;
     }

@@ -41,7 +41,8 @@ void LiveControl::resume() {
   attachment_.resume();
 }
 
-void LiveControl::step(LaneRef lane) {
+void LiveControl::step(LaneRef lane, bool is_trap) {
+  if (!is_trap) gpu_.excuse_next_breaks();
   const auto [device, sm, slot] = lane.warp;
   std::uint64_t moved = 0;
   gpu_.forgiven().erase(lane.warp);
@@ -62,7 +63,7 @@ void LiveControl::run_until(const std::vector<WarpRef>& warps, CodeAddress addre
   gpu_.planted().insert({first.device, address});
   const CUDBGResult result = warp_resumer(api_.operator->())(raw(first.device), first.sm, mask, raw(address));
   if (result != CUDBG_ERROR_WARP_RESUME_NOT_POSSIBLE) return api_.check(result, "step");
-  step({first, first_lane(gpu_.find(first).second->active)});
+  step({first, first_lane(gpu_.find(first).second->active)}, false);
 }
 
 void LiveControl::write(LaneRef lane, Space space, std::uint64_t address, ByteView bytes) {

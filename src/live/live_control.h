@@ -11,7 +11,7 @@ class LiveControl {
 
   void set_breakpoints(const std::set<CodeSite>& sites);
   void resume();
-  void step(LaneRef lane);
+  void step(LaneRef lane, bool is_trap);
   void run_until(const std::vector<WarpRef>& warps, CodeAddress address);
   void write(LaneRef lane, Space space, std::uint64_t address, ByteView bytes);
   void write_register(LaneRef lane, Register target, std::uint32_t value);

@@ -32,6 +32,7 @@ void LiveGpu::stop() {
     read_exceptions(device);
     devices_.push_back(std::move(device));
   }
+  excuses_breaks_ = false;
 }
 
 Device LiveGpu::describe(DeviceId id) const {
@@ -81,9 +82,10 @@ void LiveGpu::read_warps(Device& device) {
   table.apply(buffer);
   device.warps = table.warps();
   for (Warp& warp : device.warps) {
+    if (forgiven_.contains(warp.ref)) warp.trapped = 0;
+    if (warp.trapped != 0 && excuses_breaks_) planted_.insert({device.id, warp.active_pc()});
     if (warp.trapped != 0 && planted_.contains({device.id, warp.active_pc()}))
       std::swap(warp.trapped, warp.at_breakpoint);
-    if (forgiven_.contains(warp.ref)) warp.trapped = 0;
   }
 }
 

@@ -18,6 +18,8 @@ class LiveGpu final : public Inspect {
 
   // A warp that is broken at one of these has met a breakpoint of ours, and not a trap.
   std::set<CodeSite>& planted() { return planted_; }
+  // The driver uses breakpoints of its own to step over a barrier.
+  void excuse_next_breaks() { excuses_breaks_ = true; }
   // These executed a brkpt, and may go on.
   std::set<WarpRef>& forgiven() { return forgiven_; }
   // Fails if there is none.
@@ -55,6 +57,7 @@ class LiveGpu final : public Inspect {
   std::vector<Device> devices_;
   std::set<CodeSite> planted_;
   std::set<WarpRef> forgiven_;
+  bool excuses_breaks_ = false;
   std::map<DeviceId, WarpTable> tables_;
   std::map<WarpRef, std::uint64_t> lowest_local_addresses_;
 };

@@ -26,24 +26,30 @@ std::string SourceFiles::local_path(const std::string& path) const {
   return path;
 }
 
-std::optional<std::string> SourceFiles::line_of(const Frame& frame) {
-  if (!frame.file || !frame.line) return std::nullopt;
+std::vector<std::string> SourceFiles::lines_of(const Frame& frame, std::uint32_t first, std::uint32_t last) {
+  if (!frame.file) return {};
   const auto [known, is_new] = contents_.try_emplace(*frame.file);
   std::optional<std::string>& content = known->second;
   if (is_new) content = read_source(local_path(*frame.file));
   if (!content || content->size() != frame.file_size.value_or(content->size())) {
     if (!frame.library) (content ? changed_ : missing_).insert(*frame.file);
-    return std::nullopt;
+    return {};
   }
+  std::vector<std::string> lines;
   std::string_view rest = *content;
-  for (std::uint32_t number = 1; number < *frame.line; number++) {
-    const std::size_t end = rest.find('\n');
-    if (end == std::string_view::npos) return std::nullopt;
-    rest.remove_prefix(end + 1);
+  for (std::uint32_t number = 1; number <= last && !rest.empty(); number++) {
+    const std::string_view line = rest.substr(0, rest.find('\n'));
+    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+    if (number < first) continue;
+    std::ranges::replace(lines.emplace_back(line.substr(0, line.find_last_not_of('\r') + 1)), '\t', ' ');
   }
-  std::string line(trimmed(rest.substr(0, rest.find('\n'))));
-  std::ranges::replace(line, '\t', ' ');
-  return line;
+  return lines;
+}
+
+std::optional<std::string> SourceFiles::line_of(const Frame& frame) {
+  const std::vector<std::string> lines =
+      frame.line ? lines_of(frame, *frame.line, *frame.line) : std::vector<std::string>();
+  return lines.empty() ? std::nullopt : std::optional<std::string>(trimmed(lines.front()));
 }
 
 }  // namespace warpsight

@@ -20,13 +20,14 @@ class SourceFiles {
 
   // Null if the file is not here, or is not the one that was compiled.
   std::optional<std::string> line_of(const Frame& frame);
+  // Lines of the frame's file, with their indentation; fewer where it ends.
+  std::vector<std::string> lines_of(const Frame& frame, std::uint32_t first, std::uint32_t last);
+  std::string local_path(const std::string& path) const;
 
   const std::set<std::string>& missing() const { return missing_; }
   const std::set<std::string>& changed() const { return changed_; }
 
  private:
-  std::string local_path(const std::string& path) const;
-
   std::vector<Mapping> mappings_;
   std::map<std::string, std::optional<std::string>> contents_;
   std::set<std::string> missing_;

@@ -17,6 +17,15 @@ std::vector<Module> DebugSession::modules() {
   return LiveSession::modules();
 }
 
+std::optional<std::string> DebugSession::probe() {
+  try {
+    link().call<std::uint32_t>(EngineRequest::kCodeRevision);
+    return std::nullopt;
+  } catch (const std::runtime_error& error) {
+    return error.what();
+  }
+}
+
 void DebugSession::set_breakpoints(const std::set<CodeSite>& sites) {
   if (sites == breakpoints_) return;
   breakpoints_ = {CodeSite{}};  // If the call fails, some are set and some are not.
@@ -43,8 +52,8 @@ void DebugSession::pause() {
   read_devices();
 }
 
-void DebugSession::step(LaneRef lane) {
-  link().call<void>(EngineRequest::kStep, lane);
+void DebugSession::step(LaneRef lane, bool is_trap) {
+  link().call<void>(EngineRequest::kStep, lane, is_trap);
   read_devices();
 }
 

@@ -14,12 +14,15 @@ class DebugSession final : public LiveSession, public Control {
   // Notes the revision of the code, so that a later load cannot be missed.
   std::vector<Module> modules() override;
 
+  // Why the engine no longer serves us; null if it does.
+  std::optional<std::string> probe();
+
   void set_breakpoints(const std::set<CodeSite>& sites) override;
   void catch_api_errors(bool is_wanted) override;
   void resume(bool stops_at_loads) override;
   TargetEvent wait() override;
   void pause() override;
-  void step(LaneRef lane) override;
+  void step(LaneRef lane, bool is_trap) override;
   void run_until(const std::vector<WarpRef>& warps_of_one_sm, CodeAddress address) override;
   void write(LaneRef lane, Space space, std::uint64_t address, ByteView bytes) override;
   void write_register(LaneRef lane, Register target, std::uint32_t value) override;

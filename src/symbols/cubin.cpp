@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "symbols/names.h"
 
 namespace warpsight {
 namespace {
@@ -55,6 +56,20 @@ const Function* Cubin::function_at(CodeAddress address) const {
     if (candidate->section != std::prev(after)->section) break;
   }
   return nullptr;
+}
+
+std::optional<MemoryRange> Cubin::find_object(std::string_view name) const {
+  for (const Elf64_Sym& symbol : symbols()) {
+    if (ELF64_ST_TYPE(symbol.st_info) != STT_OBJECT || symbol.st_shndx >= sections_.size()) continue;
+    const std::string_view place = sections_.name_of(sections_[symbol.st_shndx]);
+    const bool is_constant = place == ".nv.constant3";
+    if ((!is_constant && !place.starts_with(".nv.global")) ||
+        !is_named(demangled_name(string_at(section(".strtab"), symbol.st_name, ".strtab")), name))
+      continue;
+    return MemoryRange{symbol.st_value, static_cast<std::uint32_t>(symbol.st_size),
+                       is_constant ? Space::kConstant : Space::kGlobal};
+  }
+  return std::nullopt;
 }
 
 ByteView Cubin::code_of(const Function& function) const {

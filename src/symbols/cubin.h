@@ -7,6 +7,7 @@
 
 #include "base/elf_sections.h"
 #include "model/coordinates.h"
+#include "model/memory.h"
 
 namespace warpsight {
 
@@ -41,6 +42,9 @@ class Cubin {
   // The innermost loaded function that holds the address, or null.
   const Function* function_at(CodeAddress address) const;
   const std::vector<Function>& functions() const { return functions_; }
+
+  // A __device__ or __constant__ variable, by its name as written.
+  std::optional<MemoryRange> find_object(std::string_view name) const;
 
   // The code from the function's start, with the copies of the functions that it calls.
   ByteView code_of(const Function& function) const;

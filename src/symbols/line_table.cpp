@@ -1,6 +1,7 @@
 #include "symbols/line_table.h"
 
 #include <filesystem>
+#include <ranges>
 
 #include "base/byte_reader.h"
 
@@ -101,6 +102,9 @@ class LineTable::ProgramReader {
   void advance(std::uint64_t units) { row_.address = row_.address + (units * address_unit_); }
 
   void end_sequence() {
+    for (const Row& row : table_.line_visitor_ != nullptr ? std::span(rows_) : std::span<Row>()) {
+      if (const SourceFile* file = table_.file(offset_, row.file)) (*table_.line_visitor_)(*file, row.line);
+    }
     if (!rows_.empty() && rows_.front().address >= kLowestLoadAddress) {
       table_.sequences_[rows_.front().address] = {row_.address, offset_, rows_};
     }
@@ -120,7 +124,29 @@ class LineTable::ProgramReader {
   std::vector<Row> rows_;
 };
 
-LineTable::LineTable(ByteView lines, ByteView strings) : strings_(strings) {
+LineTable::LineTable(ByteView lines, ByteView strings) : strings_(strings) { read(lines); }
+
+void LineTable::for_each_line(ByteView lines, const std::function<void(const SourceFile&, std::uint32_t)>& visit) {
+  LineTable table;
+  table.line_visitor_ = &visit;
+  table.read(lines);
+}
+
+void LineTable::for_each_row(const std::function<void(CodeAddress, const SourceLine&)>& visit) const {
+  for (const Sequence& sequence : std::views::values(sequences_)) {
+    for (std::size_t number = 1; number <= sequence.rows.size(); number++)
+      visit(sequence.rows[number - 1].address, line_of(sequence, number));
+  }
+}
+
+SourceLine LineTable::line_of(const Sequence& sequence, std::size_t number) const {
+  const Row& row = sequence.rows[number - 1];
+  const bool has_name = row.call_site != 0 && row.call_site < number && row.name < strings_.size();
+  return {file(sequence.program, row.file), row.line,
+          has_name ? string_at(strings_, row.name, ".debug_str") : std::string_view()};
+}
+
+void LineTable::read(ByteView lines) {
   for (ByteReader units(lines, "a line table"); !units.at_end();) {
     const std::uint64_t offset = units.offset();
     const ByteView unit = units.take(units.read<std::uint32_t>());
@@ -144,12 +170,8 @@ std::vector<SourceLine> LineTable::chain_at(CodeAddress address) const {
   std::size_t number = std::ranges::upper_bound(rows, address, {}, &Row::address) - rows.begin();
   std::vector<SourceLine> chain;
   while (number > 0) {
-    const Row& row = rows[number - 1];
-    const bool is_inlined = row.call_site != 0 && row.call_site < number;
-    const bool has_name = is_inlined && row.name < strings_.size();
-    chain.push_back({file(sequence.program, row.file), row.line,
-                     has_name ? string_at(strings_, row.name, ".debug_str") : std::string_view()});
-    number = is_inlined ? row.call_site : 0;
+    chain.push_back(line_of(sequence, number));
+    number = rows[number - 1].call_site < number ? rows[number - 1].call_site : 0;
   }
   return chain;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -21,7 +22,7 @@ struct SourceLine {
   std::string_view inlined_function;  // Mangled; empty for the function that holds the code, or where unknown.
 };
 
-// A DWARF 2 line program with NVIDIA's inline opcode, which no library reads rightly. Only loaded code is kept.
+// A DWARF 2 line program with NVIDIA's inline opcode, which no library reads rightly. Only loaded code has addresses.
 class LineTable {
  public:
   LineTable() = default;
@@ -34,6 +35,11 @@ class LineTable {
 
   // File `number` of the program at `program_offset`, as DIEs refer to it; null if there is none.
   const SourceFile* file(std::uint64_t program_offset, std::uint64_t number) const;
+
+  // Every row of loaded code, by address within each function.
+  void for_each_row(const std::function<void(CodeAddress, const SourceLine&)>& visit) const;
+  // Every line that has code, loaded or not. It reads the programs again.
+  static void for_each_line(ByteView lines, const std::function<void(const SourceFile&, std::uint32_t)>& visit);
 
  private:
   struct Row {
@@ -49,8 +55,11 @@ class LineTable {
     std::vector<Row> rows;
   };
   class ProgramReader;
+  void read(ByteView lines);
+  SourceLine line_of(const Sequence& sequence, std::size_t number) const;
 
   ByteView strings_;
+  const std::function<void(const SourceFile&, std::uint32_t)>* line_visitor_ = nullptr;
   std::map<std::uint64_t, std::vector<SourceFile>> files_;
   std::map<CodeAddress, Sequence> sequences_;
 };

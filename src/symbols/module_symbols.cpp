@@ -8,7 +8,6 @@
 #include "symbols/names.h"
 
 namespace warpsight {
-namespace {
 
 bool is_library_file(std::string_view path) {
   constexpr std::array<std::string_view, 14> kMarks{
@@ -17,8 +16,6 @@ bool is_library_file(std::string_view path) {
       "/ATen/",          "/c10/",          "/site-packages/", "/dist-packages/"};
   return std::ranges::any_of(kMarks, [path](std::string_view mark) { return path.find(mark) != std::string::npos; });
 }
-
-}  // namespace
 
 const ModuleSymbols::Lines& ModuleSymbols::lines() {
   if (lines_) return *lines_;
@@ -79,6 +76,41 @@ std::string ModuleSymbols::ptx_at(CodeAddress address) const {
   ByteReader text(cubin_.section(file != nullptr ? file->path : ".nv_debug_ptx_txt"), "the PTX text");
   for (std::uint32_t line = 1; line < chain.front().line && !text.at_end(); line++) text.c_string();
   return text.at_end() ? std::string() : std::string(trimmed(text.c_string()));
+}
+
+void ModuleSymbols::for_each_row(const std::function<void(CodeAddress, const SourceLine&)>& visit) {
+  const Lines& known = lines();
+  known.table.for_each_row(visit);
+  for (const InlineScope& scope : known.scopes) {
+    visit(scope.low, {nullptr, 0, scope.function});
+    visit(scope.low, {known.table.file(scope.line_program, scope.call_file), scope.call_line, {}});
+  }
+}
+
+CodeAddress ModuleSymbols::end_of_prologue(const Function& function) {
+  const std::vector<SourceLine> first = lines().table.chain_at(function.start);
+  if (!has_debug_info() || first.empty()) return function.start;
+  for (CodeAddress at = function.start; function.contains(at); at = at + kInstructionSize) {
+    const std::vector<SourceLine> here = lines().table.chain_at(at);
+    if (here.empty()) break;
+    if (here.front().line != first.front().line || here.front().file != first.front().file) return at;
+  }
+  // It is all on one line, which has a second row.
+  CodeAddress second = function.start;
+  lines().table.for_each_row([&](CodeAddress at, const SourceLine&) {
+    if (second == function.start && function.contains(at)) second = at;
+  });
+  return second;
+}
+
+DebugInfo* ModuleSymbols::debug_info() {
+  if (!debug_info_ && has_debug_info()) debug_info_ = std::make_unique<DebugInfo>(cubin_);
+  return debug_info_.get();
+}
+
+const CallFrames& ModuleSymbols::call_frames() {
+  if (!call_frames_) call_frames_.emplace(cubin_.section(".debug_frame"));
+  return *call_frames_;
 }
 
 }  // namespace warpsight

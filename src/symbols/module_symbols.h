@@ -2,12 +2,17 @@
 
 #include <optional>
 
+#include "symbols/call_frames.h"
 #include "symbols/cubin.h"
+#include "symbols/debug_info.h"
 #include "symbols/frame.h"
 #include "symbols/inline_scopes.h"
 #include "symbols/line_table.h"
 
 namespace warpsight {
+
+// Judged by the path alone.
+bool is_library_file(std::string_view path);
 
 // Turns the code addresses of one module into source terms. Debug sections are read at first use.
 class ModuleSymbols {
@@ -18,6 +23,21 @@ class ModuleSymbols {
 
   // The inline chain at `address`, which lies in `function`; innermost first and never empty.
   std::vector<Frame> frames_at(const Function& function, CodeAddress address);
+
+  // The same in the table's own terms; empty without line information.
+  std::vector<SourceLine> chain_at(CodeAddress address);
+
+  // Each address at which a line, or an inlined call, begins.
+  void for_each_row(const std::function<void(CodeAddress, const SourceLine&)>& visit);
+
+  // Where a -G function has put its arguments in their places; its start in any other build.
+  CodeAddress end_of_prologue(const Function& function);
+
+  bool has_debug_info() const { return !cubin_.section(".debug_info").empty(); }
+  // Null without -G. Fails if it is damaged.
+  DebugInfo* debug_info();
+  bool was_debug_info_read() const { return debug_info_ != nullptr; }
+  const CallFrames& call_frames();
 
   // The line of PTX from which the instruction came; empty without -lineinfo or -G.
   std::string ptx_at(CodeAddress address) const;
@@ -33,9 +53,9 @@ class ModuleSymbols {
   };
 
   const Lines& lines();
-  std::vector<SourceLine> chain_at(CodeAddress address);
-
   Cubin cubin_;
+  std::unique_ptr<DebugInfo> debug_info_;
+  std::optional<CallFrames> call_frames_;
   std::optional<Lines> lines_;
   std::string damage_;
 };

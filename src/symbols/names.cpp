@@ -99,4 +99,8 @@ std::string fold_templates(std::string_view name, std::string_view replacement) 
   return folded;
 }
 
+bool is_named(std::string_view name, std::string_view wanted) {
+  return name == wanted || (name.ends_with(wanted) && name.substr(0, name.size() - wanted.size()).ends_with("::"));
+}
+
 }  // namespace warpsight

@@ -15,4 +15,7 @@ std::vector<std::string> parameter_types(std::string_view symbol);
 // `name` with each outermost list of template arguments replaced by `replacement`.
 std::string fold_templates(std::string_view name, std::string_view replacement);
 
+// True if `wanted` is `name`, or `name` without some of its outer namespaces.
+bool is_named(std::string_view name, std::string_view wanted);
+
 }  // namespace warpsight

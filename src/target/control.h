@@ -42,7 +42,7 @@ class Control {
   virtual void pause() = 0;
 
   // These move only the warps that they name, and cannot be interrupted: the caller must know that they will arrive.
-  virtual void step(LaneRef lane) = 0;
+  virtual void step(LaneRef lane, bool is_trap) = 0;
   virtual void run_until(const std::vector<WarpRef>& warps_of_one_sm, CodeAddress address) = 0;
 
   virtual void write(LaneRef lane, Space space, std::uint64_t address, ByteView bytes) = 0;

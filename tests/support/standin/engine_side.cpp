@@ -8,6 +8,7 @@
 #include "device_info.h"
 #include "dump/dump_file.h"
 #include "shared_state.h"
+#include "tape.h"
 
 namespace {
 
@@ -252,6 +253,7 @@ extern "C" [[gnu::visibility("default")]] CUDBGResult cudbgGetAPI(U32, U32, U32,
   add_session_calls(table);
   add_device_calls(table);
   add_warp_calls(table);
+  if (const char* tape = std::getenv("STANDIN_TAPE")) standin::replay_tape(table, tape, find_target);
   *api = &table;
   return CUDBG_SUCCESS;
 }

@@ -1,0 +1,72 @@
+"""Steps and conditional breakpoints, beside cuda-gdb."""
+
+import os
+import signal
+import statistics
+import threading
+import time
+from argparse import Namespace
+from collections.abc import Sequence
+
+from bench.tools import PROGRAMS, ROOT, WARPSIGHT, Command, running, show
+
+SOURCE = ROOT / "tests/programs/debuggee.cu"
+MARK = "echo @@mark\\n"
+
+
+def with_commands(debugger: str, mode: str, commands: Sequence[str]) -> Command:
+    words = [word for command in commands for word in ("-ex", command)]
+    if debugger == "cuda-gdb":
+        return ["cuda-gdb", "-batch", *words, "--args", PROGRAMS / "debuggee", mode]
+    return [WARPSIGHT, "debug", "--batch", *words, "--", PROGRAMS / "debuggee", mode]
+
+
+def seconds_for_next(debugger: str) -> float:
+    """The mean over one thread's way through the kernel: calls, recursion, a barrier, divergence and a loop."""
+    count = 14
+    commands = ["tbreak flow", "run", "cuda thread 1", MARK, *["next"] * count, MARK]
+    with running(with_commands(debugger, "flow", commands)) as program:
+        program.read_until("@@mark")
+        start = time.monotonic()
+        program.read_until("@loop")
+        program.read_until("@@mark")
+        return (time.monotonic() - start) / count
+
+
+def seconds_to_reach(debugger: str, condition: str, patience: float) -> float | None:
+    """From the debugger's start until it has printed the thread's value. None if that takes too long."""
+    number = next(n for n, text in enumerate(SOURCE.read_text().splitlines(), 1) if text.endswith("@million"))
+    start = time.monotonic()
+    commands = [f"break debuggee.cu:{number} if {condition}", "run", "print i"]
+    with running(with_commands(debugger, "million", commands)) as program:
+        timer = threading.Timer(patience, os.killpg, (program.pid, signal.SIGKILL))
+        timer.start()
+        try:
+            program.read_until("$1 = 1000000")
+            return time.monotonic() - start
+        except RuntimeError:
+            if time.monotonic() - start < patience:
+                raise
+            return None
+        finally:
+            timer.cancel()
+
+
+def steps(_: Namespace) -> None:
+    ours, theirs = (statistics.median(seconds_for_next(name) for _ in range(3)) for name in ("warpsight", "cuda-gdb"))
+    result = f"{ours * 1000:.0f} ms; cuda-gdb {theirs * 1000:.0f} ms ({theirs / ours:.1f}x)"
+    show("next in a -G kernel", result, "3x", theirs >= 3 * ours)
+
+
+def conditions(_: Namespace) -> None:
+    for kind, condition, factor in (
+        ("its coordinates", "blockIdx.x == 3906 && threadIdx.x == 64", 5),
+        ("a variable", "i == 1000000", 1),
+    ):
+        ours = seconds_to_reach("warpsight", condition, 120)
+        if ours is None:
+            raise RuntimeError(f"warpsight did not reach {condition}")
+        patience = 1.1 * factor * ours
+        theirs = seconds_to_reach("cuda-gdb", condition, patience)
+        result = f"{ours:.1f} s; cuda-gdb " + (f"{theirs:.1f} s" if theirs else f"stopped after {patience:.0f} s")
+        show(f"One thread of 4096 x 256, by {kind}", result, f"{factor}x", theirs is None or theirs >= factor * ours)

@@ -1,0 +1,175 @@
+"""What only a real GPU can show of the debugger."""
+
+import re
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from tests.contract.test_debugger import STEPPED_BY_CUDA_GDB, place, stack
+from tests.support.console import Console
+from tests.support.debugging import at, converse, line
+from tests.support.lab import ABORTED, wait_until
+from tests.support.scenarios import ROOT, line_of
+
+TRITON = "tests/programs/triton_kernels.py"
+
+
+def debug(lab, program, *arguments, commands, **rest):
+    return converse(lab, "debug", "--", lab.programs / program, *arguments, commands=commands, **rest)
+
+
+def test_cuda_gdb_steps_through_the_same_lines(lab):
+    commands = ["break flow", "run", "cuda thread 1", *["step"] * len(STEPPED_BY_CUDA_GDB)]
+    words = [word for command in commands for word in ("-ex", command)]
+    shown = subprocess.check_output(
+        ["cuda-gdb", "-batch", *words, "--args", lab.programs / "debuggee", "flow"], text=True, timeout=100
+    )
+    assert list(map(int, re.findall(r"^(\d+)\t", shown, re.M)))[2:] == STEPPED_BY_CUDA_GDB
+
+
+def test_one_thread_of_a_million_and_every_warp_is_counted_once(lab):
+    commands = [f"break {at('million')} if @blockIdx(4000,0,0) && @threadIdx(200,0,0)", f"break {at('million')}"]
+    commands += ["ignore 2 1000000", "run", "print i", "next", "continue", "info breakpoints"]
+    transcript = debug(lab, "debuggee", "million", commands=commands)
+    assert place(transcript["run"]) == ("million", line("million"), 4000, 200)
+    assert transcript.value("i") == str(4000 * 256 + 200)
+    assert transcript["continue"]["ended"] == {"exit_code": 0}
+    assert [row["hits"] for row in transcript["info breakpoints"]["rows"]] == [1, 4096 * 8]
+
+
+def test_a_program_with_an_opengl_context_stops_at_breakpoints(lab):
+    if lab.launch(lab.programs / "debuggee", "egl").status() == 77:
+        pytest.skip("this machine has no libEGL.so.1")
+    transcript = debug(lab, "debuggee", "egl", commands=["tbreak flow", "run", "next", "continue"])
+    assert place(transcript["next"])[:2] == ("flow", line("call"))
+    assert transcript["continue"]["ended"] == {"exit_code": 0}
+
+
+def test_a_failing_call_stops_the_program(lab):
+    transcript = debug(lab, "debuggee", "api-error", commands=["catch api-error", "run", "continue"])
+    assert "cudaSetDevice returned cudaErrorInvalidDevice (101)" in transcript["run"]["text"][1]
+    assert transcript["continue"]["ended"] == {"exit_code": 0}
+
+
+def test_each_launch_stops_once(lab):
+    transcript = debug(lab, "worker", "sum", commands=["catch launch", "run", "continue", "continue"])
+    stops = [transcript["run"], *transcript.all("continue")]
+    assert [stop["focus"]["function"] for stop in stops] == ["churn"] * 3
+    assert len({stop["focus"]["grid"] for stop in stops}) == 3
+
+
+def test_optimised_code_is_stepped_and_gives_the_same_results(lab):
+    program = lab.run(lab.programs / "worker", "sum").wait_for("ready")
+    commands = ["tbreak mix", "continue", "bt", "finish", *["next"] * 8, "info args"]
+    transcript = converse(lab, "attach", program.pid, commands=commands)
+    assert [name for name, _ in stack(transcript["bt"])] == ["mix", "churn"]
+    assert len(set(transcript.lines("next"))) > 2
+    program.assert_unharmed()
+    assert "wrong: 0\n" in program.output
+
+
+def test_a_breakpoint_waits_for_code_that_is_compiled_at_run_time(lab):
+    assert debug(lab, "runtime_compiled", commands=["break jitted", "run"])["run"]["focus"]["function"] == "jitted"
+    commands = [f"break triton_kernels.py:{line_of(TRITON, '@wait')}", "run"]
+    transcript = converse(lab, "debug", "--", sys.executable, ROOT / TRITON, "hang", "4", commands=commands)
+    assert place(transcript["run"])[:2] == ("consume", line_of(TRITON, "@wait"))
+
+
+def test_ctrl_c_pauses_a_step_that_cannot_end_and_other_processes_run_on(lab):
+    program = lab.run(lab.programs / "debuggee", "spin").wait_for("ready")
+    with Console(lab, "attach", program.pid) as console:
+        console.ask(f"until {line('spin')}")
+        other = lab.launch(lab.programs / "debuggee", "million")
+        assert other.status() == 0
+        assert lab.json("report", program.pid)["kernels"][0]["name"] == "spin"
+        for command in ("continue", f"until {line('released')}"):
+            console.type(f"{command}\n")
+            assert lab.json("report", program.pid)["faults"] == []
+            assert "debuggee.cu" in console.interrupt()
+        console.ask("set var released = 3")
+        assert "@released" in console.ask(f"until {line('released')}")
+        assert "has ended" in console.ask("continue")
+    assert program.status() == 0
+    assert "total: 96" in program.output
+
+
+def test_a_barrier_that_never_opens_does_not_hang_the_debugger(lab):
+    program = lab.start("stuck").wait_for("ready")
+    waiting = wait_until(
+        lambda: [g for k in lab.json("report", program.pid)["kernels"] for g in k["groups"] if g["waiting_at"]],
+        "a wait at the barrier",
+    )[0]
+    focus = "cuda block {},{},{} thread {},{},{}".format(*waiting["block_idx"], *waiting["thread_idx"])
+    transcript = converse(lab, "attach", program.pid, commands=[focus, "set step-moves warp", "next"])
+    assert "waits for warps that are frozen" in transcript["next"]["text"][0]
+    assert program.status() == 0
+
+
+@pytest.mark.parametrize("how", ["held", "started", "snapshot"])
+def test_locals_at_a_fault_in_every_frame(lab, how):
+    commands = ["bt", "info locals", "up", "info locals", "up", "info locals", "print alias.id"]
+    if how == "started":
+        transcript = debug(lab, "debuggee", "values", "fault", commands=["run", *commands])
+    else:
+        program = lab.run(lab.programs / "debuggee", "values", "fault", options=["--on-fault", "hold"])
+        snapshot = program.wait_for("snapshot saved: ").errors.split("snapshot saved: ")[1].splitlines()[0]
+        transcript = converse(lab, "attach", program.pid if how == "held" else snapshot, commands=commands)
+        assert how != "held" or program.status() == ABORTED
+    assert [name for name, _ in stack(transcript["bt"])] == ["store_at", "relay", "values"]
+    inner, middle, outer = (transcript.variables(index=index) for index in range(3))
+    assert (inner["doubled"], middle["history"], outer["letter"]) == ("2", "{0, 1, 2}", "97 'a'")
+    assert transcript.value("alias.id") == "100"
+
+
+def test_a_brkpt_can_be_stepped_from_and_continued(lab):
+    program, _ = lab.catch("brkpt", "hold")
+    transcript = converse(lab, "attach", program.pid, commands=["stepi", "continue"])
+    assert transcript["stepi"]["stop"]["reason"] == "step"
+    assert program.status() == 0
+    assert debug(lab, "faults", "brkpt", commands=["run", "continue"])["continue"]["ended"] == {"exit_code": 0}
+
+
+def test_a_fault_that_a_step_meets_is_not_swallowed(lab):
+    commands = ["tbreak store_at", "run", "next 3", "continue"]
+    transcript = debug(lab, "debuggee", "values", "fault", commands=commands, status=1)
+    assert transcript["next 3"]["stop"]["reason"] == "fault"
+    assert "cannot go on" in transcript["continue"]["error"]
+
+
+def test_gdb_debugs_the_host_side_meanwhile(lab):
+    if not shutil.which("gdb"):
+        pytest.skip("this machine has no gdb")
+    program = lab.run(lab.programs / "debuggee", "spin").wait_for("ready")
+    with Console(lab, "attach", program.pid) as console:
+        hold = "shell echo stopped; while [ ! -e go ]; do sleep 0.05; done"
+        gdb = lab.launch("gdb", "-batch", "-nx", "-p", program.pid, "-ex", "bt", "-ex", hold).wait_for("stopped")
+        assert "$1 = 0" in console.ask("print released")
+        assert "pc 0x" in console.ask("stepi")
+        (lab.folder / "go").touch()
+        assert gdb.status() == 0
+        assert "#1 " in gdb.output
+        console.ask("set var released = 1")
+    assert program.status() == 0
+
+
+def test_a_killed_debugger_leaves_no_breakpoint_behind(lab):
+    program = lab.run(lab.programs / "worker", "sum").wait_for("ready")
+    with Console(lab, "attach", program.pid) as console:
+        console.ask("break mix")
+        assert "Breakpoint 1" in console.ask("continue")
+        console.process.send_signal(signal.SIGKILL)
+    lab.wait_for_state(program.pid, "attachable")
+    program.assert_unharmed()
+    assert "wrong: 0\n" in program.output
+
+
+def test_leaving_a_program_that_has_no_context_yet(lab):
+    program = lab.run(lab.programs / "worker", "init", options=["--wait-for-debugger"]).wait_for("waits for")
+    with Console(lab, "attach", program.pid) as console:
+        console.type("continue\n")
+        program.wait_for("ready")
+        assert "has not used a GPU yet" in console.interrupt()
+    program.assert_unharmed()
