@@ -11,9 +11,20 @@ import pytest
 from tests.support.lab import SUPPORT
 from tests.support.scenarios import SCENARIOS
 
+FLOWS = {"CALL": "call", "RET": "return", "EXIT": "exit", "BPT": "trap", "ACQBULK": "wait", "UCGABAR_WAIT": "wait"}
+FLOWS |= dict.fromkeys(("BSYNC", "WARPSYNC", "YIELD", "NANOSLEEP"), "warp")
+FLOWS |= dict.fromkeys(("BRX", "BRXU", "JMP", "JMX", "JMXU"), "indirect")
+FLOWS |= dict.fromkeys(("WARPGROUP", "USETMAXREG"), "wait")
+
+
+def flow_of(guard, name, operands):
+    if name.startswith("BRA"):
+        return "branch" if guard or "," in operands or name != "BRA" else "jump"
+    return "barrier" if name.startswith("BAR") and ".ARV" not in name else FLOWS.get(name.split(".")[0], "plain")
+
 
 def nvdisasm_view(cubin):
-    """For each (symbol, offset): whether it waits at a barrier, where it branches to, and its inline chain.
+    """For each (symbol, offset): what it does to the flow of control, where it branches to, and its inline chain.
 
     nvdisasm prints a chain only where the innermost line changes, so elsewhere only that line is known.
     """
@@ -27,18 +38,18 @@ def nvdisasm_view(cubin):
         elif match := re.search(r'//## File "(.*?)", line (\d+)', line):
             chain = [*([] if is_chain_new else chain), f"{os.path.normpath(match[1])}:{match[2]}"]
             is_chain_new = False
-        elif match := re.match(r"\s+/\*([0-9a-f]+)\*/\s+(?:@\S+ )?(\S+)(.*);", line):
+        elif match := re.match(r"\s+/\*([0-9a-f]+)\*/\s+(@\S+ )?(\S+)(.*);", line):
             offset, known, is_chain_new = int(match[1], 16), chain[:1] if is_chain_new else chain, True
             labels |= dict.fromkeys(pending, offset)
             pending = []
-            instructions[symbol, offset] = (match[2], match[3], known)
+            instructions[symbol, offset] = (*match.groups()[1:], known)
     return {
         place: (
-            name.startswith("BAR") and ".ARV" not in name,
+            flow_of(guard, name, operands),
             labels[re.search(r"`\((\S+)\)", operands)[1]] if name.split(".")[0] == "BRA" else None,
             chain,
         )
-        for place, (name, operands, chain) in instructions.items()
+        for place, (guard, name, operands, chain) in instructions.items()
     }
 
 
@@ -47,13 +58,13 @@ def test_every_instruction_of_cub_and_thrust_code(architecture):
     cubin = SUPPORT / f"corpus.{architecture}.cubin"
     ours = {}
     for line in subprocess.check_output([SUPPORT / "print_frames", cubin, architecture], text=True).splitlines():
-        symbol, offset, waits, target, *chain = line.split()
-        ours[symbol, int(offset)] = (waits == "1", None if target == "-" else int(target), chain)
+        symbol, offset, flow, target, *chain = line.split()
+        ours[symbol, int(offset)] = (flow, None if target == "-" else int(target), chain)
     theirs = nvdisasm_view(cubin)
     assert len(theirs) > 3000
     assert max(len(chain) for _, _, chain in theirs.values()) >= 8
-    for place, (waits, target, chain) in theirs.items():
-        assert ours[place][:2] == (waits, target), place
+    for place, (flow, target, chain) in theirs.items():
+        assert ours[place][:2] == (flow, target), place
         assert ours[place][2][: 1 if len(chain) == 1 else None] == chain, place
 
 

@@ -77,7 +77,19 @@ SCRIPTS = {
         (
             *("break twice<float>", f"log {at('exchange')} me={{me}}", "condition 2 me == 63", "tbreak clamped"),
             *(f"tbreak {at('bottom')} if @blockIdx(1,0,0) && @threadIdx(33,0,0)", "disable 1 3", "continue", "bt"),
-            *("warpwatch n, threadIdx.x", "info lanes", "up 2", "print n", "finish", "info breakpoints", "delete 2", "enable 3", "cont", "where", "fin"),
+            *(
+                "warpwatch n, threadIdx.x",
+                "info lanes",
+                "up 2",
+                "print n",
+                "finish",
+                "info breakpoints",
+                "delete 2",
+                "enable 3",
+                "cont",
+                "where",
+                "fin",
+            ),
         ),
     ),
     "values": Script(

@@ -1,5 +1,5 @@
 // print_frames CUBIN ARCHITECTURE: what our readers say of every instruction, to compare with nvdisasm. One line each:
-//   SYMBOL OFFSET WAITS BRANCH_TARGET FILE:LINE...
+//   SYMBOL OFFSET FLOW BRANCH_TARGET FILE:LINE...
 // A cubin on disk has all code at address 0, so it is first relocated as the driver would.
 #include <iostream>
 
@@ -17,6 +17,9 @@ template <typename T>
 void overwrite(Bytes& image, std::uint64_t offset, const T& value) {
   std::ranges::copy(bytes_of(value), &image.at(offset));
 }
+
+constexpr std::array kFlows{"plain", "jump", "branch",  "call", "return",  "exit",
+                            "trap",  "warp", "barrier", "wait", "indirect"};
 
 Bytes relocated(ByteView file) {
   Bytes image(file.begin(), file.end());
@@ -61,7 +64,7 @@ int main(int argc, char** argv) try {
     const MachineCode code(module.cubin().code_of(function), architecture_number(argv[2]));
     for (std::uint64_t offset = 0; offset < function.size; offset += kInstructionSize) {
       const auto target = code.branch_target(offset);
-      std::cout << function.symbol << ' ' << offset << ' ' << code.waits_at_block_barrier(offset) << ' '
+      std::cout << function.symbol << ' ' << offset << ' ' << kFlows.at(raw(code.flow_at(offset))) << ' '
                 << (target ? std::to_string(*target) : "-");
       for (const Frame& frame : module.frames_at(function, function.start + offset)) {
         if (frame.file && frame.line) std::cout << ' ' << *frame.file << ':' << *frame.line;
