@@ -17,7 +17,7 @@ MARK = "echo @@mark\\n"
 def with_commands(debugger: str, mode: str, commands: Sequence[str]) -> Command:
     words = [word for command in commands for word in ("-ex", command)]
     if debugger == "cuda-gdb":
-        return ["cuda-gdb", "-batch", *words, "--args", PROGRAMS / "debuggee", mode]
+        return ["cuda-gdb", "-batch", "-ex", "set breakpoint pending on", *words, "--args", PROGRAMS / "debuggee", mode]
     return [WARPSIGHT, "debug", "--batch", *words, "--", PROGRAMS / "debuggee", mode]
 
 

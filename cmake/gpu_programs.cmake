@@ -19,6 +19,8 @@ endforeach()
 
 # -G takes the place of -lineinfo.
 set_target_properties(debuggee PROPERTIES COMPILE_OPTIONS "-G;-Xptxas=--suppress-stack-size-warning;--compress-mode=size")
+# cuda-gdb finds a kernel by its host symbol.
+set_target_properties(debuggee PROPERTIES LINK_OPTIONS "")
 target_link_libraries(debuggee PRIVATE ${CMAKE_DL_LIBS})
 
 add_executable(runtime_compiled tests/programs/runtime_compiled.cpp)

@@ -118,7 +118,8 @@ void serve_engine() {
   std::uint32_t major = 0;
   std::uint32_t minor = 0;
   std::uint32_t revision = 0;
-  const bool has_api = call_driver("cudbgGetAPIVersion", &major, &minor, &revision) == kSuccess;
+  // Asking before cuInit makes that hang, once a debugger is attached.
+  const bool has_api = is_at_start_gate() || call_driver("cudbgGetAPIVersion", &major, &minor, &revision) == kSuccess;
   send_reply(connection, has_api ? Refusal::kNone : Refusal::kNoDebuggerApi, revision);
   for (protocol::Request request; has_api && receive_request(connection, request);) answer(request);
 

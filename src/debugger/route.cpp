@@ -84,6 +84,19 @@ bool Route::must_look_at(CodeAddress address) const {
          (stops_.contains({thread_.device->id, address}) || (goal_ != nullptr && !goal_->passes(place_, address)));
 }
 
+// Going there at once saves a move.
+std::optional<CodeAddress> Route::other_frame_after(CodeAddress address) {
+  const Flow flow = flow_at(address);
+  if ((flow != Flow::kCall && flow != Flow::kReturn) || code_of(place_).is_guarded(address - place_.function->start))
+    return std::nullopt;
+  if (flow == Flow::kCall) {
+    const CodePlace callee = callee_at(place_, address);
+    return callee && callee.owner->is_drivers_own == 0 ? std::optional(callee.function->start) : std::nullopt;
+  }
+  const CallChain callers = debuggee_.callers(thread_);
+  return callers.empty() ? std::nullopt : std::optional(callers.front());
+}
+
 CodeAddress Route::farthest_certain() {
   CodeAddress farthest = thread_.pc();
   std::set<CodeAddress> seen;
@@ -94,7 +107,12 @@ CodeAddress Route::farthest_certain() {
     if (ahead.empty() && plantable(place_.module->cubin(), *place_.function, at) == at) farthest = at;
     const Flow flow = flow_at(at);
     const bool is_entered = flow == Flow::kCall && goal_ != nullptr && goal_->enters(callee_at(place_, at));
-    if (must_look_at(at) || flow == Flow::kReturn || is_entered || !ends_by_itself(place_, at)) break;
+    if (must_look_at(at)) break;
+    if (flow == Flow::kReturn || is_entered || !ends_by_itself(place_, at)) {
+      const std::optional<CodeAddress> beyond =
+          farthest == at && at != thread_.pc() ? other_frame_after(at) : std::nullopt;
+      return beyond && !seen.contains(*beyond) ? *beyond : farthest;
+    }
     const std::vector<CodeAddress> next = successors(place_, at);
     if (std::ranges::any_of(next, [&](CodeAddress one) { return seen.contains(one); })) break;
     ahead.insert(next.begin(), next.end());

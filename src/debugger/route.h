@@ -34,6 +34,7 @@ class Route {
   bool ends_by_itself(const CodePlace& place, CodeAddress address);
   bool always_returns(const CodePlace& function);
   bool must_look_at(CodeAddress address) const;
+  std::optional<CodeAddress> other_frame_after(CodeAddress address);
 
   Debuggee& debuggee_;
   Thread thread_;

@@ -37,7 +37,7 @@ void check_granted(const protocol::Reply& reply, pid_t pid) {
 Attachment::Attachment(pid_t pid) : pid_(pid), agent_(connect_to_agent(pid)) {
   const protocol::Reply claim = tell_agent(Operation::kClaim);
   check_granted(claim, pid);
-  if (claim.value != api_.driver_revision()) {
+  if (claim.value != api_.driver_revision() && claim.status.is_waiting_for_debugger == 0) {
     fail(
         "process {} uses another libcuda (Debugger API revision {}, not {}); give warpsight the program's "
         "LD_LIBRARY_PATH",

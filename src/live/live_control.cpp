@@ -107,12 +107,4 @@ void LiveControl::write_register(LaneRef lane, Register target, std::uint32_t va
              doing);
 }
 
-void LiveControl::forgive_traps() {
-  for (const Device& device : gpu_.devices()) {
-    for (const Warp& warp : device.warps) {
-      if (warp.trapped != 0) gpu_.forgiven().insert(warp.ref);
-    }
-  }
-}
-
 }  // namespace warpsight

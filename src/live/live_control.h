@@ -15,7 +15,6 @@ class LiveControl {
   void run_until(const std::vector<WarpRef>& warps, CodeAddress address);
   void write(LaneRef lane, Space space, std::uint64_t address, ByteView bytes);
   void write_register(LaneRef lane, Register target, std::uint32_t value);
-  void forgive_traps();
 
  private:
   Attachment& attachment_;

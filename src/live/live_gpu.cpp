@@ -35,6 +35,14 @@ void LiveGpu::stop() {
   excuses_breaks_ = false;
 }
 
+void LiveGpu::forgive_traps() {
+  for (Device& device : devices_) {
+    for (Warp& warp : device.warps) {
+      if (std::exchange(warp.trapped, 0) != 0) forgiven_.insert(warp.ref);
+    }
+  }
+}
+
 Device LiveGpu::describe(DeviceId id) const {
   const std::uint32_t dev = raw(id);
   const auto text = [&](auto read) {

@@ -22,6 +22,7 @@ class LiveGpu final : public Inspect {
   void excuse_next_breaks() { excuses_breaks_ = true; }
   // These executed a brkpt, and may go on.
   std::set<WarpRef>& forgiven() { return forgiven_; }
+  void forgive_traps();
   // Fails if there is none.
   std::pair<const Device*, const Warp*> find(WarpRef ref) const;
   // Null if the grid has no such bank, or the range is not in it.

@@ -32,6 +32,7 @@ std::string EngineControl::reason_to_leave() const {
 bool EngineControl::answer(EngineRequest request, ByteReader& arguments) {
   using enum EngineRequest;
   using wire::get;
+  has_moved_warps_ |= request == kSetBreakpoints || request == kStep || request == kRunUntil;
   switch (request) {
     case kSetBreakpoints: {
       const auto sites = get<std::vector<CodeSite>>(arguments);
@@ -44,7 +45,7 @@ bool EngineControl::answer(EngineRequest request, ByteReader& arguments) {
         fail("failing calls cannot be caught: the system does not let the agent change the driver's code in memory");
       return false;
     case kResume: wire::apply(arguments, *this, &EngineControl::resume); return false;
-    case kPause: return true;
+    case kPause: return is_running_;
     case kStep: wire::apply(arguments, live_, &LiveControl::step); return true;
     case kRunUntil: wire::apply(arguments, live_, &LiveControl::run_until); return true;
     case kWrite: {

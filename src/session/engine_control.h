@@ -20,8 +20,9 @@ class EngineControl {
   std::string reason_to_leave() const;
 
   bool is_running() const { return is_running_; }
+  bool has_moved_warps() const { return has_moved_warps_; }
   void note_stop();
-  void forgive_traps() { live_.forgive_traps(); }
+
   // The GPUs must be stopped.
   void let_go();
 
@@ -31,6 +32,7 @@ class EngineControl {
   Attachment& attachment_;
   LiveControl live_;
   bool is_running_ = false;
+  bool has_moved_warps_ = false;
   bool has_missed_load_ = false;
   bool has_told_api_error_ = false;
 };

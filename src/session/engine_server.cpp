@@ -8,6 +8,8 @@
 #include "protocol/address.h"
 #include "session/wire.h"
 
+#include <thread>
+
 namespace warpsight {
 namespace {
 
@@ -15,6 +17,7 @@ using Phase = Attachment::Phase;
 using protocol::Operation;
 
 constexpr std::chrono::seconds kGreetingPatience{2};
+constexpr std::chrono::milliseconds kPlainRun{30};
 constexpr std::uint64_t kLargestRequest = 1 << 20;
 constexpr std::size_t kMostClients = 64;
 
@@ -121,9 +124,7 @@ Bytes EngineServer::answer(Client& client, EngineRequest request, ByteReader& ar
       if (attachment_->tell_agent(Operation::kResumeFromHold).refusal != protocol::Refusal::kNone)
         fail("only a brkpt can be resumed");
       is_held_ = false;
-      if (!control_) return {};
-      control_->forgive_traps();
-      stop_gpus();
+      gpu_->forgive_traps();
       return {};
     case kTakeControl:
       if (control_)
@@ -186,6 +187,7 @@ bool EngineServer::must_wait(const Client& client) const {
 void EngineServer::end_control() {
   if (control_->is_running()) stop_gpus();
   control_->let_go();
+  needs_plain_run_ |= control_->has_moved_warps();
   control_.reset();
   // The agent has resumed from a brkpt, or is ending the program.
   is_held_ = attachment_->status().is_held != 0;
@@ -193,6 +195,15 @@ void EngineServer::end_control() {
 
 bool EngineServer::has_client(Client::State state) const {
   return std::ranges::count(clients_, state, &Client::state) > 0;
+}
+
+// A detach straight after a step makes the kernel fail with cudaErrorLaunchFailure. An ordinary resume does not.
+void EngineServer::run_for_a_moment() {
+  gpu_->forgiven().clear();
+  attachment_->resume();
+  std::this_thread::sleep_for(kPlainRun);
+  attachment_->handle_events();
+  stop_gpus();
 }
 
 void EngineServer::note_fault() { is_held_ = attachment_->tell_agent(Operation::kFaultSeen).status.is_held != 0; }
@@ -235,6 +246,7 @@ void EngineServer::advance() {
   const bool is_needed = has_client(Client::State::kJoined) || has_client(Client::State::kNew);
   if (is_held_ && is_needed != std::exchange(is_watched_, is_needed))
     attachment_->tell_agent(Operation::kSetWatched, is_needed ? 1 : 0);
+  if (!is_needed && !is_held_ && std::exchange(needs_plain_run_, false)) run_for_a_moment();
   if (is_needed || is_held_) return let_leavers_go();
   attachment_->take_driver_stop();
   attachment_->begin_detach();

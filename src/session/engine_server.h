@@ -34,6 +34,7 @@ class EngineServer {
   Bytes answer_debugger(EngineRequest request, ByteReader& arguments);
   TargetEvent wait_for_event();
   void end_control();
+  void run_for_a_moment();
   bool must_wait(const Client& client) const;
   void advance();
   void stop_gpus();
@@ -52,6 +53,7 @@ class EngineServer {
   std::optional<EngineControl> control_;
   std::optional<Clock::time_point> stopped_at_;
   bool is_ending_ = false;
+  bool needs_plain_run_ = false;
 
   // Any detach from a faulted GPU swallows the fault, so the engine then stays until the agent ends the program.
   bool is_held_ = false;

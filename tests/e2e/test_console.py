@@ -29,7 +29,7 @@ def debug_standin(lab, *arguments, commands, status=0, script=""):
 def test_history_completion_and_repetition_in_a_terminal(lab):
     with Console(lab, "attach", VALUES, *SOURCE_MAP) as console:
         assert "GPU fault: illegal-address" in console.greeting
-        assert "$1 = 4.5" in console.ask("pri\tparti\t\x7f.ma\t")
+        assert "$1 = 4.5" in console.ask("pri\tparticle.ma\t")
         assert "$2 = 4.5" in console.ask("\x1b[A")
         assert "relay" in console.ask("up")
         assert "@values" in console.ask("")

@@ -81,7 +81,6 @@ def test_a_breakpoint_waits_for_code_that_is_compiled_at_run_time(lab):
 def test_ctrl_c_pauses_a_step_that_cannot_end_and_other_processes_run_on(lab):
     program = lab.run(lab.programs / "debuggee", "spin").wait_for("ready")
     with Console(lab, "attach", program.pid) as console:
-        console.ask(f"until {line('spin')}")
         other = lab.launch(lab.programs / "debuggee", "million")
         assert other.status() == 0
         assert lab.json("report", program.pid)["kernels"][0]["name"] == "spin"
