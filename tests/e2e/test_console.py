@@ -77,7 +77,7 @@ def test_stacks_and_locals_are_those_of_cuda_gdb(lab, name, thread):
 
 EXPRESSIONS = {
     "lane * 2 + 1": "11",
-    "small / 2 == -7 && is_odd": "true",
+    "small / 2 == -7 && letter == 'f'": "true",
     "quad": "{x = 5, y = 2, z = 3, w = 4}",
     "half * 2 + brain + tiny + coarse": "-47.125",
     "flags.level - 1u": "4294967292",
