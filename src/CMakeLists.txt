@@ -20,7 +20,7 @@ function(layer name)
 endfunction()
 
 layer(protocol)
-layer(base LINKS nlohmann_json::nlohmann_json)
+layer(base USES protocol LINKS nlohmann_json::nlohmann_json)
 layer(model USES base)
 layer(symbols USES model LINKS ZLIB::ZLIB ${IBERTY_LIBRARY})
 layer(target USES model)

@@ -4,6 +4,8 @@
 
 #include <atomic>
 
+#include "agent/log.h"
+
 namespace warpsight::agent {
 
 Dlsym real_dlsym() {
@@ -22,12 +24,15 @@ void* driver_symbol(const char* name) {
   return driver_library() != nullptr ? real_dlsym()(driver_library(), name) : nullptr;
 }
 
+void log_driver_call(const char* name) { write_log(LogLevel::kTrace, "%s returned", name); }
+
 std::uint32_t read_driver_variable(const char* name) {
   const auto* variable = static_cast<const volatile std::uint32_t*>(driver_symbol(name));
   return variable != nullptr ? *variable : 0;
 }
 
 void write_driver_variable(const char* name, std::uint32_t value) {
+  write_log(LogLevel::kDebug, "%s = %u", name, value);
   if (auto* variable = static_cast<volatile std::uint32_t*>(driver_symbol(name))) *variable = value;
 }
 

@@ -27,10 +27,14 @@ void* driver_library();
 // libcuda's own definition, never a wrapper; null if it has none.
 void* driver_symbol(const char* name);
 
+void log_driver_call(const char* name);
+
 template <typename... Arguments>
 DriverResult call_driver(const char* name, Arguments... arguments) {
   const auto function = reinterpret_cast<DriverResult (*)(Arguments...)>(driver_symbol(name));
-  return function != nullptr ? function(arguments...) : kNotFound;
+  const DriverResult result = function != nullptr ? function(arguments...) : kNotFound;
+  log_driver_call(name);
+  return result;
 }
 
 // The driver's debugger variables. One that it lacks reads as 0.

@@ -16,6 +16,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "agent/log.h"
 #include "agent/system.h"
 #include "protocol/environment.h"
 
@@ -86,6 +87,7 @@ bool start_helper(const char* name, const char* command, const char* flag, posix
   std::free(static_cast<void*>(environment));
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
+  write_log(LogLevel::kInfo, "starting warpsight %s", command);
   if (error != 0) say("cannot start %s %s: %s.", helper_path.data(), command, std::strerror(error));
   return error == 0;
 }
@@ -99,6 +101,8 @@ void find_helper() {
   *std::strrchr(path.data(), '/') = 0;
   std::snprintf(helper_path.data(), helper_path.size(), "%s/%s/warpsight", path.data(), WARPSIGHT_BIN_FROM_AGENT);
 }
+
+void use_helper(const char* path) { std::snprintf(helper_path.data(), helper_path.size(), "%s", path); }
 
 void start_recovery_engine() {
   posix_spawn_file_actions_t actions;

@@ -5,6 +5,9 @@ namespace warpsight::agent {
 
 void find_helper();
 
+// For an injected agent, which may have no file to be beside.
+void use_helper(const char* path);
+
 // `warpsight engine PID`, to resume and detach after an engine has died.
 void start_recovery_engine();
 

@@ -11,6 +11,8 @@
 #include <cstdlib>
 #include <ctime>
 
+#include "agent/log.h"
+
 namespace warpsight::agent {
 
 Milliseconds now() {
@@ -46,15 +48,21 @@ void say(const char* format, ...) {  // NOLINT(modernize-avoid-variadic-function
   va_start(arguments, format);
   std::vsnprintf(text.data(), text.size(), format, arguments);
   va_end(arguments);
-  std::ranges::replace_if(text, [](unsigned char c) { return c != 0 && (c < 0x20 || c >= 0x7f); }, '?');
+  make_printable(text);
+  write_log(LogLevel::kWarning, "%s", text.data());
   pollfd output{STDERR_FILENO, POLLOUT, 0};
   if (poll(&output, 1, 1000) == 1 && output.revents == POLLOUT) dprintf(STDERR_FILENO, "warpsight: %s\n", text.data());
 }
 
 void end_program(const char* why) {
+  write_log(LogLevel::kError, "ending the program with SIGABRT");
   say("ending process %d: %s.", getpid(), why);
   std::signal(SIGABRT, SIG_DFL);
   std::abort();
+}
+
+void make_printable(std::span<char> text) {
+  std::ranges::replace_if(text, [](unsigned char c) { return c != 0 && (c < 0x20 || c >= 0x7f); }, '?');
 }
 
 bool is_set(const char* variable) {

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <cstdint>
+#include <span>
 
 namespace warpsight::agent {
 
@@ -23,7 +24,9 @@ bool wait_for(Milliseconds patience, Condition is_done) {
 // The thread is detached and blocks every signal.
 bool start_thread(void (*body)(), const char* name);
 
-// One line on the program's standard error. It gives up if nobody reads.
+void make_printable(std::span<char> text);
+
+// One line on the program's standard error, and in the log. It gives up if nobody reads.
 [[gnu::format(printf, 1, 2)]] void say(const char* format, ...);
 
 // Ends the program with SIGABRT, whatever its handlers.

@@ -11,6 +11,28 @@
 #include "base/failure.h"
 
 namespace warpsight {
+namespace {
+
+std::vector<std::string> environment_with(const Variables& changes) {
+  std::vector<std::string> entries;
+  for (char** entry = environ; *entry != nullptr; entry++) entries.emplace_back(*entry);
+  for (const auto& [name, value] : changes) {
+    const std::string start = name + "=";
+    std::erase_if(entries, [&start](const std::string& entry) { return entry.starts_with(start); });
+    entries.push_back(start + value);
+  }
+  return entries;
+}
+
+std::vector<char*> pointers_to(const std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+}  // namespace
 
 pid_t start_child(const ChildOptions& options) {
   posix_spawn_file_actions_t actions;
@@ -35,12 +57,10 @@ pid_t start_child(const ChildOptions& options) {
   posix_spawnattr_setsigdefault(&attributes, &signals);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
-  std::vector<char*> argv;
-  argv.reserve(options.arguments.size() + 1);
-  for (const std::string& argument : options.arguments) argv.push_back(const_cast<char*>(argument.c_str()));
-  argv.push_back(nullptr);
+  const std::vector<std::string> environment = environment_with(options.variables);
   pid_t child = 0;
-  const int error = posix_spawnp(&child, options.program.c_str(), &actions, &attributes, argv.data(), environ);
+  const int error = posix_spawnp(&child, options.program.c_str(), &actions, &attributes,
+                                 pointers_to(options.arguments).data(), pointers_to(environment).data());
   posix_spawn_file_actions_destroy(&actions);
   posix_spawnattr_destroy(&attributes);
   if (error != 0) fail("cannot start {}: {}", options.program, error_text(error));

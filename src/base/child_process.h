@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/descriptor.h"
+#include "base/environment.h"
 
 namespace warpsight {
 
@@ -14,6 +15,8 @@ struct ChildOptions {
   std::string program;                 // Looked up in PATH unless it has a slash.
   std::vector<std::string> arguments;  // From argv[0] on.
   std::vector<int> descriptors;        // The child's 0, 1, 2 and so on; -1 gives /dev/null.
+  // These replace or add to our own.
+  Variables variables{};  // NOLINT(readability-redundant-member-init): so that it may be left out.
 };
 
 // The child starts with default signal handling and nothing blocked.

@@ -57,6 +57,14 @@ SharedBytes map_file(int fd, std::string_view name) {
   return {{static_cast<const std::uint8_t*>(start), size}, {start, [size](void* mapped) { munmap(mapped, size); }}};
 }
 
+std::optional<std::string> read_line(int fd, Deadline deadline) {
+  std::string line;
+  for (char letter = 0; wait_until_ready(fd, POLLIN, deadline) && read(fd, &letter, 1) == 1; line += letter) {
+    if (letter == '\n') return line;
+  }
+  return std::nullopt;
+}
+
 std::optional<std::string> read_text(const std::filesystem::path& path) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   if (!file) return std::nullopt;

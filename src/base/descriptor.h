@@ -43,6 +43,9 @@ Descriptor memory_file(ByteView content);
 
 SharedBytes map_file(int fd, std::string_view name);
 
+// The next line, without its end. Null at the deadline, or if the writer has gone. It never reads past the line.
+std::optional<std::string> read_line(int fd, Deadline deadline);
+
 // Null if the file cannot be opened or read.
 std::optional<std::string> read_text(const std::filesystem::path& path);
 
