@@ -21,3 +21,4 @@ find_path(CUDA_DEBUGGER_INCLUDE_DIR cudacoredump.h
   HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda PATH_SUFFIXES extras/Debugger/include REQUIRED)
 add_library(cuda_debugger_headers INTERFACE)
 target_include_directories(cuda_debugger_headers SYSTEM INTERFACE ${CUDA_DEBUGGER_INCLUDE_DIR})
+include(${CMAKE_CURRENT_LIST_DIR}/toml.cmake)
