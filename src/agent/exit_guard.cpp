@@ -1,5 +1,8 @@
 #include "agent/exit_guard.h"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <atomic>
 #include <cstdlib>
 
@@ -37,6 +40,7 @@ void before_exit() {
 // The exiting thread's destructors run before every exit handler, however late that was registered. This covers the
 // main thread, and guard_exit the others.
 [[gnu::constructor]] void guard_main_threads_exit() {
+  if (syscall(SYS_gettid) != getpid()) return;  // The thread that injects the agent ends, and the program does not.
   __cxa_thread_atexit_impl([](void*) { before_exit(); }, nullptr, static_cast<void*>(&__dso_handle));
 }
 

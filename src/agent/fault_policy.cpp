@@ -120,6 +120,11 @@ void arm_fault_policy() {
   }
 }
 
+void leave_faults_to_program() {
+  const char* wait_setting = std::getenv(kWaitVariable);
+  if (wait_setting != nullptr && std::strcmp(wait_setting, "1") == 0) hold_time = kNoLimit;
+}
+
 OnFault fault_policy() { return policy; }
 
 void note_attach() {

@@ -9,6 +9,9 @@ namespace warpsight::agent {
 void choose_fault_policy();
 void arm_fault_policy();
 
+// For an agent that comes after cuInit, when the driver can no longer be armed.
+void leave_faults_to_program();
+
 protocol::OnFault fault_policy();
 
 // The driver writes no dump once a debugger has attached.

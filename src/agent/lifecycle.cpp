@@ -15,6 +15,7 @@
 #include "agent/fault_policy.h"
 #include "agent/helper.h"
 #include "agent/hold.h"
+#include "agent/log.h"
 #include "agent/service.h"
 #include "agent/start_gate.h"
 #include "agent/system.h"
@@ -53,6 +54,8 @@ bool is_active() { return active; }
 void before_cuda_starts() {
   if (active) return;
   const std::scoped_lock lock(starting);
+  if (!is_prepared) start_log(std::getenv(protocol::kLogVariable));
+  write_log(LogLevel::kInfo, is_switched_off() ? "cuInit: switched off by NSIGHT_CUDA_DEBUGGER=0" : "cuInit");
   if (is_switched_off() || std::exchange(is_prepared, true)) return;
   find_helper();
   choose_fault_policy();
@@ -67,6 +70,15 @@ void after_cuda_started() {
   if (has_engine()) watch_fatal_pages();
   start_service();
   guard_exit();
+}
+
+void start_in_running_program() {
+  const std::scoped_lock lock(starting);
+  is_prepared = active = true;
+  leave_faults_to_program();
+  pthread_atfork(nullptr, nullptr, reset_after_fork);
+  guard_exit();
+  start_service();
 }
 
 }  // namespace warpsight::agent

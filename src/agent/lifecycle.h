@@ -11,4 +11,7 @@ bool is_active();
 void before_cuda_starts();
 void after_cuda_started();
 
+// In place of those two, for an agent that was injected.
+void start_in_running_program();
+
 }  // namespace warpsight::agent
