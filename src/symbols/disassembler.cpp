@@ -20,16 +20,6 @@ namespace {
 
 constexpr std::chrono::seconds kPatience{10};
 
-std::string find_nvdisasm() {
-  if (std::string chosen = environment_variable("WARPSIGHT_NVDISASM"); !chosen.empty()) return chosen;
-  const std::string folders =
-      environment_variable("PATH") + ":" + environment_variable("CUDA_HOME") + "/bin:/usr/local/cuda/bin";
-  for (const std::string_view folder : split(folders, ":")) {
-    if (std::string path = std::format("{}/nvdisasm", folder); access(path.c_str(), X_OK) == 0) return path;
-  }
-  fail("nvdisasm was not found; install it from the CUDA toolkit, or set WARPSIGHT_NVDISASM to its path");
-}
-
 std::vector<Instruction> parse_listing(std::string_view listing, std::size_t count) {
   std::vector<Instruction> instructions(count);
   for (const std::string_view untrimmed : split(listing, "\n")) {
@@ -48,6 +38,16 @@ std::vector<Instruction> parse_listing(std::string_view listing, std::size_t cou
 }
 
 }  // namespace
+
+std::string find_nvdisasm() {
+  if (std::string chosen = environment_variable("WARPSIGHT_NVDISASM"); !chosen.empty()) return chosen;
+  const std::string folders =
+      environment_variable("PATH") + ":" + environment_variable("CUDA_HOME") + "/bin:/usr/local/cuda/bin";
+  for (const std::string_view folder : split(folders, ":")) {
+    if (std::string path = std::format("{}/nvdisasm", folder); access(path.c_str(), X_OK) == 0) return path;
+  }
+  fail("nvdisasm was not found; install it from the CUDA toolkit, or set WARPSIGHT_NVDISASM to its path");
+}
 
 Instruction Instruction::parse(std::string_view text) {
   Instruction result;

@@ -20,6 +20,9 @@ struct Instruction {
   bool has(std::string_view modifier) const;
 };
 
+// Fails if there is none.
+std::string find_nvdisasm();
+
 // Runs NVIDIA's nvdisasm, which takes a third of a second to start.
 class Disassembler {
  public:
