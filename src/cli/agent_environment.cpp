@@ -5,26 +5,14 @@
 #include "base/environment.h"
 #include "base/failure.h"
 #include "base/text.h"
-#include "cli/support.h"
+#include "cli/configuration.h"
 #include "protocol/environment.h"
+#include "settings/values.h"
 
 namespace warpsight::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-fs::path agent_path() {
-  fs::path path =
-      (fs::read_symlink("/proc/self/exe").parent_path() / WARPSIGHT_AGENT_FROM_BIN / protocol::kAgentFileName)
-          .lexically_normal();
-  if (!fs::exists(path))
-    fail("the agent is missing from {}: install warpsight again, keeping its bin and lib folders together",
-         path.string());
-  if (path.string().find_first_of(":;$") != std::string::npos) {
-    fail("the loader cannot preload {}: move warpsight to a path without ':', ';' or '$'", path.string());
-  }
-  return path;
-}
 
 // The variable as it is, with `item` added at the end unless it is there.
 std::string extended(const char* name, const std::string& item) {
@@ -34,11 +22,11 @@ std::string extended(const char* name, const std::string& item) {
 }
 
 std::string on_fault_setting(const std::string& choice) {
-  if (choice == "report" || choice == "off" || choice == "hold") return choice;
-  if (!choice.starts_with("hold="))
-    throw WrongUsage(std::format("--on-fault: '{}' is not report, hold, hold=DURATION or off", choice));
-  return std::format("hold={}",
-                     std::chrono::ceil<std::chrono::seconds>(duration_option("--on-fault", choice.substr(5))).count());
+  try {
+    return on_fault_value(choice);
+  } catch (const Failure& failure) {
+    throw WrongUsage(std::format("--on-fault: {}", failure.what()));
+  }
 }
 
 // "train.py,rank=1" gives "name:train.py,rank:1".
@@ -60,6 +48,19 @@ std::string wait_setting(const std::string& choice) {
 }
 
 }  // namespace
+
+fs::path agent_path() {
+  fs::path path =
+      (fs::read_symlink("/proc/self/exe").parent_path() / WARPSIGHT_AGENT_FROM_BIN / protocol::kAgentFileName)
+          .lexically_normal();
+  if (!fs::exists(path))
+    fail("the agent is missing from {}: install warpsight again, keeping its bin and lib folders together",
+         path.string());
+  if (path.string().find_first_of(":;$") != std::string::npos) {
+    fail("the loader cannot preload {}: move warpsight to a path without ':', ';' or '$'", path.string());
+  }
+  return path;
+}
 
 Variables agent_environment(const AgentOptions& options) {
   const fs::path agent = agent_path();
@@ -86,6 +87,13 @@ Variables agent_environment(const AgentOptions& options) {
   }
   if (options.wait_for_debugger)
     variables.emplace_back(protocol::kWaitForDebuggerVariable, wait_setting(*options.wait_for_debugger));
+  // What came from --log or the settings file is in our own environment by now.
+  for (const char* name : {protocol::kOnFaultVariable, protocol::kOnFaultExecVariable,
+                           protocol::kSnapshotFolderVariable, protocol::kLogVariable, kNvdisasmVariable}) {
+    const std::string value = environment_variable(name);
+    if (!value.empty() && std::ranges::count(variables, name, &Variables::value_type::first) == 0)
+      variables.emplace_back(name, value);
+  }
   return variables;
 }
 

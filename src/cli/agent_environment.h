@@ -1,10 +1,14 @@
 #pragma once
 
+#include <filesystem>
+
+#include "base/environment.h"
 #include "cli/commands.h"
 
 namespace warpsight::cli {
 
-using Variables = std::vector<std::pair<std::string, std::string>>;
+// Fails if it is not beside the command.
+std::filesystem::path agent_path();
 
 // The variables that make a process and its descendants attachable, with what they hold now kept.
 Variables agent_environment(const AgentOptions& options);

@@ -38,9 +38,23 @@ struct ConsoleOptions {
   bool is_json = false;
 };
 
+struct PsOptions {
+  bool is_all = false;
+  bool is_watching = false;
+  bool is_json = false;
+};
+
+struct DoctorOptions {
+  std::optional<pid_t> pid;
+  std::optional<std::string> bundle;
+  std::optional<std::string> log;
+  bool is_json = false;
+};
+
 [[noreturn]] void run(const AgentOptions& options, const std::vector<std::string>& command);
 void env(const AgentOptions& options, bool is_json);
-void ps(bool is_json);
+void ps(const PsOptions& options);
+void doctor(const DoctorOptions& options);
 void report(const TargetOptions& options, const std::vector<std::string>& source_maps);
 void snapshot(const TargetOptions& options, const std::string& output);
 // These two return the exit status.

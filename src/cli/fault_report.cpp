@@ -7,6 +7,7 @@
 #include "base/child_process.h"
 #include "base/environment.h"
 #include "base/failure.h"
+#include "base/log.h"
 #include "cli/support.h"
 #include "host/agent_link.h"
 #include "model/fault_kind.h"
@@ -97,6 +98,8 @@ void fault_report(pid_t pid, bool has_dump) {
   const int last_ours = has_dump ? protocol::kReportDumpDescriptor : protocol::kReportLinkDescriptor;
   close_descriptors_from(last_ours + 1);
   for (int ours = protocol::kReportLinkDescriptor; ours <= last_ours; ours++) fcntl(ours, F_SETFD, FD_CLOEXEC);
+  start_inherited_log("fault-report");
+  write_log(LogLevel::kInfo, "started for process {}", pid);
   attempt(std::format("process {} had a GPU fault, but there is no report", pid), [&] { report_fault(pid, has_dump); });
 }
 

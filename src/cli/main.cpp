@@ -2,7 +2,9 @@
 #include <cstdlib>
 
 #include "cli/commands.h"
+#include "cli/configuration.h"
 #include "cli/support.h"
+#include "doctor/test_program.h"
 #include "session/engine_process.h"
 
 namespace warpsight::cli {
@@ -15,11 +17,15 @@ struct Arguments {
   AgentOptions agent;
   TargetOptions target;
   ConsoleOptions console;
+  PsOptions ps;
+  DoctorOptions doctor;
+  std::optional<std::string> log;
   std::vector<std::string> source_maps;
   std::string output;
   pid_t pid = 0;
   int status = 0;
   bool is_json = false;
+  bool is_injecting = false;
   bool is_recovering = false;
   bool has_dump = false;
 };
@@ -109,8 +115,20 @@ void define_commands(CLI::App& app, Arguments& given) {
   command->callback([&given] { env(given.agent, given.is_json); });
 
   command = app.add_subcommand("ps", "List the CUDA processes, each attachable or with the reason and the fix");
-  command->add_flag("--json", given.is_json, "Print JSON");
-  command->callback([&given] { ps(given.is_json); });
+  command->add_flag("--all", given.ps.is_all, "List the processes that do not use CUDA too");
+  command->add_flag("--watch", given.ps.is_watching, "Keep the list fresh, until Ctrl-C");
+  command->add_flag("--json", given.ps.is_json, "Print JSON");
+  command->callback([&given] { ps(given.ps); });
+
+  command = app.add_subcommand("doctor", "Check this machine, and one process if it is given");
+  command->add_option("PID", given.doctor.pid, "A process to check too")->type_name("");
+  command->add_option("--bundle", given.doctor.bundle, "Save the checks, versions and logs for a bug report")
+      ->type_name("FILE");
+  command->add_flag("--json", given.doctor.is_json, "Print JSON");
+  command->callback([&given] {
+    given.doctor.log = given.log;
+    doctor(given.doctor);
+  });
 
   command = add_target_command(app, "report", "Show where every GPU thread is, and why it stopped", given.target);
   command->add_flag("--full", given.target.is_full, "Unfold template arguments, library frames and long lists");
@@ -134,6 +152,30 @@ void define_commands(CLI::App& app, Arguments& given) {
   command->callback([&given] { release(given.pid, given.is_json); });
 }
 
+// For the commands that have been defined so far.
+void add_shared_options(CLI::App& app, Arguments& given) {
+  for (CLI::App* command : app.get_subcommands({})) {
+    if (command->get_option_no_throw("TARGET") != nullptr)
+      command->add_flag("--inject", given.is_injecting, "Load the agent into a process that was started without it");
+    command->add_option("--log", given.log, "Write a log: off, error, warning, info, debug or trace")
+        ->type_name("LEVEL[:FILE]");
+  }
+}
+
+// Runs between parsing and the command.
+void prepare(const CLI::App& command, Arguments& given) {
+  // The doctor reports bad settings and logs itself, and internal commands must not fail over them.
+  if (command.get_name() == "doctor" || command.get_group().empty()) return;
+  const Settings settings = load_settings();
+  export_settings(settings);
+  start_chosen_log(command.get_name(), given.log);
+  const bool is_slow = given.target.is_exact || (given.target.is_full && command.get_name() == "snapshot");
+  if (!given.target.timeout && !is_slow) given.target.timeout = settings.timeout;
+  for (std::vector<std::string>* maps : {&given.source_maps, &given.console.source_maps})
+    maps->insert(maps->end(), settings.source_maps.begin(), settings.source_maps.end());
+  if (given.is_injecting) inject(given.target);
+}
+
 // Not for users, and not listed.
 void define_internal_commands(CLI::App& app, Arguments& given) {
   CLI::App* command = app.add_subcommand("engine")->group("");
@@ -145,6 +187,8 @@ void define_internal_commands(CLI::App& app, Arguments& given) {
   command->add_option("PID", given.pid)->required();
   command->add_flag("--dump", given.has_dump);
   command->callback([&given] { fault_report(given.pid, given.has_dump); });
+
+  app.add_subcommand("test-program")->group("")->callback(run_test_program);
 }
 
 int parse_and_run(int argc, char** argv) {
@@ -154,7 +198,11 @@ int parse_and_run(int argc, char** argv) {
   Arguments given;
   define_commands(app, given);
   define_debugger_commands(app, given);
+  add_shared_options(app, given);
   define_internal_commands(app, given);
+  app.parse_complete_callback([&] {
+    for (const CLI::App* command : app.get_subcommands()) prepare(*command, given);
+  });
   try {
     app.parse(argc, argv);
     if (app.get_subcommands().empty()) throw WrongUsage("a command is needed");

@@ -5,6 +5,7 @@
 #include "base/json_text.h"
 #include "cli/support.h"
 #include "host/agent_link.h"
+#include "host/namespaces.h"
 #include "host/process_tree.h"
 #include "report/stack_text.h"
 
@@ -22,16 +23,17 @@ struct Row {
   std::string state;
   std::optional<Obstacle> obstacle;
   std::optional<protocol::Status> status;
+  std::vector<protocol::Gpu> gpus;
+  bool owns_context = false;
+  bool is_bystander = false;
 
-  std::span<const protocol::Gpu> gpus() const {
-    return status ? std::span(status->gpus).first(status->gpu_count) : std::span<const protocol::Gpu>();
-  }
   bool is_held() const { return status && status->is_held != 0; }
 };
 
 Row row_of(const ListedProcess& listed) {
   const Process& process = listed.process;
-  Row row{process.pid, process.parent, listed.depth, process.user_name(), process.command(), "attachable", {}, {}};
+  Row row{process.pid, process.parent, listed.depth,        process.user_name(), process.command(), "attachable", {},
+          {},          listed.gpus,    listed.owns_context, listed.is_bystander};
   if (const auto* obstacle = std::get_if<Obstacle>(&listed.diagnosis)) {
     row.obstacle = *obstacle;
     row.state = listed.is_launcher ? "launcher" : "not-attachable";
@@ -57,19 +59,30 @@ std::string_view name_of(OnFault policy) {
 }
 
 Json json_of(const Row& row) {
-  Json json{
-      {"pid", row.pid},         {"ppid", row.parent},    {"depth", row.depth}, {"user", row.user},
-      {"command", row.command}, {"gpus", Json::array()}, {"state", row.state}, {"attachable", row.status.has_value()},
-      {"reason", nullptr},      {"cause", nullptr},      {"fix", nullptr},     {"engine_pid", nullptr},
-      {"on_fault", nullptr},    {"hold", nullptr}};
-  for (const protocol::Gpu& gpu : row.gpus())
+  Json json{{"pid", row.pid},
+            {"ppid", row.parent},
+            {"depth", row.depth},
+            {"user", row.user},
+            {"command", row.command},
+            {"gpus", Json::array()},
+            {"state", row.state},
+            {"attachable", row.status.has_value()},
+            {"reason", nullptr},
+            {"cause", nullptr},
+            {"fix", nullptr},
+            {"engine_pid", nullptr},
+            {"on_fault", nullptr},
+            {"hold", nullptr},
+            {"owns_context", row.owns_context},
+            {"injectable", row.obstacle && row.obstacle->is_injectable}};
+  for (const protocol::Gpu& gpu : row.gpus)
     json["gpus"].push_back({{"id", gpu.ordinal}, {"pci_address", text_in(gpu.pci_address)}});
   if (row.obstacle)
-    json.update({{"reason", row.obstacle->code}, {"cause", row.obstacle->cause}, {"fix", row.obstacle->fix}});
+    json.update({{"reason", row.obstacle->reason.code}, {"cause", row.obstacle->cause}, {"fix", row.obstacle->fix}});
   if (!row.status) return json;
   const protocol::Status& status = *row.status;
   json["on_fault"] = name_of(status.on_fault);
-  if (status.engine_pid != 0) json["engine_pid"] = status.engine_pid;
+  if (const pid_t engine = outer_pid(row.pid, status.engine_pid); engine != 0) json["engine_pid"] = engine;
   if (row.is_held()) {
     json["hold"] = {
         {"reason", text_in(status.hold_reason)}, {"seconds_left", nullptr}, {"may_resume", status.may_resume != 0}};
@@ -79,8 +92,7 @@ Json json_of(const Row& row) {
 }
 
 std::optional<std::string> remark_on(const Row& row) {
-  if (row.obstacle && row.state != "launcher")
-    return std::format("It {} [{}]; {}.", row.obstacle->cause, row.obstacle->code, row.obstacle->fix);
+  if (row.obstacle && row.state != "launcher" && !row.is_bystander) return std::format("It {}.", row.obstacle->text());
   if (!row.status) return std::nullopt;
   if (row.is_held()) {
     const std::int32_t left = row.status->hold_seconds_left;
@@ -101,42 +113,71 @@ std::optional<std::string> remark_on(const Row& row) {
 }
 
 std::string table_of(const std::vector<Row>& rows) {
-  if (rows.empty()) return "No CUDA process is running. Start one with 'warpsight run -- COMMAND'.\n";
+  if (rows.empty())
+    return "No CUDA process is running. Start one with 'warpsight run -- COMMAND'; 'warpsight ps --all' lists the "
+           "rest, "
+           "and 'warpsight doctor' checks this machine.\n";
   std::vector<std::string> gpus;
   std::size_t gpu_width = 3;
   std::size_t user_width = 4;
   for (const Row& row : rows) {
     std::string& text = gpus.emplace_back();
-    for (const protocol::Gpu& gpu : row.gpus()) text += std::format("{}{}", text.empty() ? "" : ",", gpu.ordinal);
-    if (text.empty()) text = "-";
+    for (const protocol::Gpu& gpu : row.gpus) text += std::format("{}{}", text.empty() ? "" : ",", gpu.ordinal);
+    if (text.empty()) text = row.owns_context ? "?" : "-";
     gpu_width = std::max(gpu_width, text.size());
     user_width = std::max(user_width, row.user.size());
   }
   Page page(wants_colour(STDOUT_FILENO));
   const auto columns = [&](const auto& pid, std::string_view user, std::string_view gpu, std::string_view state,
                            std::string_view command) {
-    return std::format("{:>7}  {:{}}  {:{}}  {:14}  {}", pid, user, user_width, gpu, gpu_width, state, command);
+    return std::format("{:>8} {:{}}  {:{}}  {:14}  {}", pid, user, user_width, gpu, gpu_width, state, command);
   };
-  page.line(0, columns("PID", "USER", "GPU", "STATE", "COMMAND"), Page::Tone::kStrong);
+  page.line(0, columns("PID ", "USER", "GPU", "STATE", "COMMAND"), Page::Tone::kStrong);
   for (std::size_t i = 0; i < rows.size(); i++) {
     const Row& row = rows[i];
     const std::string branch = row.depth > 0 ? std::string(3 * (row.depth - 1), ' ') + "\\_ " : "";
-    page.line(0, columns(row.pid, row.user, gpus[i], row.state, branch + shortened(row.command, false)),
+    const std::string_view state = row.is_bystander && row.obstacle ? row.obstacle->reason.code : row.state;
+    page.line(0,
+              columns(std::format("{}{}", row.pid, row.owns_context ? '*' : ' '), row.user, gpus[i], state,
+                      branch + shortened(row.command, false)),
               row.is_held() ? Page::Tone::kAlarm : Page::Tone::kPlain);
     if (const auto remark = remark_on(row)) page.line(9, *remark, Page::Tone::kFaint);
   }
+  if (std::ranges::any_of(rows, &Row::owns_context)) page.line(0, "* owns a CUDA context", Page::Tone::kFaint);
   return page.text();
+}
+
+std::string listing(const PsOptions& options) {
+  const ProcessList list = list_processes(options.is_all ? Listing::kAll : Listing::kCuda);
+  std::vector<Row> rows;
+  std::ranges::transform(list.processes, std::back_inserter(rows), row_of);
+  if (!options.is_json) {
+    std::string text = table_of(rows);
+    for (const std::string& note : list.notes) text += note + "\n";
+    return text;
+  }
+  Json json{{"schema", 1}, {"processes", Json::array()}, {"notes", list.notes}};
+  for (const Row& row : rows) json["processes"].push_back(json_of(row));
+  return options.is_watching ? json.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n" : json_text(json);
+}
+
+// A terminal is drawn afresh. Anything else gets the list again whenever it has changed.
+[[noreturn]] void watch(const PsOptions& options) {
+  constexpr std::string_view kClearScreen = "\x1b[H\x1b[2J";
+  const bool redraws = !options.is_json && is_capable_terminal(STDOUT_FILENO);
+  for (std::string shown;; std::this_thread::sleep_for(std::chrono::seconds(1))) {
+    const std::string text = listing(options);
+    if (text == shown) continue;
+    print(std::format("{}{}", redraws ? kClearScreen : options.is_json || shown.empty() ? "" : "\n", text));
+    shown = text;
+  }
 }
 
 }  // namespace
 
-void ps(bool is_json) {
-  std::vector<Row> rows;
-  for (const ListedProcess& listed : list_cuda_processes()) rows.push_back(row_of(listed));
-  if (!is_json) return print(table_of(rows));
-  Json list = Json::array();
-  for (const Row& row : rows) list.push_back(json_of(row));
-  print(json_text({{"schema", 1}, {"processes", list}}));
+void ps(const PsOptions& options) {
+  if (options.is_watching) watch(options);
+  print(listing(options));
 }
 
 }  // namespace warpsight::cli

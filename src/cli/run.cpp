@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "base/failure.h"
+#include "base/log.h"
 #include "cli/agent_environment.h"
 #include "protocol/environment.h"
 
@@ -17,6 +18,7 @@ void run(const AgentOptions& options, const std::vector<std::string>& command) {
   arguments.reserve(command.size() + 1);
   for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
   arguments.push_back(nullptr);
+  write_log(LogLevel::kInfo, "running {} with the agent, which logs from its cuInit on", command.front());
   execvp(arguments.front(), arguments.data());
   fail("cannot run {}: {}; check its name, PATH and permissions", command.front(), error_text(errno));
 }

@@ -4,7 +4,10 @@
 
 #include "base/environment.h"
 #include "base/failure.h"
+#include "base/log.h"
 #include "base/text.h"
+#include "cli/agent_environment.h"
+#include "inject/inject.h"
 
 namespace warpsight::cli {
 namespace {
@@ -17,13 +20,16 @@ void print_error(std::string_view text) {
   }
 }
 
-bool is_capable_terminal(int descriptor) { return isatty(descriptor) != 0 && environment_variable("TERM") != "dumb"; }
-
 }  // namespace
 
 void print(std::string_view text) { write_all(STDOUT_FILENO, bytes_in(text), "to standard output"); }
 
-void complain(std::string_view text) { print_error(std::format("warpsight: {}\n", printable(text))); }
+void complain(std::string_view text) {
+  write_log(LogLevel::kError, "{}", text);
+  print_error(std::format("warpsight: {}\n", printable(text)));
+}
+
+bool is_capable_terminal(int descriptor) { return isatty(descriptor) != 0 && environment_variable("TERM") != "dumb"; }
 
 bool wants_colour(int descriptor) {
   return is_capable_terminal(descriptor) && environment_variable("NO_COLOR").empty();
@@ -42,6 +48,14 @@ OpenTarget open_target(const TargetOptions& options, bool is_slow) {
   const auto timeout =
       options.timeout ? duration_option("--timeout", *options.timeout) : (is_slow ? kSlowTimeout : kDefaultTimeout);
   return {options.target, timeout, options.is_exact ? CallerDetail::kExact : CallerDetail::kSampledIfMany};
+}
+
+void inject(const TargetOptions& options) {
+  const std::optional<pid_t> pid = pid_in(options.target);
+  if (!pid) throw WrongUsage("--inject is for a process, and '" + options.target + "' is not a pid");
+  const auto timeout = options.timeout ? duration_option("--timeout", *options.timeout) : kDefaultTimeout;
+  const Progress progress("Waiting for a thread at a safe point");
+  inject_agent(*pid, {agent_path(), std::filesystem::read_symlink("/proc/self/exe")}, timeout);
 }
 
 Progress::Progress(const std::string& activity) {

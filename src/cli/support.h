@@ -14,6 +14,7 @@ void print(std::string_view text);
 // "warpsight: ..." on standard error. It never fails.
 void complain(std::string_view text);
 
+bool is_capable_terminal(int descriptor);
 bool wants_colour(int descriptor);
 
 std::chrono::milliseconds duration_option(std::string_view flag, std::string_view text);
@@ -22,6 +23,9 @@ constexpr std::chrono::seconds kDefaultTimeout{10};
 
 // `is_slow` is for work that reads every thread of a live GPU, which takes minutes when it is full.
 OpenTarget open_target(const TargetOptions& options, bool is_slow);
+
+// For --inject: loads the agent into the target, unless it has one.
+void inject(const TargetOptions& options);
 
 // On a terminal, says what is going on once it has taken over a second, and clears the line at the end.
 class Progress {

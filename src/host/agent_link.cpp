@@ -5,18 +5,21 @@
 #include <algorithm>
 
 #include "base/failure.h"
-#include "host/process.h"
-#include "protocol/address.h"
+#include "base/log.h"
+#include "host/namespaces.h"
 
 namespace warpsight {
 
 std::optional<AgentLink> AgentLink::connect(pid_t pid) {
-  const protocol::Address address = protocol::address_of("agent", pid);
-  Descriptor socket(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  if (::connect(socket.get(), address.get(), address.length) != 0) return std::nullopt;
+  Descriptor socket = socket_beside(pid, SOCK_SEQPACKET);
+  if (!connect_as_known_user(pid, socket.get(), address_for("agent", pid))) return std::nullopt;
   if (const ucred peer = protocol::peer_of(socket.get()); peer.pid != pid) {
-    fail("process {} (user {}) has taken the socket of the agent of process {}: end it, and restart the program",
-         peer.pid, peer.uid, pid);
+    if (peer.pid == 0)
+      fail("a process of another container has the socket of process {}; 'ss -xlp' on the host shows it", pid);
+    fail(
+        "process {0} (user {1}) has taken the socket of the agent of process {2}: run 'kill {0}', and restart the "
+        "program",
+        peer.pid, peer.uid, pid);
   }
   return AgentLink(std::move(socket));
 }
@@ -24,6 +27,7 @@ std::optional<AgentLink> AgentLink::connect(pid_t pid) {
 void AgentLink::send(protocol::Operation operation, std::uint32_t value, std::string_view text) {
   protocol::Request request{.operation = operation, .value = value};
   text.copy(request.text.data(), request.text.size() - 1);
+  write_log(LogLevel::kDebug, "to the agent: operation {}, value {}", static_cast<int>(operation), value);
   ::send(socket_.get(), &request, sizeof request, MSG_NOSIGNAL);  // A failure shows when the reply is read.
 }
 
@@ -33,6 +37,7 @@ std::optional<protocol::Reply> AgentLink::receive() {
   if (size <= 0) return std::nullopt;
   if (size != sizeof reply || reply.version != protocol::kVersion)
     return protocol::Reply{.refusal = protocol::Refusal::kOtherVersion};
+  write_log(LogLevel::kDebug, "from the agent: refusal {}, value {}", static_cast<int>(reply.refusal), reply.value);
   reply.status.gpu_count = std::min<std::uint32_t>(reply.status.gpu_count, reply.status.gpus.size());
   reply.status.fault_page_count =
       std::min<std::uint32_t>(reply.status.fault_page_count, reply.status.fault_pages.size());

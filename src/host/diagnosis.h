@@ -2,22 +2,23 @@
 
 #include <variant>
 
+#include "host/nvml.h"
 #include "host/process.h"
+#include "host/reasons.h"
 #include "protocol/messages.h"
 
 namespace warpsight {
 
-// Why a process cannot be attached to.
-struct Obstacle {
-  std::string code;   // Stable: scripts match on it.
-  std::string cause;  // Completes "Process 123 ...".
-  std::string fix;
-};
-
 // The agent's status, or the reason why there is none to be had.
 using Diagnosis = std::variant<protocol::Status, Obstacle>;
 
-Diagnosis diagnose(const Process& process);
+// Without `gpu_users` it asks NVML itself, but only where an MPS daemon runs.
+Diagnosis diagnose(const Process& process, const std::vector<GpuUser>* gpu_users = nullptr);
+
+Obstacle cuda_not_started(const Process& process);
+
+// Fails if there is none.
+Process require_process(pid_t pid);
 
 // The process and its agent's status. Fails, with the cause and the fix, if it cannot be attached to.
 std::pair<Process, protocol::Status> require_agent(pid_t pid);

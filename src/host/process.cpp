@@ -1,53 +1,79 @@
 #include "host/process.h"
 
+#include <dirent.h>
 #include <pwd.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <charconv>
 #include <format>
 
 #include "base/descriptor.h"
 #include "base/text.h"
-#include "protocol/environment.h"
 
 namespace warpsight {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kNul("\0", 1);
+// A process can end at any moment, so errors end the listing quietly.
+std::vector<pid_t> numbers_in(const fs::path& folder) {
+  std::vector<pid_t> numbers;
+  DIR* listing = opendir(folder.c_str());
+  if (listing == nullptr) return numbers;
+  while (const dirent* entry = readdir(listing)) {
+    if (const auto number = number_in<pid_t>(entry->d_name); number > 0) numbers.push_back(number);
+  }
+  closedir(listing);
+  return numbers;
+}
+
+struct Status {
+  Process thread;
+  pid_t process = 0;
+  int threads = 0;
+};
+
+std::optional<Status> read_status(pid_t id) {
+  const std::optional<std::string> text = read_text(proc_path(id, "status"));
+  if (!text) return std::nullopt;
+  Status status;
+  Process& thread = status.thread;
+  thread.pid = thread.inner_pid = id;
+  for (const std::string_view line : split(*text, "\n")) {
+    const std::string_view key = line.substr(0, line.find(':'));
+    const std::string_view value = trimmed(line.substr(line.find(':') + 1));
+    if (key == "Name") thread.name = value;
+    if (key == "State" && !value.empty()) thread.state = value.front();
+    if (key == "Tgid") status.process = number_in<pid_t>(value);
+    if (key == "PPid") thread.parent = number_in<pid_t>(value);
+    if (key == "TracerPid") thread.tracer = number_in<pid_t>(value);
+    if (key == "NSpid") thread.inner_pid = number_in<pid_t>(value.substr(value.rfind('\t') + 1));
+    if (key == "Threads") status.threads = number_in<int>(value);
+    if (key == "CapEff") thread.capabilities = number_in<std::uint64_t>(value, 16);
+    if (key == "x86_Thread_features") thread.has_shadow_stack = value.find("shstk") != std::string_view::npos;
+    if (key == "Gid") thread.group = number_in<gid_t>(value.substr(value.find('\t') + 1));
+    for (const std::string_view group : split(key == "Groups" ? value : "", " "))
+      thread.other_groups.push_back(number_in<gid_t>(group));
+    if (key == "Uid") {
+      thread.real_user = number_in<uid_t>(value);
+      thread.user = number_in<uid_t>(value.substr(value.find('\t') + 1));
+    }
+  }
+  return status.process != 0 ? std::optional(status) : std::nullopt;
+}
+
+}  // namespace
 
 fs::path proc_path(pid_t pid, std::string_view file) { return std::format("/proc/{}/{}", pid, file); }
-
-template <typename Number>
-Number number_in(std::string_view text) {
-  Number number = 0;
-  std::from_chars(text.data(), text.data() + text.size(), number);
-  return number;
-}
-
-// A process can end at any moment, so errors end the listing quietly.
-template <typename Visit>
-void for_each_entry(const fs::path& folder, Visit visit) {
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
-    visit(entry->path());
-  }
-}
 
 fs::path link_target(const fs::path& link) {
   std::error_code ignored;
   return fs::read_symlink(link, ignored);
 }
 
-}  // namespace
-
 std::string Process::command() const {
   const std::string line = read_text(proc_path(pid, "cmdline")).value_or("");
   std::string joined;
-  for (const std::string_view word : split(line, kNul)) joined.append(joined.empty() ? "" : " ").append(word);
+  for (const std::string_view word : split(line, {"\0", 1})) joined.append(joined.empty() ? "" : " ").append(word);
   return joined.empty() ? name : joined;
 }
 
@@ -57,61 +83,28 @@ std::string Process::user_name() const {
 }
 
 std::optional<Process> find_process(pid_t pid) {
-  const std::optional<std::string> status = read_text(proc_path(pid, "status"));
-  if (!status) return std::nullopt;
-  Process process;
-  int threads = 0;
-  for (const std::string_view line : split(*status, "\n")) {
-    const std::string_view value = trimmed(line.substr(line.find(':') + 1));
-    if (line.starts_with("Name:")) process.name = value;
-    if (line.starts_with("State:") && !value.empty()) process.state = value.front();
-    if (line.starts_with("Tgid:")) process.pid = number_in<pid_t>(value);
-    if (line.starts_with("PPid:")) process.parent = number_in<pid_t>(value);
-    if (line.starts_with("Threads:")) threads = number_in<int>(value);
-    if (const auto users = line.starts_with("Uid:") ? split(value, "\t") : std::vector<std::string_view>();
-        users.size() >= 3) {
-      process.user = number_in<uid_t>(users[1]);
-    }
-  }
-  if (process.pid == 0 || (process.state == 'Z' && threads <= 1)) return std::nullopt;
-  return process.pid == pid ? process : find_process(process.pid);
+  const std::optional<Status> status = read_status(pid);
+  if (!status || (status->thread.state == 'Z' && status->threads <= 1)) return std::nullopt;
+  return status->process == pid ? status->thread : find_process(status->process);
 }
 
-std::vector<Process> all_processes() {
-  std::vector<Process> all;
-  for_each_entry("/proc", [&all](const fs::path& path) {
-    const auto pid = number_in<pid_t>(path.filename().native());
-    if (auto process = pid > 0 ? find_process(pid) : std::nullopt) all.push_back(std::move(*process));
-  });
-  return all;
+std::optional<Process> find_thread(pid_t thread) {
+  const std::optional<Status> status = read_status(thread);
+  return status ? std::optional(status->thread) : std::nullopt;
 }
 
-std::optional<Libraries> libraries_of(pid_t pid) {
-  const std::optional<std::string> maps = read_text(proc_path(pid, "maps"));
-  if (!maps) return std::nullopt;
-  return Libraries{maps->find(protocol::kAgentFileName) != std::string::npos,
-                   maps->find("/libcuda.so") != std::string::npos};
+std::vector<Process> ancestors_of(const Process& process) {
+  constexpr std::size_t kDeepest = 1000;  // Pids can be reused while we read.
+  std::vector<Process> ancestors;
+  for (auto next = find_process(process.parent); next && ancestors.size() < kDeepest; next = find_process(next->parent))
+    ancestors.push_back(*next);
+  return ancestors;
 }
 
-std::optional<std::string> start_variable(pid_t pid, std::string_view name) {
-  const std::string environment = read_text(proc_path(pid, "environ")).value_or("");
-  for (const std::string_view entry : split(environment, kNul)) {
-    if (entry.starts_with(name) && entry.substr(name.size()).starts_with('='))
-      return std::string(entry.substr(name.size() + 1));
-  }
-  return std::nullopt;
-}
+std::vector<pid_t> all_pids() { return numbers_in("/proc"); }
+std::vector<pid_t> threads_of(pid_t pid) { return numbers_in(proc_path(pid, "task")); }
 
-bool has_gpu_open(pid_t pid) {
-  bool is_open = false;
-  for_each_entry(proc_path(pid, "fd"),
-                 [&is_open](const fs::path& link) { is_open |= link_target(link) == "/dev/nvidiactl"; });
-  return is_open;
-}
-
-bool shares_namespace(pid_t pid, std::string_view kind) {
-  return link_target(proc_path(pid, "ns") / kind) == link_target(fs::path("/proc/self/ns") / kind);
-}
+bool has_capability(int capability) { return find_process(getpid()).value_or(Process()).has_capability(capability); }
 
 ProcessFacts facts_of(pid_t pid) {
   std::array<char, 256> host{};

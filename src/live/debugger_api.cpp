@@ -7,27 +7,29 @@
 #include <array>
 
 #include "base/failure.h"
+#include "base/log.h"
+#include "host/machine.h"
+#include "live/api_trace.h"
 
 namespace warpsight {
 namespace {
 
-// The table of an older driver ends early, so nothing newer than this may be called.
-constexpr std::pair<std::uint32_t, std::uint32_t> kOldestApi{12, 8};
+template <typename Wanted>
+Wanted required(std::variant<Wanted, Obstacle> found) {
+  if (const auto* obstacle = std::get_if<Obstacle>(&found)) throw Failure(obstacle->text());
+  return std::get<Wanted>(std::move(found));
+}
 
 }  // namespace
 
-DebuggerApi::DebuggerApi() : library_(dlopen("libcuda.so.1", RTLD_NOW)) {
-  if (library_ == nullptr)
-    fail("cannot load the CUDA driver ({}); give warpsight the program's LD_LIBRARY_PATH", dlerror());
-  std::uint32_t major = 0;
-  std::uint32_t minor = 0;
-  check(
-      reinterpret_cast<decltype(&cudbgGetAPIVersion)>(symbol("cudbgGetAPIVersion"))(&major, &minor, &driver_revision_),
-      "ask for the Debugger API's version");
-  if (std::pair(major, minor) < kOldestApi) {
-    fail("the driver has Debugger API {}.{}, and {}.{} is the oldest that works: update the driver", major, minor,
-         kOldestApi.first, kOldestApi.second);
-  }
+DebuggerApi::DebuggerApi() {
+  const Driver driver = required(load_driver());
+  required(load_debugger_library(driver));
+  library_ = driver.library;
+  driver_revision_ = driver.api_revision;
+  std::uint32_t major = driver.api_major;
+  std::uint32_t minor = driver.api_minor;
+  write_log(LogLevel::kInfo, "{} has Debugger API {}.{}.{}", driver.path.string(), major, minor, driver_revision_);
   revision_ = driver_revision_;
   if (revision_ > CUDBG_API_VERSION_REVISION) {
     major = CUDBG_API_VERSION_MAJOR;
@@ -38,7 +40,8 @@ DebuggerApi::DebuggerApi() : library_(dlopen("libcuda.so.1", RTLD_NOW)) {
   *static_cast<std::uint32_t*>(symbol("cudbgApiClientRevision")) = revision_;
   *static_cast<std::uint32_t*>(symbol("cudbgSessionId")) = 0;
   check(reinterpret_cast<decltype(&cudbgGetAPI)>(symbol("cudbgGetAPI"))(major, minor, revision_, &table_),
-        "open the Debugger API, which needs the driver's libcudadebugger.so.1");
+        "open the Debugger API");
+  if (is_logged(LogLevel::kTrace)) table_ = traced(table_);
 }
 
 void* DebuggerApi::symbol(const char* name) const {
@@ -68,9 +71,7 @@ void DebuggerApi::check(CUDBGResult result, std::string_view doing) const {
   const bool has_watchdog =
       result == CUDBG_ERROR_ALL_DEVICES_WATCHDOGGED || result == CUDBG_ERROR_SOME_DEVICES_WATCHDOGGED;
   fail("the driver could not {}: {}{}{}{}", doing, cudbgGetErrorString(result), detail.front() != 0 ? ", " : "",
-       detail.data(),
-       has_watchdog ? "; a GPU that drives a display cannot be stopped, so choose another with CUDA_VISIBLE_DEVICES"
-                    : "");
+       detail.data(), has_watchdog ? "; " + watchdog_obstacle("the GPU").text() : "");
 }
 
 }  // namespace warpsight

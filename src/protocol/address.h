@@ -18,16 +18,22 @@ struct Address {
   const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&name); }
 };
 
-// `role` is "agent" or "engine". Containers that share a network may share pids, so the name has the pid namespace.
-inline Address address_of(const char* role, pid_t pid) {
-  std::array<char, 40> pid_namespace{};
-  if (readlink("/proc/self/ns/pid", pid_namespace.data(), pid_namespace.size() - 1) < 0) pid_namespace.fill(0);
+// `role` is "agent" or "engine". Containers that share a network may share pids, so the name has the pid namespace, as
+// /proc/PID/ns/pid spells it, and the pid that the process has in there.
+inline Address address_in(const char* pid_namespace, const char* role, pid_t pid) {
   Address address;
   address.name.sun_family = AF_UNIX;
   const int length = std::snprintf(address.name.sun_path + 1, sizeof address.name.sun_path - 1, "warpsight/%s/%s/%d",
-                                   role, pid_namespace.data(), pid);
+                                   role, pid_namespace, pid);
   address.length = offsetof(sockaddr_un, sun_path) + 1 + length;
   return address;
+}
+
+// For a process in the caller's own pid namespace.
+inline Address address_of(const char* role, pid_t pid) {
+  std::array<char, 40> pid_namespace{};
+  if (readlink("/proc/self/ns/pid", pid_namespace.data(), pid_namespace.size() - 1) < 0) pid_namespace.fill(0);
+  return address_in(pid_namespace.data(), role, pid);
 }
 
 // The other end of a connection; the user is -1 if the system does not say.

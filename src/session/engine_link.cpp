@@ -5,9 +5,10 @@
 #include <thread>
 
 #include "base/failure.h"
+#include "base/log.h"
 #include "host/agent_link.h"
 #include "host/diagnosis.h"
-#include "protocol/address.h"
+#include "host/namespaces.h"
 #include "session/engine_process.h"
 
 namespace warpsight {
@@ -21,13 +22,13 @@ constexpr int kMostEngineStarts = 3;
 EngineLink::EngineLink(pid_t pid, std::chrono::milliseconds timeout)
     : timeout_(timeout), deadline_(Clock::now() + timeout) {
   std::tie(process_, status_before_) = require_agent(pid);
-  const protocol::Address address = protocol::address_of("engine", process_.pid);
+  const protocol::Address address = address_for("engine", process_.pid);
   // An engine that is detaching takes no one in, and drops its backlog when it ends.
   for (int starts = 0; !has_joined_; has_joined_ = try_to_join()) {
     if (Clock::now() >= deadline_ || starts == kMostEngineStarts) explain_silence();
     const Descriptor listener = listen_as_engine(process_.pid);
-    channel_ = Channel(Descriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)));
-    if (connect(channel_.descriptor(), address.get(), address.length) != 0) {
+    channel_ = Channel(socket_beside(process_.pid, SOCK_STREAM));
+    if (!connect_as_known_user(process_.pid, channel_.descriptor(), address)) {
       std::this_thread::sleep_for(std::chrono::milliseconds(5));
     } else if (listener) {
       start_engine(process_.pid, listener);
@@ -38,6 +39,7 @@ EngineLink::EngineLink(pid_t pid, std::chrono::milliseconds timeout)
            process_.pid);
     }
   }
+  write_log(LogLevel::kInfo, "joined the engine of process {}", process_.pid);
 }
 
 bool EngineLink::try_to_join() {

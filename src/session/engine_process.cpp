@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,6 +12,9 @@
 
 #include "base/child_process.h"
 #include "base/failure.h"
+#include "base/log.h"
+#include "host/diagnosis.h"
+#include "host/namespaces.h"
 #include "protocol/environment.h"
 #include "session/engine_server.h"
 
@@ -50,21 +54,28 @@ void start_engine(pid_t target, const Descriptor& listener) {
 }
 
 void run_engine(pid_t target, bool is_recovering) {
+  close_descriptors_from(is_recovering ? kListenerDescriptor : kListenerDescriptor + 1);
+  start_inherited_log("engine");
+  const Move move(require_process(target));
   const pid_t child = fork();
   if (child < 0) fail_errno("cannot start the engine");
   if (child > 0) _exit(0);
   setsid();
+  const pid_t inner_target = move.finish();
+  // Listening again makes the socket ours in the eyes of clients, in case our user has changed.
+  if (!is_recovering) listen(kListenerDescriptor, SOMAXCONN);
   prctl(PR_SET_NAME, protocol::kEngineProcessName, 0, 0, 0);
   std::filesystem::current_path("/");
   dup2(STDIN_FILENO, STDERR_FILENO);
-  close_descriptors_from(is_recovering ? kListenerDescriptor : kListenerDescriptor + 1);
   // These are the client's choices for its own programs, and have no bearing on the target.
   for (const char* name : {"CUDA_VISIBLE_DEVICES", "CUDA_INJECTION64_PATH"}) unsetenv(name);
   setenv(protocol::kSwitchVariable, "0", 1);
 
+  write_log(LogLevel::kInfo, "started for process {}{}", target, is_recovering ? ", to recover it" : "");
   Descriptor signals = take_over_signals();
-  Descriptor listener = is_recovering ? listen_after_dead_engine(target) : Descriptor(kListenerDescriptor);
-  if (listener) EngineServer(target, std::move(listener), std::move(signals)).run();
+  Descriptor listener = is_recovering ? listen_after_dead_engine(inner_target) : Descriptor(kListenerDescriptor);
+  if (listener) EngineServer(inner_target, std::move(listener), std::move(signals)).run();
+  write_log(LogLevel::kInfo, "done with process {}", target);
 }
 
 }  // namespace warpsight

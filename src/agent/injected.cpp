@@ -1,0 +1,68 @@
+// Starts an agent that --inject has loaded into a program in which CUDA already runs. It has seen no driver call, and
+// the program keeps the entry points that it has, so it never will.
+#include <dlfcn.h>
+
+#include <atomic>
+
+#include "agent/contexts.h"
+#include "agent/driver.h"
+#include "agent/exit_guard.h"
+#include "agent/helper.h"
+#include "agent/imports.h"
+#include "agent/lifecycle.h"
+#include "agent/log.h"
+#include "agent/system.h"
+
+extern "C" int __cxa_atexit(void (*)(void*), void*, void*) noexcept;  // NOLINT(bugprone-reserved-identifier)
+
+namespace warpsight::agent {
+namespace {
+
+constexpr Milliseconds kDriverPatience = 500;
+
+constinit std::atomic<bool> has_begun = false;
+constinit std::atomic<bool> knows_contexts = false;
+
+// The driver lists no others. Runtimes use these.
+void remember_primary_contexts() {
+  int devices = 0;
+  call_driver("cuDeviceGetCount", &devices);
+  for (int device = 0; device < devices; device++) {
+    unsigned flags = 0;
+    int is_in_use = 0;
+    void* context = nullptr;
+    call_driver("cuDevicePrimaryCtxGetState", device, &flags, &is_in_use);
+    if (is_in_use == 0 || call_driver("cuDevicePrimaryCtxRetain", &context, device) != kSuccess) continue;
+    remember_context(context, device);
+    call_driver("cuDevicePrimaryCtxRelease_v2", device);
+  }
+  knows_contexts = true;
+}
+
+int register_behind_guard(void (*handler)(void*), void* argument, void* library) {
+  const int result = __cxa_atexit(handler, argument, library);
+  guard_exit();
+  return result;
+}
+
+// The main thread has no destructor of ours, so the guard must be registered after every exit handler of the library.
+void guard_debugger_library() {
+  redirect_import(dlopen("libcudadebugger.so.1", RTLD_LAZY), "__cxa_atexit",
+                  reinterpret_cast<void*>(register_behind_guard));
+}
+
+}  // namespace
+
+extern "C" [[gnu::visibility("default")]] void warpsight_start_injected(const char* helper, const char* log) {
+  if (is_active() || has_begun.exchange(true)) return;
+  start_log(*log != 0 ? log : std::getenv(protocol::kLogVariable));
+  write_log(LogLevel::kInfo, "injected");
+  use_helper(helper);
+  guard_debugger_library();
+  start_in_running_program();
+  // On a thread of its own, as the driver may be blocked behind a hung kernel.
+  if (start_thread(remember_primary_contexts, "warpsight-check"))
+    wait_for(kDriverPatience, [] { return knows_contexts.load(); });
+}
+
+}  // namespace warpsight::agent
