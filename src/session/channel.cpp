@@ -3,7 +3,7 @@
 #include <poll.h>
 
 #include "base/byte_reader.h"
-#include "protocol/address.h"
+#include "host/namespaces.h"
 
 namespace warpsight {
 
@@ -41,8 +41,8 @@ std::optional<Bytes> Channel::receive(Deadline deadline, std::uint64_t largest) 
 }
 
 Descriptor listen_as_engine(pid_t pid) {
-  const protocol::Address address = protocol::address_of("engine", pid);
-  Descriptor listener(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  const protocol::Address address = address_for("engine", pid);
+  Descriptor listener = socket_beside(pid, SOCK_STREAM);
   if (bind(listener.get(), address.get(), address.length) != 0 || listen(listener.get(), 64) != 0) return {};
   return listener;
 }

@@ -24,7 +24,11 @@ void LiveSession::resume_from_hold() { link_.call<void>(EngineRequest::kResumeFr
 void LiveSession::write_full_dump(const std::filesystem::path& path) {
   link_.call<void>(EngineRequest::kWriteFullDump, path.string());
 }
-ProcessFacts LiveSession::process() { return link_.call<ProcessFacts>(EngineRequest::kProcess); }
+ProcessFacts LiveSession::process() {
+  auto facts = link_.call<ProcessFacts>(EngineRequest::kProcess);
+  facts.pid = pid();  // In a container, the engine knows it by another.
+  return facts;
+}
 std::vector<Module> LiveSession::modules() { return link_.call<std::vector<Module>>(EngineRequest::kModules); }
 SharedBytes LiveSession::image(const Module& module) {
   return SharedBytes::own(link_.call<Bytes>(EngineRequest::kImage, module));
