@@ -106,6 +106,7 @@ class Lab:
         self.started = []
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("WARPSIGHT_ON", "NSIGHT_", "LD_PRELOAD"))}
         self.environment = inherited | {"XDG_STATE_HOME": str(folder / "state"), "STANDIN_DIR": str(folder)}
+        self.environment |= {"XDG_CONFIG_HOME": str(folder / "config"), "WARPSIGHT_LOG": ""}
         self.environment["TRITON_CACHE_DIR"] = str(folder / "triton")
         if not is_gpu:
             self.environment["LD_LIBRARY_PATH"] = str(SUPPORT / "standin")
