@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import debugger, faults, overhead, reports
+from bench import debugger, faults, overhead, reports, unprepared
 
 BENCHMARKS = {
     "pytorch": reports.pytorch,
@@ -15,6 +15,8 @@ BENCHMARKS = {
     "overhead": overhead.overhead,
     "steps": debugger.steps,
     "conditions": debugger.conditions,
+    "ps": unprepared.ps,
+    "inject": unprepared.inject,
 }
 
 

@@ -63,3 +63,4 @@ endif()
 
 add_custom_target(test_support DEPENDS ${corpus} standin_jni standin_driver standin_dump_writer standin_uvm_tools standin_program
   standin_program_linked standin_program_asan deny_ptrace print_frames)
+include(diagnosis.cmake)

@@ -1,5 +1,6 @@
 import re
 
+from tests.support.diagnosis import standin
 from tests.support.scenarios import ROOT, SCENARIOS
 
 
@@ -9,7 +10,7 @@ def test_every_command_and_flag_is_in_the_reference(lab):
     assert "report" in commands
     for command in commands:
         (text,) = [text for title, text in sections.items() if f"`{command}`" in title]
-        for flag in set(re.findall(r"--[a-z-]+", lab.command(command, "--help").stdout)) - {"--help"}:
+        for flag in set(re.findall(r"--[a-z-]+", lab.command(command, "--help").stdout)) - {"--help", "--log"}:
             assert flag in text, (command, flag)
 
 
@@ -24,8 +25,39 @@ def test_every_json_field_is_described(lab):
     assert keys(reports) <= described
 
 
-def test_every_reason_code_and_fault_kind_is_described():
-    for source, page in (("src/host/diagnosis.cpp", "docs/commands.md"), ("src/model/fault_kind.*", "docs/faults.md")):
-        names = {name for path in ROOT.glob(source) for name in re.findall(r'\{"([a-z-]+)",', path.read_text())}
-        assert len(names) > 8
-        assert {name for name in names if f"`{name}`" not in (ROOT / page).read_text()} == set()
+def test_every_fault_kind_is_described():
+    names = {
+        name for path in ROOT.glob("src/model/fault_kind.*") for name in re.findall(r'\{"([a-z-]+)",', path.read_text())
+    }
+    assert len(names) > 8
+    assert {name for name in names if f"`{name}`" not in (ROOT / "docs/faults.md").read_text()} == set()
+
+
+def test_every_reason_code_has_an_entry_with_a_fix():
+    reasons = dict(re.findall(r'ReasonCode (k\w+)\{"([a-z0-9-]+)"\}', (ROOT / "src/host/reasons.h").read_text()))
+    page = (ROOT / "docs/troubleshooting.md").read_text()
+    entries = dict(re.findall(r"^### `(.*)`\n((?:(?!#).*\n)*)", page, re.M))
+    assert len(reasons) > 30
+    assert set(entries) == set(reasons.values())
+    assert [code for code, text in entries.items() if "\nFix: " not in text] == []
+    sources = "".join(path.read_text() for path in ROOT.glob("src/*/*") if path.name != "reasons.h")
+    assert set(re.findall(r"reason::(k\w+)", sources)) == set(reasons)
+    assert not re.search(r'(ReasonCode|Obstacle) ?\{+"', sources), "a code belongs in reasons.h"
+
+
+def test_every_setting_and_check_is_described(lab):
+    keys = re.findall(
+        r'"([a-z-]+)"', re.search(r"kKeys\{(.*?)\}", (ROOT / "src/settings/settings.cpp").read_text(), re.S)[1]
+    )
+    page = (ROOT / "docs/settings.md").read_text()
+    assert set(re.findall(r"^\| `([a-z-]+)` \|", page.split("## Logs")[0], re.M)) == set(keys)
+    (lab.folder / "warpsight").mkdir()
+    (lab.folder / "warpsight/config.toml").write_text(re.search(r"```toml\n(.*?)```", page, re.S)[1])
+    assert lab.json("env", XDG_CONFIG_HOME=str(lab.folder), HOME=str(lab.folder))["WARPSIGHT_ON_FAULT"].startswith(
+        "hold"
+    )
+
+    program = lab.start("calls").wait_for("ready")
+    doctor, ps = lab.json("doctor", program.pid, **standin(lab)), lab.json("ps")
+    names = {check["name"] for check in doctor["checks"]}.union(doctor, doctor["checks"][0], ps, ps["processes"][0])
+    assert names <= set(re.findall(r"`([\w-]+)`", (ROOT / "docs/commands.md").read_text()))

@@ -91,7 +91,11 @@ def test_the_agent_does_not_pose_as_the_driver(lab):
 def test_the_agent_exports_and_needs_only_what_it_must():
     agent = BUILD / "lib/warpsight/libwarpsight-agent.so"
     exported = subprocess.check_output(["nm", "-D", "--defined-only", "-j", agent], text=True).split()
-    assert {name for name in exported if not name.startswith("cu")} == {"dlsym", "__asan_default_options"}
+    assert {name for name in exported if not name.startswith("cu")} == {
+        "dlsym",
+        "__asan_default_options",
+        "warpsight_start_injected",
+    }
     needed = [
         line for line in subprocess.check_output(["readelf", "-d", agent], text=True).splitlines() if "NEEDED" in line
     ]

@@ -1,0 +1,49 @@
+// The driver calls that only `doctor` and an injected agent make, and the driver's own thread.
+#include <poll.h>
+#include <pthread.h>
+
+#include <atomic>
+#include <cstdint>
+#include <cstdio>
+#include <thread>
+
+#define EXPORT extern "C" [[gnu::visibility("default")]]
+
+extern "C" void standin_signal();
+
+EXPORT int cuDeviceGetName(char* name, int size, int) { return std::snprintf(name, size, "Stand-in") < 0 ? 1 : 0; }
+
+EXPORT int cuDevicePrimaryCtxGetState(int device, unsigned*, int* is_in_use) {
+  *is_in_use = device == 0 ? 1 : 0;
+  return 0;
+}
+
+EXPORT int cuDevicePrimaryCtxRelease_v2(int) { return 0; }
+EXPORT int cuModuleLoadData(void**, const void*) { return 0; }
+EXPORT int cuModuleGetFunction(void**, void*, const char*) { return 0; }
+
+EXPORT int cuMemHostAlloc(void** memory, std::size_t, unsigned) {
+  static std::uint64_t only_allocation;
+  *memory = &only_allocation;
+  return 0;
+}
+
+// Plays the doctor's kernel, which sets its first flag and runs until the second is set.
+EXPORT int cuLaunchKernel(void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*,
+                          void** arguments, void**) {
+  std::thread([flags = *static_cast<std::atomic<std::uint32_t>**>(arguments[0])] {
+    for (flags[0] = 1; flags[1] == 0;) poll(nullptr, 0, 1);
+    standin_signal();
+  }).detach();
+  return 0;
+}
+
+// The real driver starts one with its first context.
+EXPORT void standin_start_event_thread() {
+  const auto wait_for_events = [](void*) -> void* {
+    while (true) poll(nullptr, 0, 100);
+  };
+  pthread_t thread{};
+  pthread_create(&thread, nullptr, wait_for_events, nullptr);
+  pthread_setname_np(thread, "cuda-EvtHandlr");
+}
