@@ -20,7 +20,8 @@ struct Settings {
   bool operator==(const Settings&) const = default;
 };
 
-constexpr std::size_t kLargestSettingsFile = 64 << 10;
+// toml++ recurses once for each part of a dotted key, so a larger file could overflow the stack.
+constexpr std::size_t kLargestSettingsFile = 16 << 10;
 
 // Null if neither XDG_CONFIG_HOME nor HOME says where.
 std::optional<std::filesystem::path> settings_path();

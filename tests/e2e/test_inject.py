@@ -330,7 +330,7 @@ def test_root_attaches_to_a_rootless_container(public_lab, as_root):
     lab.prefix = []
     inject(lab, pid)
     lab.command("snapshot", pid, "-o", "small.core")
-    print(lab.refusal("snapshot", pid, "--full", "-o", "full.core"))
+    assert "could not write the dump" in lab.refusal("snapshot", pid, "--full", "-o", "full.core")
     assert_ends_well(program, pid)
 
 

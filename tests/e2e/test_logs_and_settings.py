@@ -135,7 +135,7 @@ def test_the_timeout_and_source_maps_of_the_file(lab, settings):
         ),
         (b"\non-fault = hold\n", ":2: "),
         ('on-fault = "off"'.encode("utf-16"), " is not UTF-8"),
-        (b"#" * 70000, " is over the limit of 64.0 KiB"),
+        (b"#" * 70000, " is over the limit of 16.0 KiB"),
         (b'"\\u001b[2J" = 1', ":1: there is no setting '\\x1b[2J'"),
     ],
     ids=range(6),
