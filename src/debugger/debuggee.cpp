@@ -1,6 +1,7 @@
 #include "debugger/debuggee.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/failure.h"
 #include "model/fault_kind.h"

@@ -1,6 +1,7 @@
 #include "debugger/debugger.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/faults.h"
 #include "model/fault_kind.h"

@@ -1,5 +1,7 @@
 // The part of Debugger that moves the GPU.
+
 #include <algorithm>
+#include <utility>
 
 #include "debugger/debugger.h"
 #include "model/fault_kind.h"
