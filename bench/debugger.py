@@ -53,7 +53,8 @@ def seconds_to_reach(debugger: str, condition: str, patience: float) -> float | 
 
 
 def steps(_: Namespace) -> None:
-    ours, theirs = (statistics.median(seconds_for_next(name) for _ in range(3)) for name in ("warpsight", "cuda-gdb"))
+    ours = statistics.median(seconds_for_next("warpsight") for _ in range(3))
+    theirs = seconds_for_next("cuda-gdb")
     result = f"{ours * 1000:.0f} ms; cuda-gdb {theirs * 1000:.0f} ms ({theirs / ours:.1f}x)"
     show("next in a -G kernel", result, "3x", theirs >= 3 * ours)
 

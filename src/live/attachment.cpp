@@ -136,7 +136,9 @@ void Attachment::handle(const CUDBGEvent& event) {
     case CUDBG_EVENT_FUNCTIONS_LOADED: {
       const auto image = images_.find({DeviceId{cases.functionsLoaded.dev}, ModuleId{cases.functionsLoaded.module}});
       note_load();
-      if (image != images_.end()) image->second.module.revision = code_revision_;
+      if (image == images_.end()) break;
+      image->second.module.revision = code_revision_;
+      image->second.lazily_loaded += cases.functionsLoaded.count;
       break;
     }
     case CUDBG_EVENT_ELF_IMAGE_UNLOADED:

@@ -82,12 +82,13 @@ void LiveGpu::read_warps(Device& device) {
   CUDBGDeviceInfoSizes sizes{};
   api_.check(api_->getDeviceInfoSizes(raw(device.id), &sizes), "list the warps");
   WarpTable& table = tables_.try_emplace(device.id, device.id, device.shape.sms, sizes).first->second;
-  Bytes buffer(table.buffer_size());
+  // It has megabytes, of which a step needs a few hundred bytes.
+  const auto buffer =
+      std::make_unique_for_overwrite<std::uint8_t[]>(table.buffer_size());  // NOLINT(modernize-avoid-c-arrays)
   std::uint32_t length = 0;
-  api_.check(api_->getDeviceInfo(raw(device.id), CUDBG_RESPONSE_TYPE_FULL, buffer.data(), table.buffer_size(), &length),
+  api_.check(api_->getDeviceInfo(raw(device.id), CUDBG_RESPONSE_TYPE_FULL, buffer.get(), table.buffer_size(), &length),
              "list the warps");
-  buffer.resize(length);
-  table.apply(buffer);
+  table.apply({buffer.get(), std::min(length, table.buffer_size())});
   device.warps = table.warps();
   for (Warp& warp : device.warps) {
     if (forgiven_.contains(warp.ref)) warp.trapped = 0;
@@ -155,6 +156,16 @@ SharedBytes LiveGpu::image(const Module& module) {
                                        bytes.data(), bytes.size()),
              "give its image");
   return SharedBytes::own(std::move(bytes));
+}
+
+std::vector<CUDBGLoadedFunctionInfo> LiveGpu::loaded_functions(const Module& module) {
+  const auto known = attachment_.images().find({module.device, module.id});
+  if (known == attachment_.images().end() || known->second.lazily_loaded == 0) return {};
+  std::vector<CUDBGLoadedFunctionInfo> functions(known->second.lazily_loaded);
+  if (api_->getLoadedFunctionInfo(raw(module.device), known->second.handle, functions.data(), 0,
+                                  known->second.lazily_loaded) != CUDBG_SUCCESS)
+    return {};
+  return functions;
 }
 
 std::vector<std::optional<CallChain>> LiveGpu::callers(std::span<const LaneRef> lanes) {

@@ -25,6 +25,7 @@ enum class EngineRequest : std::uint32_t {
   kParameters,
   kWriteFullDump,
   kContexts,
+  kLoadedFunctions,
   kRegisterColumn,
   kRead,
 

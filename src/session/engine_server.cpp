@@ -134,6 +134,7 @@ Bytes EngineServer::answer(Client& client, EngineRequest request, ByteReader& ar
       client.deadline = Deadline::max();
       return {};
     case kContexts: return pack(gpu_->contexts());
+    case kLoadedFunctions: return pack(gpu_->loaded_functions(get<Module>(arguments)));
     case kRegisterColumn: return pack(wire::apply(arguments, *gpu_, &LiveGpu::register_column));
     case kRead: return pack(wire::apply(arguments, *gpu_, &LiveGpu::read));
     case kProcess: return pack(gpu_->process());

@@ -1,5 +1,7 @@
 #include "session/live_session.h"
 
+#include "symbols/relocation.h"
+
 namespace warpsight {
 namespace {
 
@@ -31,7 +33,9 @@ ProcessFacts LiveSession::process() {
 }
 std::vector<Module> LiveSession::modules() { return link_.call<std::vector<Module>>(EngineRequest::kModules); }
 SharedBytes LiveSession::image(const Module& module) {
-  return SharedBytes::own(link_.call<Bytes>(EngineRequest::kImage, module));
+  auto bytes = link_.call<Bytes>(EngineRequest::kImage, module);
+  place_sections(bytes, link_.call<std::vector<SectionAddress>>(EngineRequest::kLoadedFunctions, module));
+  return SharedBytes::own(std::move(bytes));
 }
 
 std::vector<std::optional<CallChain>> LiveSession::callers(std::span<const LaneRef> lanes) {

@@ -62,7 +62,7 @@ std::string demangled_name(std::string_view symbol) {
 
 std::vector<std::string> parameter_types(std::string_view symbol) {
   std::string signature = demangle(symbol, kWithParameters).value_or("");
- if (signature.ends_with(") const")) signature.resize(signature.rfind(' '));
+  if (signature.ends_with(") const")) signature.resize(signature.rfind(' '));
   if (!signature.ends_with(')')) return {};
   std::vector<std::string> types;
   std::size_t end = signature.size() - 1;
