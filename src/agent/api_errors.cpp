@@ -13,6 +13,7 @@
 
 #include "agent/driver.h"
 #include "agent/engine_session.h"
+#include "agent/kernels.h"
 #include "agent/system.h"
 
 namespace warpsight::agent {
@@ -29,7 +30,7 @@ const char* reported(const char* variable) {
 }
 
 void on_api_error() {
-  if (!is_catching) return;
+  if (!is_catching || is_probing_driver()) return;
   const std::string_view call = reported("cudbgReportedDriverApiErrorFuncNameAddr");
   if (call == "cudaGetLastError" || call == "cudaPeekAtLastError") return;  // They only repeat an error.
   protocol::Text text{};

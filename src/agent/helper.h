@@ -14,4 +14,7 @@ void start_recovery_engine();
 // `warpsight fault-report PID`, on a dump or, with -1, on the live GPU. Returns our end of its link, or -1.
 int start_fault_report(int dump);
 
+// `warpsight hang-report PID`, likewise.
+int start_hang_report();
+
 }  // namespace warpsight::agent
