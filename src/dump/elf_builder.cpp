@@ -71,15 +71,19 @@ std::vector<SharedBytes> ElfBuilder::finish() && {
   return {header, SharedBytes::own(std::move(contents_)), table};
 }
 
-std::vector<SharedBytes> append_section(const SharedBytes& file, const ElfSections& sections, std::uint32_t type,
-                                        Bytes content) {
+std::vector<SharedBytes> append_sections(const SharedBytes& file, const ElfSections& sections,
+                                         const std::map<std::uint32_t, Bytes>& added) {
   std::vector<Elf64_Shdr> headers;
   std::uint64_t end = sizeof(Elf64_Ehdr);
   for (std::uint32_t index = 0; index < sections.size(); index++) {
     const ByteView kept = sections.content(headers.emplace_back(sections[index]));
     if (!kept.empty()) end = std::max<std::uint64_t>(end, headers.back().sh_offset + kept.size());
   }
-  headers.push_back({0, type, 0, 0, end, content.size(), 0, 0, 0, 0});
+  Bytes content;
+  for (const auto& [type, bytes] : added) {
+    headers.push_back({0, type, 0, 0, end + content.size(), bytes.size(), 0, 0, 0, 0});
+    append(content, bytes);
+  }
   content.resize(aligned(end + content.size()) - end);
   const SharedBytes body{file.view.first(end).subspan(sizeof(Elf64_Ehdr)), file.owner};
   auto [header, table] =

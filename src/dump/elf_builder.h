@@ -36,8 +36,8 @@ class ElfBuilder {
   std::map<std::string_view, std::uint32_t> name_offsets_;
 };
 
-// `file` with one more section, which has no name.
-std::vector<SharedBytes> append_section(const SharedBytes& file, const ElfSections& sections, std::uint32_t type,
-                                        Bytes content);
+// `file` with more sections, by type, which have no names.
+std::vector<SharedBytes> append_sections(const SharedBytes& file, const ElfSections& sections,
+                                         const std::map<std::uint32_t, Bytes>& added);
 
 }  // namespace warpsight

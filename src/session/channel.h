@@ -27,6 +27,7 @@ enum class EngineRequest : std::uint32_t {
   kContexts,
   kRegisterColumn,
   kRead,
+  kRunBriefly,
 
   // For the one client that has control. It has no deadline, and waits while other clients read.
   kTakeControl,

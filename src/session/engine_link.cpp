@@ -22,6 +22,12 @@ constexpr int kMostEngineStarts = 3;
 EngineLink::EngineLink(pid_t pid, std::chrono::milliseconds timeout)
     : timeout_(timeout), deadline_(Clock::now() + timeout) {
   std::tie(process_, status_before_) = require_agent(pid);
+  if (status_before_.is_queue_full != 0 && status_before_.attachment != protocol::Attachment::kAttached) {
+    throw Lost(
+        std::format("process {} has a full launch queue, and the driver then lets no debugger in; try again when "
+                    "its work moves, or run it with a longer --pacing",
+                    pid));
+  }
   const protocol::Address address = address_for("engine", process_.pid);
   // An engine that is detaching takes no one in, and drops its backlog when it ends.
   for (int starts = 0; !has_joined_; has_joined_ = try_to_join()) {

@@ -133,6 +133,7 @@ Bytes EngineServer::answer(Client& client, EngineRequest request, ByteReader& ar
       client.has_control = true;
       client.deadline = Deadline::max();
       return {};
+    case kRunBriefly: return pack(run_briefly(get<std::chrono::milliseconds>(arguments)));
     case kContexts: return pack(gpu_->contexts());
     case kRegisterColumn: return pack(wire::apply(arguments, *gpu_, &LiveGpu::register_column));
     case kRead: return pack(wire::apply(arguments, *gpu_, &LiveGpu::read));
@@ -175,6 +176,22 @@ TargetEvent EngineServer::wait_for_event() {
   }
   if (event && event->kind != TargetEvent::Kind::kCodeLoaded && control_->is_running()) stop_gpus();
   return event.value_or(TargetEvent{});
+}
+
+// Not under a debugger or another reader, and never after a fault, which a resume would swallow.
+std::optional<double> EngineServer::run_briefly(std::chrono::milliseconds duration) {
+  if (control_ || is_held_ || !stopped_at_ ||
+      std::ranges::count(clients_, Client::State::kJoined, &Client::state) > 1 ||
+      std::ranges::any_of(gpu_->devices(), &Device::has_fault))
+    return std::nullopt;
+  attachment_->resume();
+  const std::chrono::duration<double> paused = Clock::now() - *stopped_at_;
+  for (const Deadline end = Clock::now() + std::min(duration, std::chrono::milliseconds(1000)); Clock::now() < end;) {
+    poll(nullptr, 0, 1);
+    attachment_->handle_events();
+  }
+  stop_gpus();
+  return paused.count();
 }
 
 // A debugger must not move the warps that another client is reading.

@@ -33,6 +33,7 @@ class EngineServer {
   Bytes answer(Client& client, EngineRequest request, ByteReader& arguments);
   Bytes answer_debugger(EngineRequest request, ByteReader& arguments);
   TargetEvent wait_for_event();
+  std::optional<double> run_briefly(std::chrono::milliseconds duration);
   void end_control();
   void run_for_a_moment();
   bool must_wait(const Client& client) const;

@@ -1,5 +1,7 @@
 #include "session/live_session.h"
 
+#include "stacks/host_capture.h"
+
 namespace warpsight {
 namespace {
 
@@ -18,6 +20,18 @@ std::optional<double> LiveSession::leave() {
   } catch (const std::runtime_error&) {
     return std::nullopt;  // What was read still stands.
   }
+}
+
+std::optional<double> LiveSession::run_briefly(std::chrono::milliseconds duration) {
+  const auto paused = link_.call<std::optional<double>>(EngineRequest::kRunBriefly, duration);
+  if (!paused) return paused;
+  earlier_devices_ = std::move(devices_);
+  read_devices();
+  return paused;
+}
+
+std::shared_ptr<const HostState> LiveSession::host() {
+  return std::make_shared<const HostState>(decode_host(capture_host(pid())));
 }
 
 void LiveSession::resume_from_hold() { link_.call<void>(EngineRequest::kResumeFromHold); }

@@ -16,6 +16,10 @@ class LiveSession : public Inspect {
   // Lets the GPUs run. Returns the seconds for which they were stopped, or null if the detach is still under way.
   std::optional<double> leave();
 
+  // Lets the GPUs run for that long, and returns the seconds for which they had been stopped. Null if they must stay
+  // stopped. References to the devices as they were stay valid.
+  std::optional<double> run_briefly(std::chrono::milliseconds duration);
+
   void resume_from_hold();
   void write_full_dump(const std::filesystem::path& path);
 
@@ -23,6 +27,7 @@ class LiveSession : public Inspect {
   const protocol::Status& status_before() const { return link_.status_before(); }
 
   ProcessFacts process() override;
+  std::shared_ptr<const HostState> host() override;
   const std::vector<Device>& devices() override { return devices_; }
   std::vector<Module> modules() override;
   std::vector<Context> contexts() override;
@@ -43,6 +48,7 @@ class LiveSession : public Inspect {
  private:
   EngineLink link_;
   std::vector<Device> devices_;
+  std::vector<Device> earlier_devices_;
 };
 
 }  // namespace warpsight

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "model/gpu_state.h"
+#include "model/host_state.h"
 #include "model/memory.h"
 #include "model/register.h"
 
@@ -15,6 +16,8 @@ class Inspect {
   virtual ~Inspect() = default;
 
   virtual ProcessFacts process() = 0;
+  // Read afresh at each call. Fails, saying why, if it should be there and cannot be read.
+  virtual std::shared_ptr<const HostState> host() { return nullptr; }
   virtual const std::vector<Device>& devices() = 0;
   virtual std::vector<Module> modules() = 0;
   virtual std::vector<Context> contexts() = 0;

@@ -28,7 +28,7 @@ def test_every_gpu_of_the_process_is_reported_and_resumed(lab):
 def test_a_stalled_attach_names_the_launch_queue_and_is_undone_later(lab):
     program = lab.start("calls", "survive", script="stall-attach").wait_for("ready")
     for _ in range(2):
-        assert "full launch queue" in lab.refusal("report", program.pid, "--timeout", "1s")
+        assert "full launch queue" in lab.command("report", program.pid, "--timeout", "1s", status=1).stderr
     assert lab.row(program.pid)["state"] == "attaching"
     program.signal(signal.SIGUSR1)
     assert wait_for_detach(lab, program) == ONE_ATTACH
