@@ -27,7 +27,7 @@ struct Row {
   bool owns_context = false;
   bool is_bystander = false;
 
-  bool is_held() const { return status && status->is_held != 0; }
+  bool is_held() const { return status && status->is_held_at_all(); }
 };
 
 Row row_of(const ListedProcess& listed) {
@@ -43,7 +43,7 @@ Row row_of(const ListedProcess& listed) {
   if (status.is_waiting_for_debugger != 0) row.state = "waiting";
   if (status.attachment == protocol::Attachment::kAttaching) row.state = "attaching";
   if (status.attachment == protocol::Attachment::kAttached) row.state = "attached";
-  if (status.is_held != 0) row.state = "held";
+  if (status.is_held_at_all()) row.state = "held";
   return row;
 }
 

@@ -11,10 +11,11 @@ namespace warpsight::cli {
 void release(pid_t pid, bool is_json) {
   const auto [process, status] = require_agent(pid);
   const bool is_waiting = status.is_waiting_for_debugger != 0;
-  if (status.is_held == 0 && !is_waiting)
+  const bool is_hung = status.is_held_for_hang != 0;
+  if (status.is_held == 0 && !is_waiting && !is_hung)
     fail("process {} is not held; 'warpsight ps' shows those that are", process.pid);
   const bool resumes = status.may_resume != 0;
-  if (resumes) {
+  if (resumes && !is_hung) {
     LiveSession session(process.pid, kDefaultTimeout);
     session.resume_from_hold();
     session.leave();
@@ -25,6 +26,7 @@ void release(pid_t pid, bool is_json) {
   if (is_json)
     return print(
         json_text({{"schema", 1}, {"pid", process.pid}, {"outcome", resumes || is_waiting ? "resumed" : "aborted"}}));
+  if (is_hung) return print(std::format("Process {} carries on.\n", process.pid));
   if (is_waiting) return print(std::format("Process {} starts CUDA without a debugger.\n", process.pid));
   print(std::format("Process {} {}.\n", process.pid,
                     resumes ? "goes on from its brkpt" : "ends with SIGABRT, as it cannot go on after its fault"));

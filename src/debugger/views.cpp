@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "debugger/host_views.h"
 #include "engine/groups.h"
 #include "model/fault_kind.h"
 #include "report/stack_text.h"
@@ -224,6 +225,10 @@ constexpr std::array kViews{
     View{"warps", "The resident warps", warps},
     View{"lanes", "The threads of the focused warp", lanes},
     View{"threads", "All threads, grouped by stack, with the first of each group", threads},
+    View{"streams", "The streams that have been given work", host_views::streams},
+    View{"allocations", "The live blocks of memory, and those freed last", host_views::allocations},
+    View{"graphs", "The kernels of each CUDA graph, and where they were captured", host_views::graphs},
+    View{"launches", "The latest launches, the newest first", host_views::launches},
 };
 
 }  // namespace

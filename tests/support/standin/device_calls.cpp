@@ -20,7 +20,11 @@ EXPORT int cuDevicePrimaryCtxGetState(int device, unsigned*, int* is_in_use) {
 
 EXPORT int cuDevicePrimaryCtxRelease_v2(int) { return 0; }
 EXPORT int cuModuleLoadData(void**, const void*) { return 0; }
-EXPORT int cuModuleGetFunction(void**, void*, const char*) { return 0; }
+
+EXPORT int cuModuleGetFunction(void** function, void*, const char*) {
+  *function = nullptr;
+  return 0;
+}
 
 EXPORT int cuMemHostAlloc(void** memory, std::size_t, unsigned) {
   static std::uint64_t only_allocation;
@@ -29,8 +33,7 @@ EXPORT int cuMemHostAlloc(void** memory, std::size_t, unsigned) {
 }
 
 // Plays the doctor's kernel, which sets its first flag and runs until the second is set.
-EXPORT int cuLaunchKernel(void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*,
-                          void** arguments, void**) {
+extern "C" int standin_launch_doctors_kernel(void** arguments) {
   std::thread([flags = *static_cast<std::atomic<std::uint32_t>**>(arguments[0])] {
     for (flags[0] = 1; flags[1] == 0;) poll(nullptr, 0, 1);
     standin_signal();
