@@ -15,10 +15,13 @@ struct Contexts {
   Mutex mutex;
   std::array<void*, 128> handles{};
   std::array<protocol::Gpu, std::tuple_size_v<decltype(protocol::Status::gpus)>> gpus{};
+  std::array<void*, 128> primaries{};  // By device.
   std::uint32_t gpu_count = 0;
   std::uint32_t safe_gpus = 0;
 };
 constinit Contexts state;
+constinit std::atomic<void*> sole_context = nullptr;
+constinit std::atomic<bool> has_had_context = false;
 
 int attribute_of(int device, int attribute) {
   int value = 0;
@@ -71,6 +74,7 @@ void remember_context(void* context, int device) {
   const protocol::Gpu gpu = describe_gpu(device);
   const std::uint32_t safe_gpus = gpu.is_safe_to_hold() ? 0 : find_safe_gpus();
   state.mutex.lock();
+  sole_context = has_had_context.exchange(true) ? nullptr : context;
   state.safe_gpus |= safe_gpus;
   if (auto* free = std::ranges::find(state.handles, nullptr); free != state.handles.end()) *free = context;
   auto* end = state.gpus.begin() + state.gpu_count;
@@ -79,6 +83,24 @@ void remember_context(void* context, int device) {
   }
   state.mutex.unlock();
   notify_debugger();
+}
+
+void remember_primary_context(void* context, int device) {
+  remember_context(context, device);
+  const std::scoped_lock lock(state.mutex);
+  if (static_cast<std::size_t>(device) < state.primaries.size()) state.primaries[device] = context;
+}
+
+void* only_context() { return sole_context.load(std::memory_order_relaxed); }
+
+void note_unseen_context() {
+  has_had_context = true;
+  sole_context = nullptr;
+}
+
+void* primary_context_of(int device) {
+  const std::scoped_lock lock(state.mutex);
+  return static_cast<std::size_t>(device) < state.primaries.size() ? state.primaries[device] : nullptr;
 }
 
 void remember_current_context(void* context) {

@@ -13,9 +13,12 @@
 #include "agent/exit_guard.h"
 #include "agent/fatal_pages.h"
 #include "agent/fault_policy.h"
+#include "agent/hang_watch.h"
 #include "agent/helper.h"
 #include "agent/hold.h"
+#include "agent/host_service.h"
 #include "agent/log.h"
+#include "agent/recording.h"
 #include "agent/service.h"
 #include "agent/start_gate.h"
 #include "agent/system.h"
@@ -39,6 +42,9 @@ void reset_after_fork() {
   forget_hold_after_fork();
   forget_start_gate_after_fork();
   forget_api_errors_after_fork();
+  forget_host_reading_after_fork();
+  forget_hang_after_fork();
+  stop_following_work_after_fork();
   forget_dump();
 }
 
@@ -67,6 +73,7 @@ void after_cuda_started() {
   const std::scoped_lock lock(starting);
   if (!is_prepared || active.exchange(true)) return;
   arm_fault_policy();
+  start_following_work(false);
   if (has_engine()) watch_fatal_pages();
   start_service();
   guard_exit();
@@ -76,6 +83,7 @@ void start_in_running_program() {
   const std::scoped_lock lock(starting);
   is_prepared = active = true;
   leave_faults_to_program();
+  start_following_work(true);
   pthread_atfork(nullptr, nullptr, reset_after_fork);
   guard_exit();
   start_service();

@@ -1,4 +1,4 @@
-// Puts wrappers around the few driver calls that the agent must see, however the program finds them: by dlsym, by
+// Puts wrappers around the driver calls that the agent must see, however the program finds them: by dlsym, by
 // cuGetProcAddress as every CUDA runtime does, or by linking.
 #include <dlfcn.h>
 
@@ -12,73 +12,42 @@
 #include "agent/dump_route.h"
 #include "agent/exit_guard.h"
 #include "agent/lifecycle.h"
-#include "agent/wait_guard.h"
+#include "agent/work_calls.h"
 
 namespace warpsight::agent {
 namespace {
 
-// Every wrapped call has at most six integer arguments, so one signature forwards them all.
-using Word = void*;
-using DriverCall = DriverResult (*)(Word, Word, Word, Word, Word, Word);
+#define PARAMETERS                                                                                              \
+  Address a, Address b, Address c, Address d, Address e, Address f, Address g, Address h, Address i, Address j, \
+      Address k
+#define ARGUMENTS {a, b, c, d, e, f, g, h, i, j, k}, address_of(__builtin_frame_address(0))
 
-enum class Role : std::uint8_t { kNone, kInit, kLookUp, kRetainContext, kCreateContext, kDestroyContext, kWait };
+void* wrap(Variant variant, void* function);
 
-struct Wrapped {
-  const char* name;  // Without a suffix such as "_v2" or "_ptsz".
-  Role role;
-};
-
-constexpr std::array kWrapped{
-    Wrapped{"cuInit", Role::kInit},
-    Wrapped{"cuGetProcAddress", Role::kLookUp},
-    Wrapped{"cuDevicePrimaryCtxRetain", Role::kRetainContext},
-    Wrapped{"cuCtxCreate", Role::kCreateContext},
-    Wrapped{"cuCtxDestroy", Role::kDestroyContext},
-    Wrapped{"cuCtxSynchronize", Role::kWait},
-    Wrapped{"cuStreamSynchronize", Role::kWait},
-    Wrapped{"cuStreamQuery", Role::kWait},
-    Wrapped{"cuEventSynchronize", Role::kWait},
-    Wrapped{"cuEventQuery", Role::kWait},
-    Wrapped{"cuMemcpy", Role::kWait},
-    Wrapped{"cuMemcpyAsync", Role::kWait},
-    Wrapped{"cuMemcpyDtoH", Role::kWait},
-    Wrapped{"cuMemcpyDtoHAsync", Role::kWait},
-    Wrapped{"cuMemcpy2D", Role::kWait},
-    Wrapped{"cuMemcpy2DAsync", Role::kWait},
-    Wrapped{"cuMemcpy2DUnaligned", Role::kWait},
-    Wrapped{"cuMemcpy3D", Role::kWait},
-    Wrapped{"cuMemcpy3DAsync", Role::kWait},
-};
-
-// Not strcmp, which a sanitizer intercepts and cannot serve while it is starting.
-constexpr bool has_base_name(const char* name, const char* base) {
-  while (*base != 0 && *name == *base) name++, base++;
-  return *base == 0 && (*name == 0 || *name == '_');
+void wrap_looked_up(const DriverCall& call) {
+  constexpr Address kPerThreadFlag = 2;
+  Variant variant = variant_of(pointer_to<const char>(call[0]));
+  variant.is_per_thread |= (call[3] & kPerThreadFlag) != 0;
+  variant.names_context |= static_cast<int>(call[2]) >= 13000;
+  void*& function = *pointer_to<void*>(call[1]);
+  function = wrap(variant, function);
 }
 
-constexpr Role role_of(const char* name) {
-  if (name[0] != 'c' || name[1] != 'u') return Role::kNone;
-  for (const Wrapped& wrapped : kWrapped) {
-    if (has_base_name(name, wrapped.name)) return wrapped.role;
-  }
-  return Role::kNone;
-}
-
-void* wrap(const char* name, void* function);
-
-DriverResult forward(Role role, DriverCall real, Word a, Word b, Word c, Word d, Word e, Word f) {
+[[gnu::noinline]] DriverResult forward(Variant variant, void* real, const DriverCall::Arguments& arguments,
+                                       Address frame) {
+  const Role role = variant.wrapped->role;
+  if (role == Role::kLaunch || role == Role::kLaunchWithConfig) return follow_launch(variant, real, arguments, frame);
   if (role == Role::kInit) before_cuda_starts();
-  if (role == Role::kDestroyContext) forget_context(a);
-  const DriverResult result = real(a, b, c, d, e, f);
-  if (role == Role::kWait) return confirm_wait(result);
+  const DriverCall call(variant.wrapped->name, real, arguments, frame);
+  if (role == Role::kDestroyContext) forget_context(pointer_to(call[0]));
+  const DriverResult result = follow_call(call, variant);
   if (result != kSuccess) return result;
   switch (role) {
     case Role::kInit: after_cuda_started(); break;
-    case Role::kLookUp: *static_cast<void**>(b) = wrap(static_cast<const char*>(a), *static_cast<void**>(b)); break;
-    case Role::kRetainContext:
-      remember_context(*static_cast<void**>(a), static_cast<int>(reinterpret_cast<std::intptr_t>(b)));
-      break;
-    case Role::kCreateContext: remember_current_context(*static_cast<void**>(a)); break;
+    case Role::kLookUp: wrap_looked_up(call); break;
+    case Role::kRetainContext: remember_primary_context(pointer_to(call.output(0)), static_cast<int>(call[1])); break;
+    case Role::kCreateContext: remember_current_context(pointer_to(call.output(0))); break;
+    case Role::kCreateGreenContext: note_unseen_context(); break;
     default: break;
   }
   return result;
@@ -87,31 +56,35 @@ DriverResult forward(Role role, DriverCall real, Word a, Word b, Word c, Word d,
 // One name can stand for several functions (versions, per-thread-stream twins), and each needs a wrapper of its own.
 struct Slot {
   std::atomic<void*> real = nullptr;
-  std::atomic<Role> role = Role::kNone;
+  std::atomic<bool> is_ready = false;
+  Variant variant;
 };
-constexpr std::size_t kSlots = 96;
+constexpr std::size_t kSlots = 256;
 constinit std::array<Slot, kSlots> slots;
 
 template <std::size_t Index>
-DriverResult slot_wrapper(Word a, Word b, Word c, Word d, Word e, Word f) {
-  return forward(slots[Index].role, reinterpret_cast<DriverCall>(slots[Index].real.load()), a, b, c, d, e, f);
+DriverResult slot_wrapper(PARAMETERS) {
+  return forward(slots[Index].variant, slots[Index].real, ARGUMENTS);
 }
 
 constexpr auto kWrappers = []<std::size_t... Index>(std::index_sequence<Index...>) {
-  return std::array<DriverCall, kSlots>{slot_wrapper<Index>...};
+  return std::array{slot_wrapper<Index>...};
 }(std::make_index_sequence<kSlots>());
 
 extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start, etext;  // NOLINT(bugprone-reserved-identifier)
 
 bool is_ours(const void* function) { return function >= &__ehdr_start && function < &etext; }
 
-void* wrap(const char* name, void* function) {
-  const Role role = role_of(name);
-  if (role == Role::kNone || function == nullptr || is_ours(function) || is_switched_off()) return function;
+void* wrap(Variant variant, void* function) {
+  if (variant.wrapped == nullptr || function == nullptr || is_ours(function) || is_switched_off()) return function;
   for (std::size_t index = 0; index < kSlots; index++) {
-    void* owner = nullptr;
-    if (!slots[index].real.compare_exchange_strong(owner, function) && owner != function) continue;
-    slots[index].role = role;
+    Slot& slot = slots[index];
+    if (void* owner = nullptr; slot.real.compare_exchange_strong(owner, function)) {
+      slot.variant = variant;
+      slot.is_ready = true;
+    }
+    if (slot.real != function) continue;
+    while (!slot.is_ready) nap();
     return reinterpret_cast<void*>(kWrappers[index]);
   }
   return function;
@@ -121,7 +94,7 @@ bool is_driver_loaded() { return dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD)
 
 void* dlsym_of_driver_call(void* handle, const char* name) {
   void* function = real_dlsym()(handle, name);
-  if (!is_ours(function)) return wrap(name, function);
+  if (!is_ours(function)) return wrap(variant_of(name), function);
   // Our exports must not make a program believe that it has the driver.
   return is_driver_loaded() ? function : real_dlsym()(RTLD_NEXT, name);
 }
@@ -132,11 +105,11 @@ void* dlsym_of_injection(void* handle, const char* name) {
   return real_dlsym()(handle, name);
 }
 
-DriverResult call_linked(std::atomic<void*>& real, const char* name, Role role, Word a, Word b, Word c, Word d, Word e,
-                         Word f) {
+[[gnu::noinline]] DriverResult call_linked(std::atomic<void*>& real, const char* name, Variant variant,
+                                           const DriverCall::Arguments& arguments, Address frame) {
   if (real == nullptr) real = real_dlsym()(RTLD_NEXT, name);
   if (real == nullptr) real = driver_symbol(name);
-  return real == nullptr ? kNoDriver : forward(role, reinterpret_cast<DriverCall>(real.load()), a, b, c, d, e, f);
+  return real == nullptr ? kNoDriver : forward(variant, real, arguments, frame);
 }
 
 }  // namespace
@@ -144,7 +117,7 @@ DriverResult call_linked(std::atomic<void*>& real, const char* name, Role role, 
 extern "C" [[gnu::used]] Dlsym warpsight_choose_dlsym(void* handle, const char* name) {
   if (handle == RTLD_NEXT) return real_dlsym();
   // RTLD_DEFAULT also searches the caller's own dependencies, and finds our exports by itself.
-  if (role_of(name) != Role::kNone)
+  if (variant_of(name).wrapped != nullptr)
     return handle == RTLD_DEFAULT && is_driver_loaded() ? real_dlsym() : dlsym_of_driver_call;
   return handle != RTLD_DEFAULT && has_base_name(name, "InitializeInjection") ? dlsym_of_injection : real_dlsym();
 }
@@ -172,31 +145,78 @@ dlsym:
   .popsection
 )");
 
-#define EXPORT(name)                                                                                            \
-  extern "C" [[gnu::visibility("default")]] DriverResult name(Word a, Word b, Word c, Word d, Word e, Word f) { \
-    static constinit std::atomic<void*> real = nullptr;                                                         \
-    constexpr Role kRole = role_of(#name);                                                                      \
-    return call_linked(real, #name, kRole, a, b, c, d, e, f);                                                   \
+#define EXPORT(name)                                                         \
+  extern "C" [[gnu::visibility("default")]] DriverResult name(PARAMETERS) {  \
+    static constinit std::atomic<void*> real = nullptr;                      \
+    constexpr Variant kVariant = variant_of(#name);                          \
+    static_assert(kVariant.wrapped->stream >= -1, "it must be in kWrapped"); \
+    return call_linked(real, #name, kVariant, ARGUMENTS);                    \
   }
+#define EXPORT_TWINS(name, suffix) EXPORT(name) EXPORT(name##suffix)
 EXPORT(cuInit)
 EXPORT(cuGetProcAddress)
 EXPORT(cuGetProcAddress_v2)
 EXPORT(cuDevicePrimaryCtxRetain)
+EXPORT(cuDevicePrimaryCtxRelease)
+EXPORT(cuDevicePrimaryCtxRelease_v2)
+EXPORT(cuDevicePrimaryCtxReset)
+EXPORT(cuDevicePrimaryCtxReset_v2)
 EXPORT(cuCtxCreate_v2)
 EXPORT(cuCtxCreate_v3)
 EXPORT(cuCtxCreate_v4)
+EXPORT(cuCtxDestroy)
 EXPORT(cuCtxDestroy_v2)
 EXPORT(cuCtxSynchronize)
-EXPORT(cuStreamSynchronize)
-EXPORT(cuStreamSynchronize_ptsz)
-EXPORT(cuStreamQuery)
-EXPORT(cuStreamQuery_ptsz)
+EXPORT(cuModuleUnload)
+EXPORT(cuLibraryUnload)
+EXPORT(cuStreamDestroy)
+EXPORT(cuStreamDestroy_v2)
 EXPORT(cuEventSynchronize)
 EXPORT(cuEventQuery)
-EXPORT(cuMemcpy)
-EXPORT(cuMemcpy_ptds)
-EXPORT(cuMemcpyDtoH_v2)
-EXPORT(cuMemcpyDtoH_v2_ptds)
+EXPORT(cuEventCreate)
+EXPORT(cuGreenCtxCreate)
+EXPORT(cuGraphAddKernelNode_v2)
+EXPORT(cuGraphClone)
+EXPORT(cuGraphInstantiateWithFlags)
+EXPORT(cuGraphExecUpdate_v2)
+EXPORT(cuGraphDestroy)
+EXPORT(cuGraphExecDestroy)
+EXPORT(cuMemAlloc_v2)
+EXPORT(cuMemAllocPitch_v2)
+EXPORT(cuMemAllocManaged)
+EXPORT(cuMemAllocHost_v2)
+EXPORT(cuMemHostAlloc)
+EXPORT(cuMemMap)
+EXPORT(cuMemUnmap)
+EXPORT(cuMemFree_v2)
+EXPORT(cuMemFreeHost)
+EXPORT_TWINS(cuMemcpy, _ptds)
+EXPORT_TWINS(cuMemcpyDtoH_v2, _ptds)
+EXPORT_TWINS(cuMemcpyDtoD_v2, _ptds)
+EXPORT_TWINS(cuMemsetD8_v2, _ptds)
+EXPORT_TWINS(cuMemsetD32_v2, _ptds)
+EXPORT_TWINS(cuStreamSynchronize, _ptsz)
+EXPORT_TWINS(cuStreamQuery, _ptsz)
+EXPORT_TWINS(cuEventRecord, _ptsz)
+EXPORT_TWINS(cuMemcpyAsync, _ptsz)
+EXPORT_TWINS(cuMemcpyDtoHAsync_v2, _ptsz)
+EXPORT_TWINS(cuMemcpyHtoDAsync_v2, _ptsz)
+EXPORT_TWINS(cuMemcpyDtoDAsync_v2, _ptsz)
+EXPORT_TWINS(cuMemsetD8Async, _ptsz)
+EXPORT_TWINS(cuMemsetD32Async, _ptsz)
+EXPORT_TWINS(cuLaunchHostFunc, _ptsz)
+EXPORT_TWINS(cuLaunchKernel, _ptsz)
+EXPORT_TWINS(cuLaunchKernelEx, _ptsz)
+EXPORT_TWINS(cuLaunchCooperativeKernel, _ptsz)
+EXPORT_TWINS(cuGraphLaunch, _ptsz)
+EXPORT_TWINS(cuStreamBeginCapture, _ptsz)
+EXPORT_TWINS(cuStreamBeginCapture_v2, _ptsz)
+EXPORT_TWINS(cuStreamBeginCaptureToGraph, _ptsz)
+EXPORT_TWINS(cuGraphInstantiateWithParams, _ptsz)
+EXPORT_TWINS(cuMemAllocAsync, _ptsz)
+EXPORT_TWINS(cuMemAllocFromPoolAsync, _ptsz)
+EXPORT_TWINS(cuMemFreeAsync, _ptsz)
+#undef EXPORT_TWINS
 #undef EXPORT
 
 // AddressSanitizer refuses to start behind another preloaded library unless it is told that this is intended.

@@ -13,8 +13,12 @@
 #include "agent/exit_guard.h"
 #include "agent/fatal_pages.h"
 #include "agent/fault_policy.h"
+#include "agent/hang_watch.h"
 #include "agent/hold.h"
+#include "agent/host_service.h"
+#include "agent/recording.h"
 #include "agent/start_gate.h"
+#include "agent/streams.h"
 #include "agent/system.h"
 #include "protocol/address.h"
 
@@ -26,7 +30,7 @@ using protocol::Refusal;
 
 constinit std::atomic<int> listener = -1;
 
-// True if the connection now belongs to an engine's session.
+// True if the connection now belongs to another thread.
 bool serve(int connection) {
   const ucred peer = protocol::peer_of(connection);
   if (peer.uid != geteuid() && peer.uid != 0) {
@@ -45,6 +49,14 @@ bool serve(int connection) {
   } else if (request.operation == Operation::kClaim) {
     refusal = begin_engine_session(connection, peer.pid);
     if (refusal == Refusal::kNone) return true;
+  } else if (request.operation == Operation::kReadHost) {
+    if (begin_reading_host(connection)) return true;
+    refusal = Refusal::kBusy;
+  } else if (request.operation == Operation::kDescribeHang) {
+    describe_hang(request.text);
+  } else if (request.operation == Operation::kEndHold && !is_held() && release_hang_hold()) {
+    send_reply(connection, refusal);
+    return false;
   } else if (request.operation == Operation::kDescribeHold) {
     describe_hold(request.text, request.value != 0);
   } else if (request.operation == Operation::kEndHold && is_at_start_gate()) {
@@ -108,6 +120,9 @@ void send_reply(int connection, Refusal refusal, std::uint32_t value, bool is_no
   describe_attachment(reply.status);
   describe_gpus(reply.status);
   describe_hold_state(reply.status);
+  describe_hang_state(reply.status);
+  reply.status.launches = is_following_work() ? workload().launches : 0;
+  reply.status.is_queue_full = is_following_work() && is_launch_queue_full() ? 1 : 0;
   describe_fatal_pages(reply.status);
   send(connection, &reply, sizeof reply, MSG_NOSIGNAL | MSG_DONTWAIT);
 }

@@ -7,6 +7,10 @@ constexpr const char* kSwitchVariable = "NSIGHT_CUDA_DEBUGGER";
 constexpr const char* kOnFaultVariable = "WARPSIGHT_ON_FAULT";  // "report", "off", "hold" or "hold=SECONDS"
 constexpr const char* kOnFaultExecVariable = "WARPSIGHT_ON_FAULT_EXEC";
 constexpr const char* kSnapshotFolderVariable = "WARPSIGHT_SNAPSHOT_DIR";
+constexpr const char* kRecordVariable = "WARPSIGHT_RECORD";  // "on" or "off"
+constexpr const char* kHangTimeoutVariable = "WARPSIGHT_HANG_TIMEOUT_MS";
+constexpr const char* kOnHangVariable = "WARPSIGHT_ON_HANG";    // "report", "kill", "hold" or "hold=SECONDS"
+constexpr const char* kPacingVariable = "WARPSIGHT_PACING_MS";  // The longest wait before a full queue; 0 for none.
 
 // "all", or "name:NAME" and "rank:N" with commas between.
 constexpr const char* kWaitForDebuggerVariable = "WARPSIGHT_WAIT_FOR_DEBUGGER";

@@ -17,6 +17,8 @@ enum class Operation : std::uint32_t {
   kStatus,
   kDescribeHold,  // text: the fault in a line. value: 1 if the program may resume.
   kEndHold,       // Also lets a process go that waits for a debugger.
+  kReadHost,      // The reply carries a descriptor: see host_records.h.
+  kDescribeHang,  // text: the hang in a line.
   // The first request of an engine's connection; the rest follow on it. Replies with the Debugger API's revision.
   kClaim,
   kBeginAttach,  // value: the revision that the engine uses. Replies with 1 if CUDA has not started.
@@ -57,6 +59,7 @@ struct Status {
   std::int32_t engine_pid;
   OnFault on_fault;
   std::uint32_t is_held;
+  std::uint32_t is_held_for_hang;  // Its GPU runs, and only its threads wait.
   std::uint32_t may_resume;
   std::int32_t hold_seconds_left;  // -1 without a limit.
   Text hold_reason;
@@ -65,8 +68,12 @@ struct Status {
   std::uint32_t safe_gpus;  // If one in use is not safe to hold: a bit for each visible GPU that is.
   std::uint32_t is_exiting;
   Text api_error;  // Not empty while a thread waits in a failed CUDA call.
+  std::uint64_t launches;
+  std::uint32_t is_queue_full;  // An attach would stall.
   std::uint32_t fault_page_count;
   std::array<std::uint64_t, 32> fault_pages;
+
+  bool is_held_at_all() const { return is_held != 0 || is_held_for_hang != 0; }
 };
 
 struct Request {

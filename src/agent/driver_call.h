@@ -1,0 +1,90 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <atomic>
+
+#include "agent/driver.h"
+#include "agent/memory.h"
+#include "agent/system.h"
+
+namespace warpsight::agent {
+
+// A tick of the kernel's clock is fine enough for the recorder, and a quarter of the cost.
+Milliseconds coarse_now();
+
+// What other threads may know of one that has called the driver.
+struct CallingThread {
+  std::atomic<pid_t> id = 0;
+  std::atomic<const char*> call = nullptr;  // Null between calls.
+  std::atomic<Address> frame = 0;           // The wrapper's.
+  std::atomic<Milliseconds> call_start = 0;
+  std::atomic<std::uint32_t> calls = 0;
+  std::atomic<bool> is_paced = false;
+  std::atomic<bool> is_queueing = false;  // Its work has a serial number, but may not have reached the driver.
+  std::uint16_t index = 0;                // Low numbers are reused first.
+  OwnMemory stack{};
+};
+
+void start_noting_threads();
+
+// Null if it has never called the driver, or too many have.
+const CallingThread* calling_thread(pid_t id);
+
+bool is_any_thread_queueing(Milliseconds for_at_least = 0);
+
+// So many threads have caches of their own, which need no lock and stay in few pages.
+constexpr std::size_t kThreadsWithCaches = 32;
+
+// One call of the program to the driver. While it lives, the thread is known to be in it.
+class DriverCall {
+ public:
+  // No wrapped function has more, and all are integers. Those that a function lacks are junk that it never reads.
+  using Arguments = std::array<Address, 11>;
+
+  DriverCall(const char* name, void* function, const Arguments& arguments, Address frame);
+  DriverCall(const DriverCall&) = delete;
+  DriverCall& operator=(const DriverCall&) = delete;
+  ~DriverCall();
+
+  static DriverResult forward(void* function, const Arguments& arguments);
+  DriverResult forward() const { return forward(function_, arguments_); }
+
+  Address operator[](std::size_t index) const { return arguments_[index]; }
+  // What the driver has written through an argument.
+  Address output(std::size_t index) const { return load(OwnMemory(), arguments_[index]); }
+
+  Address frame() const { return frame_; }
+  Milliseconds start() const { return start_; }
+  pid_t thread_id() const;
+  CallingThread* thread() const { return thread_; }
+
+ private:
+  void* function_;
+  const Arguments& arguments_;
+  Address frame_;
+  Milliseconds start_;
+  CallingThread* thread_;
+  bool is_outermost_;
+};
+
+// A driver function that the agent calls often. It is looked up once.
+template <typename... Parameters>
+class DriverFunction {
+ public:
+  explicit constexpr DriverFunction(const char* name) : name_(name) {}
+
+  // The loader's lock may be taken here, so this comes before any lock of ours.
+  void find() { function_ = reinterpret_cast<DriverResult (*)(Parameters...)>(driver_symbol(name_)); }
+
+  DriverResult operator()(Parameters... arguments) const {
+    return function_ != nullptr ? function_(arguments...) : kNotFound;
+  }
+
+ private:
+  const char* name_;
+  DriverResult (*function_)(Parameters...) = nullptr;
+};
+
+}  // namespace warpsight::agent

@@ -1,0 +1,75 @@
+#include "agent/host_service.h"
+
+#include <sys/socket.h>
+
+#include <atomic>
+
+#include "agent/allocations.h"
+#include "agent/dump_route.h"
+#include "agent/engine_session.h"
+#include "agent/graphs.h"
+#include "agent/launches.h"
+#include "agent/python_stack.h"
+#include "agent/recording.h"
+#include "agent/stack_store.h"
+#include "agent/streams.h"
+#include "agent/thread_stacks.h"
+#include "protocol/messages.h"
+
+namespace warpsight::agent {
+namespace {
+
+constexpr Milliseconds kDriverPatience = 10;
+
+constinit std::atomic<int> client = -1;
+
+void send_file(int file) {
+  protocol::Reply reply{.refusal = file >= 0 ? protocol::Refusal::kNone : protocol::Refusal::kNotNow};
+  iovec body{&reply, sizeof reply};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof file)> control{};
+  msghdr message{nullptr, 0, &body, 1, control.data(), file >= 0 ? control.size() : 0, 0};
+  if (cmsghdr* rights = CMSG_FIRSTHDR(&message)) {
+    *rights = {CMSG_LEN(sizeof file), SOL_SOCKET, SCM_RIGHTS};
+    std::memcpy(CMSG_DATA(rights), &file, sizeof file);
+  }
+  sendmsg(client, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+void read_host() {
+  {
+    RecordFile file;
+    protocol::Status status{};
+    describe_attachment(status);
+    const bool is_driver_busy = is_dumping() || status.attachment == protocol::Attachment::kAttaching;
+    const bool is_progress_known = !is_driver_busy && refresh_progress_within(kDriverPatience);
+    protocol::SummaryRecord summary{};
+    write_streams(file, summary, is_progress_known);
+    write_launches(file, summary);
+    write_graphs(file);
+    write_allocations(file, summary);
+    write_stack_store(file);
+    write_thread_stacks(file);
+    summary.now = coarse_now();
+    summary.recording = recording();
+    summary.has_unknown_python = has_unknown_python() ? 1 : 0;
+    file.add(summary);
+    send_file(file.finish());
+  }
+  close(client.exchange(-1));
+}
+
+}  // namespace
+
+bool begin_reading_host(int connection) {
+  if (!wait_for(300, [] { return client < 0; })) return false;
+  client = connection;
+  if (start_thread(read_host, "warpsight-host")) return true;
+  client = -1;
+  return false;
+}
+
+void forget_host_reading_after_fork() {
+  if (const int socket = client.exchange(-1); socket >= 0) close(socket);
+}
+
+}  // namespace warpsight::agent

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "agent/driver_call.h"
+
+// A thread that the driver blocks on a full launch queue keeps every debugger out. So the agent makes it wait just
+// before the queue is full, where it holds nothing.
+namespace warpsight::agent {
+
+// False if the user has turned it off.
+bool choose_pacing();
+
+// How much load a stream may have outstanding.
+std::uint64_t queue_limit();
+
+// What a launch takes of the queue.
+std::uint32_t load_of_kernel(std::uint32_t argument_bytes);
+
+// Only an event that keeps time takes a place in the queue.
+void note_event(Address event, unsigned flags);
+bool is_timed_event(Address event);
+
+// One turn of the wait. False when it is time to let the thread into the driver after all.
+bool keep_pacing(const DriverCall& call, std::uint32_t turn);
+
+// Waits until `has_room()`; false if it gave up.
+template <typename Condition>
+bool pace(const DriverCall& call, Condition has_room) {
+  bool is_patient = true;
+  for (std::uint32_t turn = 0; is_patient && !has_room(); turn++) is_patient = keep_pacing(call, turn);
+  if (call.thread() != nullptr) call.thread()->is_paced = false;
+  return is_patient;
+}
+
+}  // namespace warpsight::agent

@@ -1,0 +1,70 @@
+#pragma once
+
+#include "agent/driver_call.h"
+#include "agent/record_file.h"
+
+// How much work each stream has been given, and how much of it is known to have finished.
+namespace warpsight::agent {
+
+constexpr Address kLegacyStream = 1;
+constexpr Address kPerThreadStream = 2;
+
+// One place in the driver's launch queue.
+constexpr std::uint32_t kPlace = 64;
+
+// With `marks_all`, progress is known to the launch, and not only to within 64.
+void prepare_streams(bool marks_all);
+
+Address current_context();
+
+struct Stream;
+
+// One piece of work, from before the call that queues it until after.
+class QueuedWork {
+ public:
+  // May wait for room in the queue. `stream` is not being captured.
+  QueuedWork(const DriverCall& call, Address stream, std::uint32_t load, bool is_launch);
+
+  void finish(DriverResult result);
+
+  std::uint64_t serial() const { return serial_; }
+  // How many launches came before it.
+  std::uint64_t launch_number() const { return launch_number_; }
+  // 0 if the stream is one too many to follow.
+  std::uint32_t stream_number() const { return stream_number_; }
+
+ private:
+  CallingThread* thread_;
+  Stream* stream_ = nullptr;
+  std::uint64_t launch_number_ = 0;
+  std::uint32_t stream_number_ = 0;
+  std::uint32_t load_;
+  std::uint64_t serial_ = 0;
+  bool needs_marker_ = false;
+};
+
+// Taken before a wait, and given to one of the next two if the wait succeeds.
+std::uint64_t submitted_serial();
+void note_stream_finished(const DriverCall& call, Address stream, std::uint64_t serial);
+void note_context_finished(Address context, std::uint64_t serial);
+
+// Before the driver destroys them, and our events with them.
+void forget_stream(Address stream);
+void forget_streams_of(Address context);  // All, if it is 0.
+
+// Asks the driver how far every stream has come; false if it did not answer in time. Another thread asks.
+bool refresh_progress_within(Milliseconds patience);
+
+struct Workload {
+  bool is_pending;
+  std::uint64_t progress;  // Changes whenever work is seen to finish.
+  std::uint64_t launches;
+};
+Workload workload();
+
+// True if a thread has gone past the pacing, and the driver has blocked it.
+bool is_launch_queue_full();
+
+void write_streams(RecordFile& file, protocol::SummaryRecord& summary, bool is_progress_fresh);
+
+}  // namespace warpsight::agent

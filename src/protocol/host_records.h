@@ -1,0 +1,172 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+// What the agent knows of the host. It answers kReadHost with a file of records, each a Header, one of these structs,
+// and then any text or list that the struct names.
+namespace warpsight::protocol {
+
+// Names a text, a Python frame or a stack. 0 is none, and an old one may have been dropped.
+using RecordId = std::uint64_t;
+
+enum class Tag : std::uint32_t {
+  kSummary,
+  kText,
+  kPythonFrame,
+  kStack,
+  kThread,
+  kStream,
+  kLaunch,
+  kGraph,
+  kGraphNode,
+  kAllocation,
+};
+
+struct Header {
+  Tag tag;
+  std::uint32_t size;  // Of all that follows.
+};
+
+enum class Recording : std::uint32_t { kOn, kOff, kUnderTool, kLoadedLate };
+
+struct SummaryRecord {
+  static constexpr Tag kTag = Tag::kSummary;
+  std::int64_t now;  // Milliseconds, as are all times here.
+  std::uint64_t launches;
+  std::uint64_t forgotten_launches;
+  std::uint64_t synchronised_serial;
+  std::uint64_t unlisted_allocations;
+  Recording recording;
+  std::uint32_t has_unknown_python;
+};
+
+// Then the text.
+struct TextRecord {
+  static constexpr Tag kTag = Tag::kText;
+  RecordId id;
+};
+
+// Then the function's name and the file's, in UTF-8.
+struct PythonFrameRecord {
+  static constexpr Tag kTag = Tag::kPythonFrame;
+  RecordId id;
+  std::uint32_t line;
+  std::uint32_t name_size;
+};
+
+// Then an address within each native frame's instruction, and the id of each Python frame; both innermost first.
+struct StackRecord {
+  static constexpr Tag kTag = Tag::kStack;
+  RecordId id;
+  std::uint64_t native_count;
+};
+
+enum class ThreadState : std::uint32_t { kRunning, kBlocked, kInDriver, kPaced };
+
+struct ThreadRecord {
+  static constexpr Tag kTag = Tag::kThread;
+  RecordId stack;
+  std::int64_t call_start;
+  std::int32_t id;
+  ThreadState state;
+  std::uint64_t is_inferred;
+  std::array<char, 16> name;
+  std::array<char, 32> call;
+};
+
+// All queued work has a serial number, across streams.
+struct StreamRecord {
+  static constexpr Tag kTag = Tag::kStream;
+  std::uint64_t number;
+  std::uint64_t handle;
+  std::uint64_t launches;
+  std::uint64_t finished_serial;    // All up to here has finished.
+  std::uint64_t unfinished_serial;  // If not 0, the work up to here had not all finished just now.
+  std::int32_t device;
+  std::int32_t thread;  // For a thread's own default stream.
+};
+
+struct KernelCall {
+  RecordId name;
+  RecordId stack;
+  std::uint64_t argument_digest;  // 0 if unknown.
+  std::array<std::uint32_t, 3> grid;
+  std::array<std::uint32_t, 3> block;
+  std::uint32_t shared_bytes;
+  std::int32_t thread;
+};
+
+struct LaunchRecord {
+  static constexpr Tag kTag = Tag::kLaunch;
+  KernelCall call;  // Of a graph, only the stack and the thread.
+  std::uint64_t serial;
+  std::int64_t time;
+  std::uint32_t stream;
+  std::uint32_t graph;
+  std::uint64_t is_graph;
+};
+
+struct GraphRecord {
+  static constexpr Tag kTag = Tag::kGraph;
+  std::uint64_t handle;  // Of the executable graph.
+  RecordId stack;        // Where it was instantiated.
+  std::uint64_t launches;
+  std::uint32_t number;
+  std::uint32_t kernel_count;
+};
+
+struct GraphNodeRecord {
+  static constexpr Tag kTag = Tag::kGraphNode;
+  KernelCall call;
+  std::uint64_t graph;
+};
+
+enum class MemoryKind : std::uint32_t { kDevice, kManaged, kPinned, kStreamOrdered, kMapped };
+
+struct AllocationRecord {
+  static constexpr Tag kTag = Tag::kAllocation;
+  std::uint64_t address;
+  std::uint64_t size;
+  RecordId stack;
+  RecordId freeing_stack;
+  MemoryKind kind;
+  std::uint32_t is_freed;
+};
+
+constexpr std::uint64_t mixed(std::uint64_t hash, std::uint64_t word) {
+  const std::uint64_t product = (hash ^ word) * 0x9e3779b97f4a7c15;
+  return product ^ (product >> 29);
+}
+
+// The agent digests a launch's arguments, and a report those of a running kernel, to tell launches apart.
+class ArgumentDigest {
+ public:
+  static constexpr std::size_t kMostArguments = 24;
+  static constexpr std::size_t kMostBytesEach = 256;
+
+  void add(const void* argument, std::size_t size) {
+    const auto* bytes = static_cast<const unsigned char*>(argument);
+    std::size_t left = std::min(size, kMostBytesEach);
+    std::uint64_t word = 0;
+    for (; left >= sizeof word; bytes += sizeof word, left -= sizeof word) {
+      std::memcpy(&word, bytes, sizeof word);
+      add_word(word);
+    }
+    for (word = 0; left > 0;) word = word << 8 | bytes[--left];
+    add_word(word);
+  }
+
+  std::uint64_t value() const { return sum_ | 1; }
+
+ private:
+  void add_word(std::uint64_t word) { sum_ += mixed(salt_ += 0xd6e8feb86659fd93, word) << 1; }
+
+  std::uint64_t sum_ = 0;
+  std::uint64_t salt_ = 0;
+};
+
+}  // namespace warpsight::protocol
