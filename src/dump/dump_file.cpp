@@ -4,6 +4,7 @@
 
 #include "base/descriptor.h"
 #include "base/failure.h"
+#include "dump/host_section.h"
 #include "dump/unpack.h"
 
 namespace warpsight {
@@ -140,6 +141,12 @@ void DumpFile::read_block(Device& device, std::uint32_t sm, const CudbgCTATableE
     warp_places_[warp.ref] = place;
     device.warps.push_back(warp);
   });
+}
+
+std::shared_ptr<const HostState> DumpFile::host() {
+  const auto section = tree_.find(kHostSectionType);
+  if (!section) return nullptr;
+  return std::make_shared<const HostState>(decode_host_section(tree_.content(*section), name_));
 }
 
 SharedBytes DumpFile::image(const Module& module) {

@@ -24,6 +24,7 @@ class DumpFile final : public Inspect {
   const SnapshotFacts& facts() const { return facts_; }
 
   ProcessFacts process() override { return facts_.process; }
+  std::shared_ptr<const HostState> host() override;
   const std::vector<Device>& devices() override { return devices_; }
   std::vector<Module> modules() override { return modules_; }
   std::vector<Context> contexts() override { return contexts_; }

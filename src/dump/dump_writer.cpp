@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "dump/elf_builder.h"
+#include "dump/host_section.h"
 
 namespace warpsight {
 namespace {
@@ -25,6 +26,7 @@ class DumpWriter {
       write_sms(devices[row], {table, row});
     }
     elf_.add(".warpsight", SnapshotFacts::kSectionType, {}, facts_.encode());
+    if (selection_.host) elf_.add(".warpsight.host", kHostSectionType, {}, encode_host(*selection_.host));
     elf_.add(".strtab", SHT_STRTAB, {}, bytes_in(strings_));
     return std::move(elf_).finish();
   }
@@ -242,9 +244,11 @@ class DumpWriter {
 
 DumpPieces write_dump(Inspect& target, const DumpSelection& selection) { return DumpWriter(target, selection).write(); }
 
-DumpPieces copy_dump(const DumpFile& dump) {
+DumpPieces copy_dump(const DumpFile& dump, const HostState* host) {
   if (dump.tree().find(SnapshotFacts::kSectionType)) return {dump.bytes()};
-  return append_section(dump.bytes(), dump.tree().sections(), SnapshotFacts::kSectionType, dump.facts().encode());
+  std::map<std::uint32_t, Bytes> added{{SnapshotFacts::kSectionType, dump.facts().encode()}};
+  if (host != nullptr) added[kHostSectionType] = encode_host(*host);
+  return append_sections(dump.bytes(), dump.tree().sections(), added);
 }
 
 }  // namespace warpsight

@@ -21,6 +21,7 @@ struct DumpSelection {
   std::vector<std::pair<Module, SharedBytes>> modules;
   std::map<WarpRef, WarpDetail> warps;
   std::map<std::pair<DeviceId, GridId>, Parameters> parameters;
+  std::shared_ptr<const HostState> host;
 };
 
 // A dump as pieces to be written one after another, so that a large one is never copied in memory.
@@ -29,6 +30,6 @@ using DumpPieces = std::vector<SharedBytes>;
 DumpPieces write_dump(Inspect& target, const DumpSelection& selection);
 
 // All of `dump`, with what is known of its process.
-DumpPieces copy_dump(const DumpFile& dump);
+DumpPieces copy_dump(const DumpFile& dump, const HostState* host = nullptr);
 
 }  // namespace warpsight
