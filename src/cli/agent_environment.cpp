@@ -21,11 +21,11 @@ std::string extended(const char* name, const std::string& item) {
   return current.empty() ? item : current + ":" + item;
 }
 
-std::string on_fault_setting(const std::string& choice) {
+std::string checked(std::string_view flag, std::string (*value_of)(std::string_view), const std::string& choice) {
   try {
-    return on_fault_value(choice);
+    return value_of(choice);
   } catch (const Failure& failure) {
-    throw WrongUsage(std::format("--on-fault: {}", failure.what()));
+    throw WrongUsage(std::format("{}: {}", flag, failure.what()));
   }
 }
 
@@ -79,17 +79,28 @@ Variables agent_environment(const AgentOptions& options) {
   // The agent says the same to AddressSanitizer itself, but a program's own defaults would hide that.
   variables.emplace_back("ASAN_OPTIONS", extended("ASAN_OPTIONS", "verify_asan_link_order=0"));
 
-  if (options.on_fault) variables.emplace_back(protocol::kOnFaultVariable, on_fault_setting(*options.on_fault));
+  if (options.on_fault)
+    variables.emplace_back(protocol::kOnFaultVariable, checked("--on-fault", on_fault_value, *options.on_fault));
   if (options.on_fault_exec) variables.emplace_back(protocol::kOnFaultExecVariable, *options.on_fault_exec);
   if (options.snapshot_folder) {
     if (options.snapshot_folder->empty()) throw WrongUsage("--snapshot-dir: the name is empty");
     variables.emplace_back(protocol::kSnapshotFolderVariable, fs::absolute(*options.snapshot_folder));
   }
+  const auto add = [&](const char* variable, const char* flag, auto value_of,
+                       const std::optional<std::string>& choice) {
+    if (choice) variables.emplace_back(variable, checked(flag, value_of, *choice));
+  };
+  add(protocol::kRecordVariable, "--record", record_value, options.record);
+  add(protocol::kPacingVariable, "--pacing", milliseconds_value, options.pacing);
+  add(protocol::kHangTimeoutVariable, "--hang-timeout", milliseconds_value, options.hang_timeout);
+  add(protocol::kOnHangVariable, "--on-hang", on_hang_value, options.on_hang);
   if (options.wait_for_debugger)
     variables.emplace_back(protocol::kWaitForDebuggerVariable, wait_setting(*options.wait_for_debugger));
   // What came from --log or the settings file is in our own environment by now.
-  for (const char* name : {protocol::kOnFaultVariable, protocol::kOnFaultExecVariable,
-                           protocol::kSnapshotFolderVariable, protocol::kLogVariable, kNvdisasmVariable}) {
+  for (const char* name :
+       {protocol::kOnFaultVariable, protocol::kOnFaultExecVariable, protocol::kSnapshotFolderVariable,
+        protocol::kRecordVariable, protocol::kPacingVariable, protocol::kHangTimeoutVariable, protocol::kOnHangVariable,
+        protocol::kLogVariable, kNvdisasmVariable}) {
     const std::string value = environment_variable(name);
     if (!value.empty() && std::ranges::count(variables, name, &Variables::value_type::first) == 0)
       variables.emplace_back(name, value);

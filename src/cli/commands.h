@@ -19,12 +19,17 @@ struct AgentOptions {
   std::optional<std::string> on_fault;
   std::optional<std::string> on_fault_exec;
   std::optional<std::string> snapshot_folder;
+  std::optional<std::string> record;
+  std::optional<std::string> pacing;
+  std::optional<std::string> hang_timeout;
+  std::optional<std::string> on_hang;
   std::optional<std::string> wait_for_debugger;
 };
 
 struct TargetOptions {
   std::string target;
   std::optional<std::string> timeout;
+  std::optional<int> looks;
   bool is_exact = false;
   bool is_full = false;
   bool is_json = false;
@@ -64,5 +69,6 @@ void release(pid_t pid, bool is_json);
 
 // Started by the agent, with the program's standard error.
 void fault_report(pid_t pid, bool has_dump);
+void hang_report(pid_t pid);
 
 }  // namespace warpsight::cli

@@ -26,6 +26,10 @@ void export_settings(const Settings& settings) {
   offer(protocol::kOnFaultVariable, settings.on_fault);
   offer(protocol::kOnFaultExecVariable, settings.on_fault_exec);
   offer(protocol::kSnapshotFolderVariable, settings.snapshot_folder);
+  offer(protocol::kRecordVariable, settings.record);
+  offer(protocol::kPacingVariable, settings.pacing);
+  offer(protocol::kHangTimeoutVariable, settings.hang_timeout);
+  offer(protocol::kOnHangVariable, settings.on_hang);
   offer(protocol::kLogVariable, settings.log);
   offer(kNvdisasmVariable, settings.nvdisasm);
 }

@@ -39,7 +39,18 @@ CLI::App* add_agent_command(CLI::App& app, const char* name, const char* job, Ag
       ->add_option("--on-fault-exec", options.on_fault_exec,
                    "A shell command that gets the JSON report on standard input")
       ->type_name("CMD");
-  command->add_option("--snapshot-dir", options.snapshot_folder, "Where snapshots of faults go")->type_name("DIR");
+  command->add_option("--snapshot-dir", options.snapshot_folder, "Where automatic snapshots go")->type_name("DIR");
+  command->add_option("--record", options.record, "Record who launches and allocates: on, or off (the default)")
+      ->type_name("WHAT");
+  command->add_option("--pacing", options.pacing, "How long a launch may wait before a full queue (10m), or off")
+      ->type_name("DURATION");
+  command
+      ->add_option("--hang-timeout", options.hang_timeout,
+                   "Report when GPU work is queued and none finishes for this long")
+      ->type_name("DURATION");
+  command
+      ->add_option("--on-hang", options.on_hang, "After that report: report (the default), hold, hold=DURATION or kill")
+      ->type_name("WHAT");
   command
       ->add_flag("--wait-for-debugger{all}", options.wait_for_debugger,
                  "Hold processes just before CUDA starts; =NAME or =rank=N chooses which")
@@ -135,6 +146,9 @@ void define_commands(CLI::App& app, Arguments& given) {
   command->add_option("--source-map", given.source_maps, "Look for sources built in folder OLD in folder NEW")
       ->type_name("OLD=NEW")
       ->allow_extra_args(false);
+  command->add_option("--looks", given.target.looks, "1, or 2 (the default) to tell progress from a hang")
+      ->type_name("N")
+      ->check(CLI::Range(1, 2));
   command->callback([&given] { report(given.target, given.source_maps); });
 
   command = add_target_command(app, "snapshot", "Save a small dump that cuda-gdb opens too; the program carries on",
@@ -171,6 +185,7 @@ void prepare(const CLI::App& command, Arguments& given) {
   start_chosen_log(command.get_name(), given.log);
   const bool is_slow = given.target.is_exact || (given.target.is_full && command.get_name() == "snapshot");
   if (!given.target.timeout && !is_slow) given.target.timeout = settings.timeout;
+  if (!given.target.looks) given.target.looks = settings.looks;
   for (std::vector<std::string>* maps : {&given.source_maps, &given.console.source_maps})
     maps->insert(maps->end(), settings.source_maps.begin(), settings.source_maps.end());
   if (given.is_injecting) inject(given.target);
@@ -187,6 +202,10 @@ void define_internal_commands(CLI::App& app, Arguments& given) {
   command->add_option("PID", given.pid)->required();
   command->add_flag("--dump", given.has_dump);
   command->callback([&given] { fault_report(given.pid, given.has_dump); });
+
+  command = app.add_subcommand("hang-report")->group("");
+  command->add_option("PID", given.pid)->required();
+  command->callback([&given] { hang_report(given.pid); });
 
   app.add_subcommand("test-program")->group("")->callback(run_test_program);
 }

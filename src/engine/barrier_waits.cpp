@@ -1,7 +1,6 @@
 #include "engine/barrier_waits.h"
 
 #include "base/failure.h"
-#include "symbols/machine_code.h"
 
 namespace warpsight {
 
@@ -9,34 +8,51 @@ BarrierWaits::BarrierWaits(const std::vector<const Stand*>& stands, CodeMap& cod
   for (const Stand* stand : stands) places_by_block_[stand->warp->block_idx].insert(stand->pc);
 }
 
-const std::optional<BarrierWaits::AfterBarrier>& BarrierWaits::look_behind(const Stand& stand) {
-  const auto [known, is_new] = known_.try_emplace(stand.pc);
-  if (!is_new) return known->second;
+WaitPoint BarrierWaits::decode(const Stand& stand) {
   const CodePlace place = code_.locate(stand.device->id, stand.grid, stand.pc);
-  if (!place || stand.pc == place.function->start) return known->second;
+  if (!place) return {};
+  const ByteView bytes = place.module->cubin().code_of(*place.function);
+  const int architecture = architecture_number(stand.device->arch);
+  const WaitCode& code = functions_.try_emplace(place.function, bytes, architecture).first->second;
+  const CodeAddress start = place.function->start;
+  const std::uint64_t offset = stand.pc - start;
+  WaitPoint point{
+      start, stand.pc, code.barrier_behind(offset), {}, code.wait_loop_around(offset), code.is_warp_sync(offset)};
+  if (!point.barrier) return point;
+  point.instruction = start + point.barrier->offset;
+  if (const auto end = MachineCode(bytes, architecture).end_of_loop_at(offset)) point.loop_end = start + *end;
+  return point;
+}
+
+const WaitPoint& BarrierWaits::point_of(const Stand& stand) {
+  const auto [known, is_new] = known_.try_emplace(stand.pc);
   try {
-    const MachineCode code(place.module->cubin().code_of(*place.function), architecture_number(stand.device->arch));
-    const std::uint64_t offset = stand.pc - place.function->start;
-    if (code.waits_at_block_barrier(offset - kInstructionSize)) {
-      known->second.emplace();
-      if (const auto end = code.end_of_loop_at(offset)) known->second->loop_end = place.function->start + *end;
-    }
+    if (is_new) known->second = decode(stand);
   } catch (const Failure&) {
-    known->second.reset();  // Damaged code shows no barrier.
+    known->second = {};  // Damaged code shows no wait.
   }
   return known->second;
 }
 
 bool BarrierWaits::is_waiting(const Stand& stand) {
-  const std::optional<AfterBarrier>& barrier = look_behind(stand);
-  if (!barrier) return false;
-  if (!barrier->loop_end) return true;
+  const WaitPoint& point = point_of(stand);
+  if (!point.barrier || point.barrier->is_cluster) return false;
+  if (!point.loop_end && stand.pc == point.instruction + kInstructionSize) return true;
 
-  // The warp may instead be going round the loop. It is, if its block has passed the barrier: either another warp is
-  // further on in the loop, or none is missing.
+  // The warp may instead have passed the barrier. It has if none of its block is missing, or if another is further on
+  // in the loop that begins here.
   const std::set<CodeAddress>& places = places_by_block_.at(stand.warp->block_idx);
   const auto further = places.upper_bound(stand.pc);
-  return places.size() > 1 && (further == places.end() || *further > *barrier->loop_end);
+  return places.size() > 1 && (further == places.end() || *further > point.loop_end.value_or(kNoAddress));
+}
+
+Wait BarrierWaits::wait_of(const Stand& stand) {
+  const WaitPoint& point = point_of(stand);
+  if (is_waiting(stand)) return Wait::kBarrier;
+  if (point.is_warp_sync && stand.lanes != stand.warp->valid && !point.loop) return Wait::kWarpSync;
+  if (!point.loop) return point.barrier && point.barrier->is_cluster ? Wait::kClusterBarrier : Wait::kNone;
+  if (point.loop->kind == WaitLoop::Kind::kEmpty) return Wait::kEmptyLoop;
+  return point.loop->kind == WaitLoop::Kind::kPoll ? Wait::kPoll : Wait::kMbarrier;
 }
 
 }  // namespace warpsight

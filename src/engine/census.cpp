@@ -68,6 +68,13 @@ Census::Census(Inspect& target, CodeMap& code, CallerDetail detail) : code_(code
   }
 }
 
+std::vector<StandsOfGrid> stands_by_grid(const Census& census) {
+  std::map<std::pair<DeviceId, GridId>, StandsOfGrid> grids;
+  for (const Stand& stand : census.stands()) grids[{stand.device->id, stand.warp->grid}].push_back(&stand);
+  const auto values = std::views::values(grids);
+  return {values.begin(), values.end()};
+}
+
 const CallChain* Census::keep(std::optional<CallChain> chain, const Stand& stand) {
   // A function that is not a kernel has a caller, so an empty chain means that it was not recorded.
   if (!chain || chain->empty()) return nullptr;

@@ -38,4 +38,7 @@ class Census {
   std::vector<Stand> stands_;
 };
 
+using StandsOfGrid = std::vector<const Stand*>;
+std::vector<StandsOfGrid> stands_by_grid(const Census& census);
+
 }  // namespace warpsight

@@ -205,6 +205,7 @@ class Explainer {
 
   void add_thread() {
     if (warp_ == nullptr) return;
+    fault_.grid_id = raw(warp_->grid);
     fault_.block_idx = warp_->block_idx;
     const Grid* grid = site_.device->grid(warp_->grid);
     if (grid == nullptr) return;

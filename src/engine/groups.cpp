@@ -61,23 +61,16 @@ struct Gathering {
   }
 };
 
-using StandsOfGrid = std::vector<const Stand*>;
-
-std::vector<StandsOfGrid> stands_by_grid(const Census& census) {
-  std::map<std::pair<DeviceId, GridId>, StandsOfGrid> grids;
-  for (const Stand& stand : census.stands()) grids[{stand.device->id, stand.warp->grid}].push_back(&stand);
-  const auto values = std::views::values(grids);
-  return {values.begin(), values.end()};
-}
-
 std::vector<Gathering> gather(const StandsOfGrid& stands, CodeMap& code) {
   BarrierWaits waits(stands, code);
   std::map<Place, std::vector<const Stand*>> places;
   for (const Stand* stand : stands) {
-    // A warp that waits at a barrier, or has trapped or asserted, rests on the instruction after.
-    const bool is_waiting = waits.is_waiting(*stand);
-    const bool is_past = is_waiting || (stand->lanes & stopped_after_their_fault(*stand->warp)) != 0;
-    places[{is_past ? stand->pc - kInstructionSize : stand->pc, stand->callers, is_waiting}].push_back(stand);
+    // A warp that has trapped or asserted rests on the instruction after.
+    const bool is_past = (stand->lanes & stopped_after_their_fault(*stand->warp)) != 0;
+    const bool is_waiting = !is_past && waits.is_waiting(*stand);
+    const CodeAddress shown =
+        is_waiting ? waits.point_of(*stand).instruction : stand->pc - (is_past ? kInstructionSize : 0);
+    places[{shown, stand->callers, is_waiting}].push_back(stand);
   }
 
   std::map<std::tuple<StackKey, bool, bool>, Gathering> by_stack;

@@ -12,16 +12,29 @@ void from_json(const Json& json, Dim3& value) { value = {json.at(0), json.at(1),
 #define FIELDS NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT
 FIELDS(Frame, function, full_name, file, line, file_size, inlined, library, module, symbol, offset)
 FIELDS(Group, warps, threads, waiting_at, callers_sampled, callers_known, block_idx, thread_idx, frames)
-FIELDS(Kernel, name, full_name, mangled, device, grid_id, grid_dim, block_dim, groups)
+FIELDS(HostFrame, language, function, file, line, module, offset, inlined, library)
+FIELDS(LaunchSite, frames, thread, stream, graph, graph_frames, seconds_ago)
+FIELDS(EarlierLaunch, kernel, graph, frames)
+FIELDS(Origin, certain, doubt, sites, before)
+FIELDS(MemoryNote, address, relation, distance, base, size, kind, pool, allocated_at, freed_at)
+FIELDS(Mbarrier, phase, expected_arrivals, pending_arrivals, pending_bytes)
+FIELDS(Party, waiting_at, block_idx, warp_indexes, threads, barrier, barrier_threads, space, address, value, memory,
+       mbarrier, frames)
+FIELDS(Verdict, kind, summary, file, line, looks, kernel, device, grid_id, resident_blocks, waiting_blocks, waits,
+       awaited)
+FIELDS(HostThreads, ids, name, state, call, call_seconds, inferred, frames)
+FIELDS(Kernel, name, full_name, mangled, device, grid_id, grid_dim, block_dim, groups, launch)
 FIELDS(Access, operation, space, size)
 FIELDS(Assertion, text, file, line)
-FIELDS(Argument, type, value)
+FIELDS(Argument, type, value, memory)
 FIELDS(ListedInstruction, offset, text)
-FIELDS(Fault, kind, reason, device, context, warps, warp_exited, kernel, mangled, block_idx, thread_idx,
-       thread_is_exact, threads, frames, instruction, access, address, page, assertion, arguments, disassembly, notes)
+FIELDS(Fault, kind, reason, device, context, warps, warp_exited, kernel, mangled, grid_id, block_idx, thread_idx,
+       thread_is_exact, threads, frames, instruction, access, address, page, memory, launch, assertion, arguments,
+       disassembly, notes)
 FIELDS(Report::Process, pid, host, command)
 FIELDS(Report::Gpu, id, name, arch)
-FIELDS(Report, schema, process, dump, snapshot, paused_seconds, devices, faults, kernels, notes)
+FIELDS(Report, schema, process, dump, snapshot, paused_seconds, verdict, devices, faults, kernels, recorder,
+       host_threads, notes)
 #undef FIELDS
 
 std::string report_json(const Report& report) { return json_text(report); }

@@ -1,25 +1,93 @@
 #include "report/report.h"
 
+#include <ranges>
+
+#include "base/failure.h"
 #include "engine/faults.h"
 #include "engine/groups.h"
+#include "engine/host_threads.h"
+#include "engine/memory_notes.h"
+#include "report/verdict_summary.h"
 
 namespace warpsight {
+namespace {
+
+constexpr std::size_t kMostGridsTraced = 64;
+
+void add_host_threads(Report& report, const HostState& host) {
+  report.host_threads = fold_host_threads(host);
+  report.recorder = host.recording;
+  if (host.has_unknown_python)
+    report.notes.emplace_back("Python frames are missing: only CPython 3.10 to 3.14, built with a GIL, can be read.");
+}
+
+void add_origins(Report& report, const HostState& host, const ReportMaker::MarksByGrid& marks) {
+  const auto origin_of = [&](std::uint32_t device, std::uint64_t grid) {
+    const auto found = marks.find({DeviceId{device}, GridId{grid}});
+    return found != marks.end() ? find_origin(host, found->second) : std::nullopt;
+  };
+  for (Kernel& kernel : report.kernels) kernel.launch = origin_of(kernel.device, kernel.grid_id);
+  for (Fault& fault : report.faults) {
+    fault.launch =
+        fault.grid_id ? origin_of(fault.device, *fault.grid_id) : find_origin(host, {fault.mangled, {}, {}, {}, true});
+    add_memory_notes(host, fault);
+  }
+}
+
+}  // namespace
 
 ReportMaker::ReportMaker(Inspect& target, CallerDetail detail)
     : target_(target), code_(target), census_(target, code_, detail) {
   if (const ProcessFacts facts = target.process(); facts.pid != 0)
     report_.process = {facts.pid, facts.host, facts.command};
-  for (const Device& device : target.devices()) report_.devices.push_back({raw(device.id), device.name, device.arch});
+  for (const Device& device : target.devices()) {
+    report_.devices.push_back({raw(device.id), device.name, device.arch});
+    for (const Grid& grid : std::views::take(device.grids, kMostGridsTraced)) {
+      try {
+        marks_[{device.id, grid.id}] = marks_of(target, code_, device, grid);
+      } catch (const Failure&) {
+        continue;  // A damaged module has its own note.
+      }
+    }
+  }
+  if (std::ranges::none_of(target.devices(), &Device::has_fault)) hang_.emplace(target, census_, code_);
 }
 
 void ReportMaker::explain_faults(Disassembler& disassembler) {
   report_.faults = warpsight::explain_faults(target_, code_, disassembler);
 }
 
-Report ReportMaker::finish() {
+void ReportMaker::look_again(const std::function<bool()>& run_briefly, const std::function<bool()>& has_launched) {
+  if (!hang_) return;
+  hang_->look_again(run_briefly);
+  has_launched_ = has_launched();
+}
+
+Report ReportMaker::finish(const HostState* host) {
   Report report = report_;
   report.kernels = group_threads(census_, code_);
   report.notes = code_.problems();
+  if (hang_) {
+    Verdict& verdict = report.verdict.emplace(hang_->verdict());
+    if (verdict.kind == "gpu-idle" && has_launched_) verdict.kind = "progressing";
+    if (host != nullptr) add_memory_notes(*host, verdict);
+    summarise(verdict, host);
+  }
+  if (host == nullptr) return report;
+  add_host_threads(report, *host);
+  add_origins(report, *host, marks_);
+  return report;
+}
+
+Report report_without_gpu(const ProcessFacts& process, const HostState& host, const std::string& why) {
+  Report report;
+  report.process = {process.pid, process.host, process.command};
+  Verdict& verdict = report.verdict.emplace();
+  verdict.kind = "unreadable";
+  verdict.looks = 0;
+  verdict.summary = "The GPU cannot be read: " + why + ".";
+  summarise(verdict, &host);
+  add_host_threads(report, host);
   return report;
 }
 

@@ -1,7 +1,9 @@
 #pragma once
 
-#include "engine/census.h"
-#include "engine/findings.h"
+#include <functional>
+
+#include "engine/hang_analysis.h"
+#include "engine/origins.h"
 #include "symbols/disassembler.h"
 
 namespace warpsight {
@@ -30,9 +32,12 @@ struct Report {
   std::optional<std::string> dump;
   std::optional<std::string> snapshot;
   std::optional<double> paused_seconds;
+  std::optional<Verdict> verdict;
   std::vector<Gpu> devices;
   std::vector<Fault> faults;
   std::vector<Kernel> kernels;
+  std::optional<std::string> recorder;
+  std::vector<HostThreads> host_threads;
   std::vector<std::string> notes;
 
   bool operator==(const Report&) const = default;
@@ -41,12 +46,17 @@ struct Report {
 // Makes a report in steps, so that a live GPU can run again before the last one.
 class ReportMaker {
  public:
+  using MarksByGrid = std::map<std::pair<DeviceId, GridId>, LaunchMarks>;
+
   ReportMaker(Inspect& target, CallerDetail detail);
 
   void explain_faults(Disassembler& disassembler);
 
+  // Does nothing after a fault. HangAnalysis describes `run_briefly`.
+  void look_again(const std::function<bool()>& run_briefly, const std::function<bool()>& has_launched);
+
   // Turns addresses into source lines. Of the target it needs only the devices that were already read.
-  Report finish();
+  Report finish(const HostState* host = nullptr);
 
   CodeMap& code() { return code_; }
   const Census& census() const { return census_; }
@@ -55,7 +65,12 @@ class ReportMaker {
   Inspect& target_;
   CodeMap code_;
   Census census_;
+  MarksByGrid marks_;
+  std::optional<HangAnalysis> hang_;
+  bool has_launched_ = false;
   Report report_;
 };
+
+Report report_without_gpu(const ProcessFacts& process, const HostState& host, const std::string& why);
 
 }  // namespace warpsight

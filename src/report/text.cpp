@@ -3,7 +3,9 @@
 #include <format>
 #include <numeric>
 
+#include "report/host_text.h"
 #include "report/stack_text.h"
+#include "report/verdict_text.h"
 #include "symbols/names.h"
 
 namespace warpsight {
@@ -15,6 +17,7 @@ constexpr std::size_t kMostFaults = 3;
 constexpr std::size_t kMostKernels = 8;
 constexpr std::size_t kMostGroups = 6;
 constexpr std::size_t kMostArguments = 12;
+constexpr std::size_t kMostPointersInArgument = 2;
 
 std::string triple(Dim3 value) { return std::format("({},{},{})", value.x, value.y, value.z); }
 
@@ -59,6 +62,7 @@ class ReportDrawer {
     if (report_.faults.empty() || is_full_) {
       for (const Kernel& kernel : first_few(report_.kernels, kMostKernels)) draw_kernel(kernel);
       say_left_out(report_.kernels.size(), kMostKernels, "more kernel");
+      draw_host_threads(page_, report_.host_threads, sources_, is_full_);
     } else {
       summarise_kernels();
     }
@@ -80,6 +84,9 @@ class ReportDrawer {
   void draw_heading() {
     if (!report_.faults.empty()) {
       page_.line(0, "GPU fault: " + fault_summary(report_.faults.front()), Tone::kAlarm);
+    } else if (report_.verdict) {
+      page_.line(0, report_.verdict->summary, Tone::kStrong);
+      draw_verdict(page_, *report_.verdict, is_full_);
     } else if (report_.kernels.empty()) {
       page_.line(0, "No kernel is running: the GPU is idle, or only copies memory or waits.", Tone::kStrong);
     } else {
@@ -119,18 +126,37 @@ class ReportDrawer {
       }
     }
     if (fault.access) page_.line(2, "Access:      " + access_text(*fault.access, fault));
+    if (fault.memory) {
+      page_.line(2, std::format("Memory:      {} {}", fault.address ? "that is" : "that page's first byte is",
+                                memory_text(*fault.memory)));
+    }
     if (fault.instruction && (fault.access || !fault.threads || is_full_))
       page_.line(2, "Instruction: " + *fault.instruction);
     if (fault.arguments) draw_arguments(*fault.arguments);
     if (lacks_lines(fault.frames) || is_full_) draw_disassembly(fault);
     needs_lineinfo_ |= lacks_lines(fault.frames);
     for (const std::string& note : fault.notes) page_.line(2, note);
+    draw_launch(fault.launch);
+  }
+
+  void draw_launch(const std::optional<Origin>& origin) {
+    if (!origin) {
+      if (report_.recorder == "on") page_.line(2, "The recorder has no launch that fits it.", Tone::kFaint);
+      return;
+    }
+    draw_origin(page_, *origin, sources_, is_full_);
+    const auto has_line = [](const HostFrame& frame) { return frame.line.has_value(); };
+    needs_host_lines_ |= !origin->sites.empty() && std::ranges::none_of(origin->sites.front().frames, has_line);
   }
 
   void draw_arguments(const std::vector<Argument>& arguments) {
     for (const Argument& argument : first_few(arguments, kMostArguments)) {
       const std::string type = argument.type ? std::format("({}) ", display_name(argument.type, is_full_)) : "";
       page_.line(2, std::format("{:13}{}{}", &argument == arguments.data() ? "Arguments:" : "", type, argument.value));
+      for (const MemoryNote& note : first_few(argument.memory, kMostPointersInArgument)) {
+        const std::string which = note.address == argument.value ? "" : note.address + " is ";
+        page_.line(17, which + memory_text(note), Tone::kFaint);
+      }
     }
     say_left_out(arguments.size(), kMostArguments, "more argument");
   }
@@ -164,6 +190,7 @@ class ReportDrawer {
   void draw_kernel(const Kernel& kernel) {
     page_.gap();
     page_.line(0, kernel_line(kernel), Tone::kStrong);
+    draw_launch(kernel.launch);
     // The few threads that the others wait for matter most, so the smallest group is always shown.
     const std::span<const Group> shown = first_few(kernel.groups, kMostGroups);
     for (const Group& group : shown) draw_group(&group == &shown.back() ? kernel.groups.back() : group);
@@ -191,6 +218,10 @@ class ReportDrawer {
     std::vector<std::string> notes;
     if (needs_lineinfo_)
       notes.emplace_back("Some code has no line information. Build it with nvcc -lineinfo, which does not slow it.");
+    if (report_.recorder == "off" && (!report_.kernels.empty() || !report_.faults.empty()))
+      notes.emplace_back("With 'warpsight run --record on', a report also says who launched each kernel.");
+    if (needs_host_lines_)
+      notes.emplace_back("The host code has no line information. Build it with -g, and do not strip it.");
     for (const std::string& path : sources_.changed())
       notes.push_back(path + " has changed since it was compiled, so it is not quoted.");
     if (!sources_.missing().empty()) {
@@ -206,6 +237,7 @@ class ReportDrawer {
   SourceFiles& sources_;
   bool is_full_;
   bool needs_lineinfo_ = false;
+  bool needs_host_lines_ = false;
   Page page_;
 };
 

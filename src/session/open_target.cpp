@@ -7,6 +7,21 @@
 #include "session/snapshot_selection.h"
 
 namespace warpsight {
+namespace {
+
+constexpr std::chrono::milliseconds kTimeBetweenLooks{100};
+
+std::uint64_t launch_count(pid_t pid) {
+  const auto reply = ask_agent(pid, protocol::Operation::kStatus);
+  return reply ? reply->status.launches : 0;
+}
+
+std::string why_unreadable(const HostState& host) {
+  const std::string cause = "the driver lets no debugger in, most likely because the launch queue is full";
+  return host.recording == "loaded-late" ? cause + ", which an agent that is loaded late cannot prevent" : cause;
+}
+
+}  // namespace
 
 std::optional<pid_t> pid_in(std::string_view target) {
   if (target.empty() || target.find_first_not_of("0123456789") != std::string_view::npos) return std::nullopt;
@@ -16,13 +31,46 @@ std::optional<pid_t> pid_in(std::string_view target) {
   return pid;
 }
 
+std::optional<Report> report_on_host(pid_t pid) {
+  const auto reply = ask_agent(pid, protocol::Operation::kStatus);
+  if (!reply || (reply->status.attachment != protocol::Attachment::kAttaching && reply->status.is_queue_full == 0))
+    return std::nullopt;
+  try {
+    const HostState host = decode_host(capture_host(pid));
+    return report_without_gpu(facts_of(pid), host, why_unreadable(host));
+  } catch (const Failure&) {
+    return std::nullopt;
+  }
+}
+
 OpenTarget::OpenTarget(const std::string& target, std::chrono::milliseconds timeout, CallerDetail detail)
     : detail_(detail) {
   if (const std::optional<pid_t> pid = pid_in(target)) {
     live_ = std::make_unique<LiveSession>(*pid, timeout);
+    start_reading_host(live_->pid());
   } else {
     dump_ = DumpFile::open(target);
     dump_name_ = target;
+    host_ = std::async(std::launch::deferred, [dump = dump_.get()] { return dump->host(); });
+  }
+}
+
+OpenTarget::OpenTarget(std::unique_ptr<DumpFile> dump, CallerDetail detail) : dump_(std::move(dump)), detail_(detail) {
+  start_reading_host(dump_->process().pid);
+}
+
+void OpenTarget::start_reading_host(pid_t pid) {
+  capture_ = std::async(std::launch::async, capture_host, pid);
+  host_ = std::async(std::launch::async,
+                     [capture = capture_] { return std::make_shared<const HostState>(decode_host(capture.get())); });
+}
+
+std::shared_ptr<const HostState> OpenTarget::host() {
+  try {
+    return host_.get();
+  } catch (const Failure& failure) {
+    host_problem_ = std::format("There are no host stacks or launch sites: {}.", failure.what());
+    return nullptr;
   }
 }
 
@@ -36,7 +84,9 @@ ReportMaker& OpenTarget::maker() {
 void OpenTarget::read_for_report(Disassembler& disassembler) { maker().explain_faults(disassembler); }
 
 DumpPieces OpenTarget::small_snapshot() {
-  return write_dump(inspect(), select_for_snapshot(inspect(), maker().census(), maker().code()));
+  DumpSelection selection = select_for_snapshot(inspect(), maker().census(), maker().code());
+  selection.host = host();
+  return write_dump(inspect(), selection);
 }
 
 DumpPieces OpenTarget::full_snapshot(const std::filesystem::path& scratch) {
@@ -46,13 +96,27 @@ DumpPieces OpenTarget::full_snapshot(const std::filesystem::path& scratch) {
   live_->write_full_dump(drivers_own.unfinished_path());
   const std::unique_ptr<DumpFile> dump = DumpFile::open(drivers_own.unfinished_path());
   dump->set_process(live_->process());
-  return copy_dump(*dump);
+  return copy_dump(*dump, host().get());
+}
+
+void OpenTarget::look_again() {
+  if (!live_) return;
+  capture_.wait();
+  const pid_t pid = live_->pid();
+  const std::uint64_t launches = launch_count(pid);
+  const auto run_briefly = [this] {
+    const std::optional<double> paused = live_->run_briefly(kTimeBetweenLooks);
+    first_pause_seconds_ = paused.value_or(0);
+    return paused.has_value();
+  };
+  maker().look_again(run_briefly, [&] { return launch_count(pid) > launches; });
 }
 
 std::vector<std::string> OpenTarget::let_go() {
   std::vector<std::string> notes;
   if (!live_) return notes;
   const pid_t pid = live_->pid();
+  capture_.wait();
   // Asked first: a program that faulted during the attach is ended as soon as we leave.
   const auto reply = ask_agent(pid, protocol::Operation::kStatus);
   const protocol::Status status = reply ? reply->status : protocol::Status{};
@@ -84,9 +148,10 @@ std::vector<std::string> OpenTarget::let_go() {
 }
 
 Report OpenTarget::report() {
-  Report report = maker().finish();
+  Report report = maker().finish(host().get());
+  if (host_problem_) report.notes.push_back(*host_problem_);
   report.dump = dump_name_;
-  report.paused_seconds = paused_seconds_;
+  if (paused_seconds_) report.paused_seconds = first_pause_seconds_ + *paused_seconds_;
   return report;
 }
 

@@ -1,25 +1,35 @@
 #pragma once
 
+#include <future>
+
 #include "dump/dump_file.h"
 #include "dump/snapshot_file.h"
 #include "report/report.h"
 #include "session/live_session.h"
+#include "stacks/host_capture.h"
 
 namespace warpsight {
 
 // Null unless `target` is all digits. A dump with such a name is given as "./123".
 std::optional<pid_t> pid_in(std::string_view target);
 
+// What the host alone says of a process whose attach has stalled; null if its agent does not answer either.
+std::optional<Report> report_on_host(pid_t pid);
+
 // A TARGET of the command line, live or a dump, and the two things that can be made of it.
 class OpenTarget {
  public:
   OpenTarget(const std::string& target, std::chrono::milliseconds timeout, CallerDetail detail);
-  OpenTarget(std::unique_ptr<DumpFile> dump, CallerDetail detail) : dump_(std::move(dump)), detail_(detail) {}
+  // For a dump that has just been taken of a process which still runs.
+  OpenTarget(std::unique_ptr<DumpFile> dump, CallerDetail detail);
 
   // These read the target, so they come before `let_go`.
   void read_for_report(Disassembler& disassembler);
   DumpPieces small_snapshot();
   DumpPieces full_snapshot(const std::filesystem::path& scratch);
+
+  // Lets a live GPU run for a moment, to tell progress from a hang. It comes after those three.
+  void look_again();
 
   // Lets a live GPU run again. Returns what the user should know about the program from here on.
   std::vector<std::string> let_go();
@@ -29,13 +39,21 @@ class OpenTarget {
  private:
   Inspect& inspect();
   ReportMaker& maker();
+  void start_reading_host(pid_t pid);
+  std::shared_ptr<const HostState> host();
 
   std::unique_ptr<DumpFile> dump_;
   std::unique_ptr<LiveSession> live_;
   CallerDetail detail_;
   std::optional<std::string> dump_name_;
   std::optional<double> paused_seconds_;
+  double first_pause_seconds_ = 0;
   std::unique_ptr<ReportMaker> maker_;
+
+  // The host is read beside the GPU, while that is stopped, and its addresses get their names while it resumes.
+  std::shared_future<HostCapture> capture_;
+  std::shared_future<std::shared_ptr<const HostState>> host_;
+  std::optional<std::string> host_problem_;
 };
 
 }  // namespace warpsight

@@ -20,8 +20,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array<std::string_view, 7> kKeys{"on-fault", "on-fault-exec", "snapshot-dir", "log",
-                                                "timeout",  "nvdisasm",      "source-map"};
+constexpr std::array<std::string_view, 12> kKeys{"on-fault", "on-fault-exec", "snapshot-dir", "log",
+                                                 "timeout",  "nvdisasm",      "source-map",   "record",
+                                                 "pacing",   "hang-timeout",  "on-hang",      "looks"};
 
 std::string text_of(const toml::node& value) {
   std::string text = value.value_exact<std::string>().value_or("");
@@ -51,6 +52,16 @@ std::string duration_in(const toml::node& value) {
   return std::format("{}ms", parse_duration(text).count());
 }
 
+std::string milliseconds_in(const toml::node& value) {
+  return milliseconds_value(value.is_number() ? duration_in(value) : text_of(value));
+}
+
+int looks_in(const toml::node& value) {
+  const std::int64_t looks = value.value_exact<std::int64_t>().value_or(0);
+  if (looks != 1 && looks != 2) fail("the value must be 1 or 2, without quotes");
+  return static_cast<int>(looks);
+}
+
 std::string source_map_in(const toml::node& value) {
   const std::string text = text_of(value);
   const std::size_t sign = text.find('=');
@@ -65,6 +76,11 @@ void read_value(Settings& settings, std::string_view key, const toml::node& valu
   if (key == "log") settings.log = log_in(value);
   if (key == "timeout") settings.timeout = duration_in(value);
   if (key == "nvdisasm") settings.nvdisasm = path_in(text_of(value));
+  if (key == "record") settings.record = record_value(trimmed(text_of(value)));
+  if (key == "pacing") settings.pacing = milliseconds_in(value);
+  if (key == "hang-timeout") settings.hang_timeout = milliseconds_in(value);
+  if (key == "on-hang") settings.on_hang = on_hang_value(trimmed(text_of(value)));
+  if (key == "looks") settings.looks = looks_in(value);
   if (key != "source-map") return;
   if (!value.is_array()) return settings.source_maps.push_back(source_map_in(value));
   for (const toml::node& item : *value.as_array()) settings.source_maps.push_back(source_map_in(item));

@@ -16,6 +16,11 @@ struct Settings {
   std::optional<std::string> timeout;
   std::optional<std::string> nvdisasm;
   std::vector<std::string> source_maps;
+  std::optional<std::string> record;
+  std::optional<std::string> pacing;
+  std::optional<std::string> hang_timeout;
+  std::optional<std::string> on_hang;
+  std::optional<int> looks;
 
   bool operator==(const Settings&) const = default;
 };

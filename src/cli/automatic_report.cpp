@@ -1,0 +1,61 @@
+#include "cli/automatic_report.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/child_process.h"
+#include "base/environment.h"
+#include "base/failure.h"
+#include "protocol/environment.h"
+#include "report/json.h"
+#include "report/text.h"
+
+namespace warpsight::cli {
+namespace {
+
+constexpr std::chrono::seconds kCommandPatience{10};
+
+void run_command(const Report& report) {
+  const std::string command = environment_variable(protocol::kOnFaultExecVariable);
+  if (command.empty()) return;
+  const Descriptor input = memory_file(bytes_in(report_json(report)));
+  const pid_t child = start_child({"/bin/sh", {"sh", "-c", command}, {input.get(), STDERR_FILENO, STDERR_FILENO}});
+  const std::optional<int> status = wait_for_child(child, Clock::now() + kCommandPatience);
+  if (!status) fail("it still runs after {} s, and the program waits no longer", kCommandPatience.count());
+  if (*status != 0)
+    fail("it ended with {}", WIFEXITED(*status) ? std::format("status {}", WEXITSTATUS(*status)) : "a signal");
+}
+
+}  // namespace
+
+void begin_automatic_report(bool has_dump) {
+  // The program may have been killed, and its standard error with it, but the snapshot is still wanted.
+  for (const int ignored : {SIGPIPE, SIGXFSZ}) std::signal(ignored, SIG_IGN);
+  const int last_ours = has_dump ? protocol::kReportDumpDescriptor : protocol::kReportLinkDescriptor;
+  close_descriptors_from(last_ours + 1);
+  for (int ours = protocol::kReportLinkDescriptor; ours <= last_ours; ours++) fcntl(ours, F_SETFD, FD_CLOEXEC);
+}
+
+void print_on_programs_errors(const Report& report) {
+  attempt("the report was not printed", [&] {
+    SourceFiles sources;
+    write_all(STDERR_FILENO,
+              bytes_in("warpsight: " + report_text(report, sources, {false, wants_colour(STDERR_FILENO)})), "it");
+  });
+}
+
+void save_snapshot(Report& report, const ProcessFacts& process, Occasion occasion,
+                   const std::function<DumpPieces()>& take) {
+  attempt("no snapshot was saved (--snapshot-dir chooses the folder)", [&] {
+    report.snapshot = save_in_folder(snapshot_folder(), process, take(), kSnapshotFolderCap, occasion);
+    complain("snapshot saved: " + *report.snapshot);
+  });
+}
+
+void run_users_command(const Report& report) {
+  attempt("the --on-fault-exec command failed", [&] { run_command(report); });
+}
+
+}  // namespace warpsight::cli

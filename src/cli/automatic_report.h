@@ -1,0 +1,31 @@
+#pragma once
+
+#include <format>
+#include <functional>
+
+#include "cli/support.h"
+#include "session/snapshot_folder.h"
+
+// The steps of a report that the agent starts. The program waits for them, so each is bounded, and none that fails
+// stops the next.
+namespace warpsight::cli {
+
+template <typename Step>
+void attempt(std::string_view failure, Step step) {
+  try {
+    step();
+  } catch (const std::exception& error) {
+    complain(std::format("{}: {}", failure, error.what()));
+  }
+}
+
+void begin_automatic_report(bool has_dump);
+void print_on_programs_errors(const Report& report);
+
+// The report gets the snapshot's name.
+void save_snapshot(Report& report, const ProcessFacts& process, Occasion occasion,
+                   const std::function<DumpPieces()>& take);
+
+void run_users_command(const Report& report);
+
+}  // namespace warpsight::cli

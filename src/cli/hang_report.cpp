@@ -1,0 +1,40 @@
+#include "base/log.h"
+#include "cli/automatic_report.h"
+#include "host/agent_link.h"
+
+namespace warpsight::cli {
+namespace {
+
+void report_hang(pid_t pid) {
+  std::optional<OpenTarget> target;
+  try {
+    target.emplace(std::to_string(pid), kDefaultTimeout, CallerDetail::kSampledIfMany);
+  } catch (const EngineLink::Lost&) {
+    const std::optional<Report> report = report_on_host(pid);
+    if (!report) throw;
+    print_on_programs_errors(*report);
+    return run_users_command(*report);
+  }
+  Disassembler disassembler;
+  target->read_for_report(disassembler);
+  std::optional<DumpPieces> pieces;
+  attempt("no snapshot was taken", [&] { pieces = target->small_snapshot(); });
+  target->look_again();
+  const std::vector<std::string> notes = target->let_go();
+  Report report = target->report();
+  if (report.verdict) ask_agent(pid, protocol::Operation::kDescribeHang, 0, report.verdict->summary);
+  print_on_programs_errors(report);
+  if (pieces) save_snapshot(report, facts_of(pid), Occasion::kHang, [&pieces] { return *pieces; });
+  for (const std::string& note : notes) complain(note);
+  run_users_command(report);
+}
+
+}  // namespace
+
+void hang_report(pid_t pid) {
+  begin_automatic_report(false);
+  start_inherited_log("hang-report");
+  attempt(std::format("process {} hangs, but there is no report", pid), [pid] { report_hang(pid); });
+}
+
+}  // namespace warpsight::cli

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "engine/findings.h"
+
+namespace warpsight {
+
+// Fills in the verdict's sentence, file and line. `host` may be null.
+void summarise(Verdict& verdict, const HostState* host);
+
+// "warps 0-3 of block (1,0,0)"
+std::string who_text(const Party& party);
+
+// "at named barrier 1", "polling global 0x7f00, which holds 0x0"
+std::string wait_text(const Party& party);
+
+}  // namespace warpsight
