@@ -1,26 +1,45 @@
-"""What the agent costs a program that launches empty kernels as fast as it can.
+"""What the agent costs a program that launches kernels as fast as it can.
 
-The rate drifts by several percent, far more than the target allows. So many processes take turns on one core, for a
+The rate drifts by several percent, far more than the targets allow. So many processes take turns on one core, for a
 few milliseconds each, and each is compared with the others of the same turn.
 """
 
 import os
 import random
+import re
 import statistics
+import sys
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
 
-from bench.tools import PROGRAMS, WARPSIGHT, Command, Program, measure, running, show
+from bench.tools import PROGRAMS, ROOT, WARPSIGHT, Command, Program, measure, running, show
 
-BATCHES = 8
-PROCESSES = 3
 TURNS = 15
 
-PLAIN = "no agent"
-DETACHED = "after a detach"
-MODES = {PLAIN: None, "--on-fault report": "report", "--on-fault hold": "hold", DETACHED: "report"}
+
+@dataclass(frozen=True)
+class Way:
+    name: str
+    options: str | None  # Of `warpsight run`; None for no agent.
+    most_slowdown: float | None = None
+    is_detached: bool = False
+
+
+@dataclass(frozen=True)
+class Sample:
+    way: Way
+    rate: float
+    relative: float  # To the plain processes.
+    megabytes: float
+
+
+PLAIN = Way("no agent", None)
+NEITHER = "--record off --pacing off"
+RECORDER = "the recorder on"
 
 
 def rate_of(program: Program) -> float:
@@ -29,34 +48,62 @@ def rate_of(program: Program) -> float:
     return program.number_after("rate:")
 
 
-def one_batch() -> Iterator[tuple[str, float, float]]:
-    """For each process: its way, its launches a second, and those relative to the plain processes."""
+def resident_megabytes(program: Program) -> float:
+    return int(re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{program.pid}/status").read_text())[0]) * 1024 / 1e6
+
+
+def one_batch(command: Command, ways: list[Way]) -> Iterator[Sample]:
     with ExitStack() as stack:
-        ways = {}
-        for way, mode in random.sample(list(MODES.items()) * PROCESSES, len(MODES) * PROCESSES):
-            prefix: Command = [WARPSIGHT, "run", "--on-fault", mode, "--"] if mode else []
-            ways[stack.enter_context(running([*prefix, PROGRAMS / "worker", "rate"]))] = way
-        for program, way in ways.items():
+        started = {}
+        for way in random.sample(ways, len(ways)):
+            prefix: Command = [] if way.options is None else [WARPSIGHT, "run", *way.options.split(), "--"]
+            started[stack.enter_context(running([*prefix, *command]))] = way
+        for program, way in started.items():
             program.read_until("ready")
-            if way == DETACHED:
-                measure([WARPSIGHT, "report", program.pid])
-            os.sched_setaffinity(program.pid, {max(os.sched_getaffinity(0))})
-        turns = [{program: rate_of(program) for program in ways} for _ in range(TURNS)]
-    bases = [statistics.mean(rate for program, rate in turn.items() if ways[program] == PLAIN) for turn in turns]
-    for program, way in ways.items():
+            if way.is_detached:
+                measure([WARPSIGHT, "report", program.pid, "--looks", 1])
+            for thread in os.listdir(f"/proc/{program.pid}/task"):
+                os.sched_setaffinity(int(thread), {max(os.sched_getaffinity(0))})
+        turns = [{program: rate_of(program) for program in started} for _ in range(TURNS)]
+        sizes = {program: resident_megabytes(program) for program in started}
+    bases = [statistics.mean(rate for program, rate in turn.items() if started[program] == PLAIN) for turn in turns]
+    for program, way in started.items():
         relative = statistics.median(turn[program] / base for turn, base in zip(turns, bases, strict=True))
-        yield way, statistics.median(turn[program] for turn in turns), relative
+        yield Sample(way, statistics.median(turn[program] for turn in turns), relative, sizes[program])
+
+
+def compare(work: str, command: Command, ways: list[Way], batches: int, processes: int) -> dict[str, list[Sample]]:
+    samples: dict[str, list[Sample]] = defaultdict(list)
+    for _ in range(batches):
+        for sample in one_batch(command, [PLAIN, *ways] * processes):
+            samples[sample.way.name].append(sample)
+    plain = samples[PLAIN.name]
+    for way in ways:
+        own = samples[way.name]
+        change = statistics.mean(s.relative for s in own) - statistics.mean(s.relative for s in plain)
+        error = sum(statistics.variance(s.relative for s in some) / len(some) for some in (own, plain)) ** 0.5
+        result = (
+            f"{change:+.1%} (standard error {error:.1%}) on {statistics.median(s.rate for s in plain):,.0f} a second"
+        )
+        target = "none" if way.most_slowdown is None else f"under {way.most_slowdown:.0%} slower"
+        show(f"{work}, {way.name}", result, target, way.most_slowdown is None or change > -way.most_slowdown)
+    return samples
 
 
 def overhead(_: Namespace) -> None:
-    rates: dict[str, list[float]] = defaultdict(list)
-    changes: dict[str, list[float]] = defaultdict(list)
-    for _batch in range(BATCHES):
-        batch = list(one_batch())
-        for way in MODES:
-            rates[way] += [rate for own, rate, _ in batch if own == way]
-            changes[way].append(statistics.mean(relative - 1 for own, _, relative in batch if own == way))
-    for way in list(MODES)[1:]:
-        change, error = statistics.mean(changes[way]), statistics.stdev(changes[way]) / BATCHES**0.5
-        result = f"{change:+.1%} (standard error {error:.1%}) on {statistics.median(rates[PLAIN]):,.0f} a second"
-        show(f"Empty launches, {way}", result, "under 1% slower", change > -0.01)
+    ways = [
+        Way(RECORDER, "--record on", 0.1),
+        Way("pacing alone", "--record off"),
+        Way("neither, --on-fault report", NEITHER, 0.01),
+        Way("neither, --on-fault hold", f"{NEITHER} --on-fault hold", 0.01),
+        Way("neither, after a detach", NEITHER, 0.01, is_detached=True),
+        Way("--hang-timeout", "--hang-timeout 1h"),
+    ]
+    samples = compare("Empty launches", [PROGRAMS / "worker", "rate"], ways, batches=6, processes=3)
+    with_agent, without = (statistics.median(s.megabytes for s in samples[name]) for name in (RECORDER, PLAIN.name))
+    show("The agent's memory after them", f"{with_agent - without:.1f} MB", "under 16 MB", with_agent - without < 16)
+
+
+def training(_: Namespace) -> None:
+    job: Command = [sys.executable, ROOT / "tests/programs/torch_origins.py", "rate"]
+    compare("Launch-bound PyTorch steps", job, [Way(RECORDER, "--record on", 0.02)], batches=2, processes=8)

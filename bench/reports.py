@@ -10,10 +10,11 @@ from argparse import Namespace
 from functools import cache
 from pathlib import Path
 
-from bench.tools import PROGRAMS, ROOT, WARPSIGHT, Command, measure, median_seconds, running, show
+from bench.tools import PROGRAMS, ROOT, WARPSIGHT, Command, Run, measure, median_seconds, running, show
 
 AS_THE_AGENT_ASKS = "skip_nonrelocated_elf_images,skip_global_memory,skip_constbank_memory"
 LIGHTWEIGHT = f"{AS_THE_AGENT_ASKS},skip_shared_memory,skip_local_memory"
+ONE_LOOK = ["--looks", "1"]
 LIST_THREADS = ["-ex", "info cuda kernels", "-ex", "info cuda threads"]
 
 
@@ -37,16 +38,23 @@ def cuda_gdb_seconds(pid: int, kernel: str, runs: int) -> float:
     return median_seconds([measure(command, kernel) for _ in range(runs)])
 
 
+def show_second_look(once: list[Run], twice: list[Run]) -> None:
+    added = median_seconds(twice) - median_seconds(once)
+    show("What the second look adds to it", f"{added:.2f} s", "at most 0.5 s", added <= 0.5)
+
+
 def pytorch(options: Namespace) -> None:
     job: Command = [sys.executable, ROOT / "tests/programs/torch_job.py", "hang", 90]
     with running(attachable(options, job)) as program:
         program.read_until("ready")
-        runs = [measure([WARPSIGHT, "report", program.pid], "spin_kernel") for _ in range(5)]
+        runs = [measure([WARPSIGHT, "report", program.pid, *ONE_LOOK], "spin_kernel") for _ in range(5)]
+        twice = [measure([WARPSIGHT, "report", program.pid], "spin_kernel") for _ in range(3)]
         floor = floor_text(options, program.pid)
         theirs = cuda_gdb_seconds(program.pid, "spin_kernel", 1)
     ours = median_seconds(runs)
     result = f"{ours:.2f} s (the first {runs[0].seconds:.2f} s); cuda-gdb {theirs:.1f} s, {theirs / ours:.1f}x{floor}"
     show("Report, hung PyTorch", result, "10x", theirs / ours >= 10)
+    show_second_look(runs, twice)
 
 
 @cache
@@ -65,7 +73,8 @@ def full_gpu(options: Namespace) -> None:
     with running(attachable(options, [PROGRAMS / "hangs", "full", 60])) as program:
         program.read_until("ready")
         time.sleep(0.2)
-        runs = [measure([WARPSIGHT, "report", program.pid, "--json"], "fill_gpu") for _ in range(5)]
+        runs = [measure([WARPSIGHT, "report", program.pid, "--json", *ONE_LOOK], "fill_gpu") for _ in range(5)]
+        twice = [measure([WARPSIGHT, "report", program.pid], "two looks") for _ in range(3)]
         snapshots = [measure([WARPSIGHT, "snapshot", program.pid, "-o", snapshot]) for _ in range(3)]
         floor = floor_text(options, program.pid)
         theirs = cuda_gdb_seconds(program.pid, "fill_gpu", 3)
@@ -76,6 +85,7 @@ def full_gpu(options: Namespace) -> None:
     result = f"{ours:.2f} s; cuda-gdb {theirs:.2f} s, {theirs / ours:.1f}x{floor}"
     show(f"Report, full GPU of {threads:,} threads", result, "2.5x", theirs / ours >= 2.5)
     show("The GPU's pause for it", f"{paused:.2f} s", "under 0.5 s", paused < 0.5)
+    show_second_look(runs, twice)
 
     dump, theirs = drivers_dump(options.work)
     ours, megabytes = median_seconds(snapshots), snapshot.stat().st_size / 1e6

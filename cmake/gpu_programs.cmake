@@ -23,6 +23,16 @@ set_target_properties(debuggee PROPERTIES COMPILE_OPTIONS "-G;-Xptxas=--suppress
 set_target_properties(debuggee PROPERTIES LINK_OPTIONS "")
 target_link_libraries(debuggee PRIVATE ${CMAKE_DL_LIBS})
 
+# These keep their host lines.
+gpu_program(deadlocks tests/programs/deadlocks.cu)
+gpu_program(origins tests/programs/origins.cu)
+gpu_program(origins_shared tests/programs/origins.cu)
+foreach(name deadlocks origins origins_shared)
+  target_compile_options(${name} PRIVATE -g)
+  set_target_properties(${name} PROPERTIES LINK_OPTIONS "-static-libstdc++;-static-libgcc" SKIP_BUILD_RPATH ON)
+endforeach()
+set_target_properties(origins_shared PROPERTIES CUDA_RUNTIME_LIBRARY Shared)
+
 add_executable(runtime_compiled tests/programs/runtime_compiled.cpp)
 target_link_libraries(runtime_compiled PRIVATE CUDA::cuda_driver CUDA::nvrtc)
 set_target_properties(runtime_compiled PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs SKIP_BUILD_RPATH ON)

@@ -26,7 +26,7 @@ function(standin_library name file_name)
 endfunction()
 standin_library(standin_driver cuda
   support/standin/shared_state.cpp support/standin/program_side.cpp support/standin/engine_side.cpp)
-target_sources(standin_driver PRIVATE support/standin/tape.cpp support/standin/tape_player.cpp)
+target_sources(standin_driver PRIVATE support/standin/tape.cpp support/standin/tape_player.cpp support/standin/work_side.cpp)
 standin_library(tape_recorder tape_recorder support/standin/tape.cpp support/standin/tape_recorder.cpp)
 standin_library(standin_dump_writer cudadebugger support/standin/dump_writer.cpp)
 add_library(standin_uvm_tools SHARED support/standin/uvm_tools.cpp)
@@ -47,6 +47,20 @@ target_compile_options(standin_program_asan PRIVATE -fsanitize=address)
 target_link_options(standin_program_asan PRIVATE -fsanitize=address)
 set_target_properties(standin_program_asan PROPERTIES BUILD_RPATH ${shared_libraries})
 
+function(standin_launcher build)
+  add_executable(standin_launcher_${build} support/standin/launcher.cpp)
+  target_compile_options(standin_launcher_${build} PRIVATE ${ARGN})
+  target_link_libraries(standin_launcher_${build} PRIVATE standin_driver Threads::Threads)
+  add_dependencies(standin_program standin_launcher_${build})
+endfunction()
+standin_launcher(optimised -O2 -gdwarf-5)
+standin_launcher(plain -O0 -gdwarf-4 -gz)
+target_link_options(standin_launcher_plain PRIVATE -gz)
+
+add_dependencies(unit_tests standin_launcher_optimised)
+set_source_files_properties(unit/host_test.cpp unit/wait_code_test.cpp PROPERTIES COMPILE_DEFINITIONS
+  "CUBINS=\"${CMAKE_CURRENT_BINARY_DIR}\";LAUNCHER=\"${CMAKE_CURRENT_BINARY_DIR}/standin_launcher_optimised\"")
+
 add_executable(deny_ptrace support/deny_ptrace.cpp)
 add_executable(print_frames support/print_frames.cpp)
 target_link_libraries(print_frames PRIVATE ws_symbols)
@@ -58,6 +72,10 @@ if(NVCC)
     add_custom_command(OUTPUT corpus.sm_${architecture}.cubin DEPENDS programs/library_corpus.cu
       COMMAND ${NVCC} -ccbin ${CMAKE_CXX_COMPILER} -cubin -lineinfo -arch=sm_${architecture}
               ${CMAKE_CURRENT_SOURCE_DIR}/programs/library_corpus.cu -o corpus.sm_${architecture}.cubin)
+    add_custom_command(OUTPUT waits.sm_${architecture}.cubin DEPENDS programs/wait_corpus.cu
+      COMMAND ${NVCC} -ccbin ${CMAKE_CXX_COMPILER} -cubin -arch=sm_${architecture}
+              ${CMAKE_CURRENT_SOURCE_DIR}/programs/wait_corpus.cu -o waits.sm_${architecture}.cubin)
+    target_sources(unit_tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/waits.sm_${architecture}.cubin)
   endforeach()
 endif()
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.lab import ABORTED, CUDA_ERROR, GAVE_UP, first_result, is_running, wait_until
+from tests.support.lab import ABORTED, CUDA_ERROR, GAVE_UP, first_result, wait_until
 from tests.support.scenarios import FAULT_KINDS, ROOT, line_of, stack_of
 
 TORCH = ROOT / "tests/programs/torch_job.py"
@@ -37,7 +37,7 @@ def test_200_attaches_change_nothing_and_leak_nothing(lab):
 
     def usage_after(attaches):
         for _ in range(attaches):
-            assert lab.json("report", program.pid)["faults"] == []
+            assert lab.json("report", program.pid, "--looks", "1")["faults"] == []
         wait_until(lambda: lab.row(program.pid)["engine_pid"] is None, "the engine to end")
         resident = int((proc / "statm").read_text().split()[1]) * 4096
         return len(os.listdir(proc / "fd")), len(os.listdir(proc / "task")), resident
@@ -100,8 +100,8 @@ def test_nvrtc_code_through_the_linked_driver_api(lab):
 
 
 def test_a_full_gpu_is_sampled_and_says_so(lab):
-    program = run_program(lab, "hangs", "full", "6")
-    (kernel,) = lab.json("report", program.pid)["kernels"]
+    program = run_program(lab, "hangs", "full", "10")
+    (kernel,) = lab.json("report", program.pid, "--looks", "1")["kernels"]
     assert sum(group["threads"] for group in kernel["groups"]) == kernel["grid_dim"][0] * 1024
     assert kernel["groups"][0]["callers_sampled"]
     assert stack_of(kernel["groups"][0])[-1] == ("fill_gpu", line_of("tests/programs/hangs.cu", "@fill"))
@@ -148,12 +148,15 @@ def test_an_idle_gpu_and_a_process_without_a_context(lab):
     started.assert_unharmed()
 
 
-def test_a_full_launch_queue_is_named_and_harms_nothing(lab):
+def test_a_full_launch_queue_is_reported_and_harms_nothing(lab):
     program = run_program(lab, "hangs", "queue", "30")
-    assert "full launch queue" in lab.refusal("report", program.pid, "--timeout", "2s")
-    engine = lab.row(program.pid)["engine_pid"]
+
+    def paced_report():
+        report = lab.json("report", program.pid)
+        return report["host_threads"][0]["state"] == "paced" and report
+
+    assert wait_until(paced_report, "the queue to fill")["kernels"][0]["name"] == "shaped"
     program.assert_unharmed()
-    wait_until(lambda: not is_running(engine), "the engine to end")
 
 
 @pytest.mark.parametrize("name", FAULT_KINDS)
@@ -168,7 +171,7 @@ def test_no_held_fault_with_a_full_launch_queue_hangs_or_goes_on(lab):
     for program in programs:
         assert program.status(60) == ABORTED
         assert "result" not in program.output
-        assert "GPU fault: " in program.errors or "full launch queue" in program.errors
+        assert "GPU fault: " in program.errors
 
 
 def test_a_snapshot_is_small_with_most_memory_in_use(lab):

@@ -42,6 +42,11 @@ FAULT_KINDS = (
     *("twelve-deep", "graph", "side-stream"),
 )
 
+DEADLOCKS = (
+    *("arrive-twice", "shared-id", "warp-sync", "lock", "cluster"),
+    *("arrival-short", "bytes-short", "wrong-phase", "pipeline", "slow"),
+)
+
 SCENARIOS = {
     scenario.name: scenario
     for scenario in [
@@ -49,6 +54,7 @@ SCENARIOS = {
         Scenario("bad_index", "examples/bad_index.cu", (), True),
         Scenario("thrust", "tests/programs/thrust_fault.cu", (), True),
         *map(_hang, ("calls", "two", "loop")),
+        *(Scenario(mode, "tests/programs/deadlocks.cu", (mode, "20"), False) for mode in DEADLOCKS),
         *map(_fault, FAULT_KINDS),
         _hang("calls", "-debug", "-G"),
         _fault("assert", "-debug", "-G"),

@@ -80,6 +80,8 @@ void raise_fault() {
 
 }  // namespace
 
+standin::SharedState& standin::program_state() { return *state; }
+
 EXPORT int cuInit(unsigned) {
   if (state != nullptr) return state->pid == getpid() ? 0 : 3;
   state = &standin::map_state(standin::state_path("state", getpid()));

@@ -41,6 +41,9 @@ struct SharedState {
   void record(const std::string& event) const;
 };
 
+// In the program, once it has called cuInit.
+SharedState& program_state();
+
 std::string state_path(std::string_view role, pid_t pid);
 SharedState& map_state(const std::string& path);
 

@@ -1,0 +1,86 @@
+"""torch_origins.py MODE: PyTorch programs whose launch sites matter.
+
+queue    a training loop that hangs at one step, and keeps launching
+fault    a Triton kernel reads far past the end of a tensor
+graph    a hang inside a CUDA graph
+nccl     rank 0 of two waits in an all-reduce that rank 1 never joins
+rate     measures steps of a launch-bound training loop a second, once for each empty line of its input
+"""
+
+import os
+import sys
+import time
+
+import torch
+
+SECOND = int(1.9e9)
+
+torch.manual_seed(0)
+layers = [layer for _ in range(8) for layer in (torch.nn.Linear(64, 64), torch.nn.LayerNorm(64), torch.nn.GELU())]
+model = torch.nn.Sequential(*layers).cuda()
+optimizer = torch.optim.AdamW(model.parameters())
+batch = torch.randn(32, 64, device="cuda")  # @batch
+
+
+def step():
+    optimizer.zero_grad()
+    loss = model(batch).square().mean()  # @forward
+    loss.backward()
+    optimizer.step()
+
+
+def queue():
+    torch.mm(batch, batch.T)  # @cublas
+    torch.cuda._sleep(5 * SECOND)  # @hang
+    print("ready", flush=True)
+    for _ in range(100):
+        step()
+
+
+def fault():
+    from triton_fault import read_far
+
+    read_far[(1,)](batch, 1 << 28)  # @triton
+
+
+def graph():
+    captured = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(captured):
+        batch.add_(1)
+        torch.cuda._sleep(4 * SECOND)  # @captured
+    captured.replay()  # @replay
+    print("ready", flush=True)
+
+
+def nccl():
+    rank = int(os.environ["RANK"])
+    torch.distributed.init_process_group("nccl", init_method=f"file://{sys.argv[2]}", rank=rank, world_size=2)
+    torch.distributed.all_reduce(batch)
+    torch.cuda.synchronize()
+    if rank == 1:
+        time.sleep(8)
+    torch.distributed.all_reduce(batch)  # @all-reduce
+    print("ready", flush=True)
+    torch.cuda.synchronize()
+    torch.distributed.destroy_process_group()
+
+
+def rate():
+    print("ready", flush=True)
+    while sys.stdin.readline() == "\n":
+        step()  # Another process has had the core.
+        start = time.perf_counter()
+        for _ in range(5):
+            step()
+        torch.cuda.synchronize()
+        print(f"rate: {5 / (time.perf_counter() - start):.3f}", flush=True)
+
+
+for _ in range(2):
+    step()
+torch.mm(batch, batch.T)
+torch.cuda._sleep(1)
+torch.cuda.synchronize()
+{"queue": queue, "fault": fault, "graph": graph, "nccl": nccl, "rate": rate}[sys.argv[1]]()
+torch.cuda.synchronize()  # @synchronize
+print("result: cudaSuccess")

@@ -1,0 +1,32 @@
+"""Helps tests of host stacks and the recorder."""
+
+import json
+import sys
+from pathlib import Path
+
+from tests.support.scenarios import ROOT, SCENARIOS, line_of
+
+JOB = "tests/support/standin/job.py"
+
+
+def lines_in(frames, source):
+    """The lines of one source file in a host stack, innermost first."""
+    return [frame["line"] for frame in frames if Path(frame["file"] or "").name == Path(source).name]
+
+
+def own_line(frames):
+    return next(frame["line"] for frame in frames if not frame["library"])
+
+
+def marks(source, *names):
+    return [line_of(source, f"@{name}") for name in names]
+
+
+def start_job(lab, mode, scenario="stuck", python=sys.executable, options=(), launch=None, script="", **variables):
+    """Runs the stand-in's Python program, which launches the kernel of that scenario's dump."""
+    dump = SCENARIOS[scenario].dump
+    kernel = lab.json("report", dump)["kernels"][-1]
+    shown = {"name": kernel["mangled"], "grid": kernel["grid_dim"], "block": kernel["block_dim"]} | (launch or {})
+    script += " fault" if SCENARIOS[scenario].faults else ""
+    settings = {"STANDIN_DUMP": str(dump), "STANDIN_SCRIPT": script, "WARPSIGHT_RECORD": "on"} | variables
+    return lab.run(python, ROOT / JOB, mode, json.dumps(shown), options=options, **settings)

@@ -1,0 +1,136 @@
+"""job.py MODE LAUNCH: a Python program on the stand-in. LAUNCH is the JSON of the kernel that its dump shows."""
+
+import ctypes
+import json
+import signal
+import sys
+import threading
+import time
+from ctypes import byref, c_size_t, c_uint64, c_void_p
+
+cuda = ctypes.CDLL("libcuda.so.1")
+cuda.standin_kernel.restype = c_void_p
+MODE, LAUNCH = sys.argv[1], json.loads(sys.argv[2])
+STREAM = c_void_p(0x5000)
+HANGS = 1
+
+
+def kernel(name, arguments=None):
+    count = -1 if arguments is None else len(arguments)
+    return c_void_p(cuda.standin_kernel(name.encode(), count, (c_size_t * 8)(*LAUNCH.get("sizes", ()))))
+
+
+def launch(function, shared_bytes=0, arguments=None, stream=STREAM):
+    values = [c_uint64(value) for value in arguments or ()]
+    pointers = (c_void_p * 8)(*map(ctypes.addressof, values))
+    cuda.cuLaunchKernel(function, *LAUNCH["grid"], *LAUNCH["block"], shared_bytes, stream, pointers, None)
+
+
+def allocate(address, size):
+    cuda.cuMemAlloc_v2(byref(c_uint64(address)), c_size_t(size))
+
+
+def capture(*launches):
+    graph, executable = c_void_p(), c_void_p()
+    cuda.cuStreamBeginCapture_v2(STREAM, 0)
+    for one in launches:
+        one()
+    cuda.cuStreamEndCapture(STREAM, byref(graph))
+    cuda.cuGraphInstantiateWithFlags(byref(executable), graph, c_uint64(0))
+    return executable
+
+
+class Trainer:
+    def 一步(self):
+        launch(OTHER)  # @before
+        launch(  # @hang
+            SHOWN,
+            HANGS,
+        )
+
+
+def wait_in_generator(event):
+    yield event.wait()  # @wait
+
+
+def hang():
+    done = threading.Event()
+    for _ in range(3):
+        threading.Thread(target=lambda: list(wait_in_generator(done)), daemon=True).start()
+    Trainer().一步()  # @step
+
+
+def twins():
+    launch(SHOWN, HANGS)  # @first-twin
+    launch(SHOWN)  # @second-twin
+
+
+def finished_twin():
+    launch(SHOWN)
+    cuda.cuStreamQuery(STREAM)
+    launch(SHOWN, HANGS)  # @unfinished
+
+
+def flood():
+    launch(SHOWN, HANGS)  # @before-flood
+    print("ready", flush=True)
+    for _ in range(3000):
+        launch(OTHER)  # @flood
+
+
+def gate():
+    launch(SHOWN, HANGS)
+    for _ in range(LAUNCH["count"]):
+        launch(OTHER)
+    cuda.standin_signal()
+
+
+def capture_beside_flood():
+    side = c_void_p(0x6000)
+    launch(SHOWN, HANGS, stream=side)
+    flooder = threading.Thread(target=lambda: [launch(OTHER, stream=side) for _ in range(2000)])
+    capture(flooder.start, *[lambda: launch(OTHER)] * 2000, lambda: time.sleep(0.2), cuda.standin_signal, flooder.join)
+
+
+def fault():
+    allocate(*LAUNCH["block_at"])  # @allocate
+    if LAUNCH.get("frees"):
+        cuda.cuMemFree_v2(c_uint64(LAUNCH["block_at"][0]))  # @free
+    launch(SHOWN, arguments=LAUNCH["arguments"])  # @fault
+
+
+def graph():
+    executable = capture(
+        lambda: launch(SHOWN, arguments=[value + 8 for value in LAUNCH["arguments"]]),  # @good-capture
+        lambda: launch(SHOWN, arguments=LAUNCH["arguments"]),  # @bad-capture
+    )
+    allocate(0x7000, 256)
+    cuda.cuGraphLaunch(executable, STREAM)  # @replay
+
+
+def idle():
+    launch(OTHER)
+    print("ready", flush=True)
+    time.sleep(60)  # @idle
+
+
+def churn():
+    """Ever new code, kernels, streams, graphs and blocks, as no real program has."""
+    for index in range(LAUNCH["count"]):
+        name = f"{index}" + "x" * 200
+        exec(compile("launch(OTHER, stream=c_void_p(16 + index % 600)); allocate(4096 * index, 64)", name, "exec"))
+        capture(lambda: launch(OTHER))
+    Trainer().一步()
+
+
+cuda.cuInit(0)
+cuda.cuDevicePrimaryCtxRetain(byref(c_void_p()), 0)
+ctypes.CDLL(None).signal(signal.SIGUSR1, cuda.standin_signal)
+signal.alarm(120)
+SHOWN, OTHER = kernel(LAUNCH["name"], LAUNCH.get("arguments")), kernel("_Z5otherv", [])
+globals()[MODE]()
+print("ready", flush=True)
+# A PyDLL keeps the GIL for as long as the call takes.
+result = ctypes.PyDLL("libcuda.so.1").cuCtxSynchronize()  # @synchronize
+print("result:", "cudaSuccess" if result == 0 else "cudaErrorIllegalAddress")
+sys.exit(3 if result else 0)

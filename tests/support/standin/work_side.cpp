@@ -1,0 +1,134 @@
+// The stand-in's launches, events, graphs and memory. All streams are one queue, which holds what the real one does.
+// A launch with one byte of shared memory hangs until SIGUSR1. cuMemAlloc gives the address that it finds in its
+// result.
+#include <unistd.h>
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "shared_state.h"
+
+#define EXPORT extern "C" [[gnu::visibility("default")]]
+
+extern "C" int standin_launch_doctors_kernel(void** arguments);
+
+namespace {
+
+using Handle = std::uintptr_t;
+
+constexpr int kInvalidValue = 1;
+constexpr int kInvalidHandle = 400;
+constexpr int kNotReady = 600;
+constexpr int kNotSupported = 801;
+constexpr int kQueuePlaces = 1022;
+constexpr int kRelaxedMode = 2;
+
+struct Kernel {
+  std::string name;
+  std::vector<std::size_t> sizes;
+  bool knows_sizes;
+};
+
+std::atomic<int> queued;  // From the hung launch on.
+std::atomic<Handle> captured_stream;
+std::atomic<Handle> last_graph = 100;
+thread_local int capture_mode;
+
+bool is_hung() { return queued > 0 && !standin::program_state().is_signalled; }
+
+int queue(bool hangs) {
+  if (queued >= kQueuePlaces && is_hung()) standin::program_state().record("queue full");
+  while (queued >= kQueuePlaces && is_hung()) usleep(1000);
+  if (hangs || queued > 0) queued++;
+  return 0;
+}
+
+void ruin_capture_if(bool is_ruined) {
+  if (is_ruined) standin::program_state().record("capture ruined");
+}
+
+}  // namespace
+
+// With a negative count, the driver does not know the arguments.
+EXPORT void* standin_kernel(const char* name, int count, const std::size_t* sizes) {
+  return new Kernel{name, {sizes, sizes + std::max(count, 0)}, count >= 0};
+}
+
+EXPORT int cuKernelGetName(const char**, void*) { return kInvalidHandle; }
+
+EXPORT int cuFuncGetName(const char** name, Kernel* kernel) {
+  *name = kernel->name.c_str();
+  return 0;
+}
+
+EXPORT int cuFuncGetParamInfo(Kernel* kernel, std::size_t index, std::size_t* offset, std::size_t* size) {
+  if (index >= kernel->sizes.size()) return kernel->knows_sizes ? kInvalidValue : kNotSupported;
+  *offset = 0;
+  for (const std::size_t before : std::span(kernel->sizes).first(index)) *offset += before;
+  *size = kernel->sizes[index];
+  return 0;
+}
+
+EXPORT int cuLaunchKernel(void* function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+                          unsigned shared_bytes, Handle stream, void** arguments, void**) {
+  if (function == nullptr) return standin_launch_doctors_kernel(arguments);
+  return stream != 0 && stream == captured_stream ? 0 : queue(shared_bytes == 1);
+}
+
+EXPORT int cuCtxGetCurrent(Handle* context) {
+  *context = 1;
+  return 0;
+}
+
+EXPORT int cuStreamGetCtx(Handle, Handle* context) { return cuCtxGetCurrent(context); }
+EXPORT int cuCtxPushCurrent_v2(Handle) { return 0; }
+EXPORT int cuCtxPopCurrent_v2(Handle*) { return 0; }
+
+EXPORT int cuEventCreate(bool** event, unsigned) {
+  *event = new bool(false);
+  return 0;
+}
+
+EXPORT int cuEventRecord(bool* is_behind_hang, Handle stream) {
+  ruin_capture_if(stream == captured_stream);
+  *is_behind_hang = queued > 0;
+  return 0;
+}
+
+EXPORT int cuEventQuery(const bool* is_behind_hang) {
+  ruin_capture_if(captured_stream != 0 && capture_mode != kRelaxedMode);
+  return *is_behind_hang && is_hung() ? kNotReady : 0;
+}
+
+EXPORT int cuThreadExchangeStreamCaptureMode(int* mode) {
+  std::swap(*mode, capture_mode);
+  return 0;
+}
+
+EXPORT int cuStreamBeginCapture_v2(Handle stream, int) {
+  last_graph++;
+  captured_stream = stream;
+  return 0;
+}
+
+EXPORT int cuStreamGetCaptureInfo_v2(Handle stream, int* status, void*, Handle* graph, void*, void*) {
+  *status = stream == captured_stream ? 1 : 0;
+  *graph = last_graph;
+  return 0;
+}
+
+EXPORT int cuStreamEndCapture(Handle, Handle* graph) {
+  captured_stream = 0;
+  *graph = last_graph;
+  return 0;
+}
+
+EXPORT int cuGraphInstantiateWithFlags(Handle* executable, Handle graph, std::uint64_t) {
+  *executable = graph + 1000;
+  return 0;
+}
+
+EXPORT int cuGraphLaunch(Handle, Handle) { return queue(false); }
+EXPORT int cuMemAlloc_v2(Handle*, std::size_t) { return 0; }
+EXPORT int cuMemFree_v2(Handle) { return 0; }

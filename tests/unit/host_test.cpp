@@ -1,0 +1,143 @@
+#include <fcntl.h>
+
+#include "agent/handle_map.h"
+#include "agent/python_lines.h"
+#include "base/descriptor.h"
+#include "dump/host_section.h"
+#include "protocol/host_records.h"
+#include "report/json.h"
+#include "report/text.h"
+#include "stacks/host_capture.h"
+#include "stacks/host_object.h"
+#include "support.h"
+
+namespace warpsight {
+namespace {
+
+// A real snapshot of `origins freed`, with version 1 of the section on the host. It is never recorded again.
+std::unique_ptr<DumpFile> snapshot() { return DumpFile::open(FIXTURES "/host-1/freed.core.zst"); }
+
+Report report_with(Inspect& target, const HostState& host) {
+  ReportMaker maker(target, CallerDetail::kExact);
+  return maker.finish(&host);
+}
+
+void damage(std::span<std::uint8_t> bytes) {
+  for (std::size_t left = 1 + any_below(8); left > 0; left--) bytes[any_below(bytes.size())] = any_below(256);
+}
+
+Bytes random_bytes(std::size_t most) {
+  Bytes bytes(any_below(most));
+  for (std::uint8_t& byte : bytes) byte = any_below(256);
+  return bytes;
+}
+
+TEST(HostSection, OfVersion1StillNamesTheLaunchAndTheMemory) {
+  const auto dump = snapshot();
+  ReportMaker maker(*dump, CallerDetail::kExact);
+  Disassembler disassembler;
+  maker.explain_faults(disassembler);
+  const Report report = maker.finish(dump->host().get());
+  SourceFiles sources;
+  const std::string text = report_text(report, sources, {});
+  EXPECT_NE(text.find("It was launched from origins.cu:154,"), std::string::npos) << text;
+  EXPECT_NE(text.find("40 bytes into the 4.0 MiB block allocated at origins.cu:140, freed at origins.cu:153"),
+            std::string::npos);
+  EXPECT_TRUE(report_from_json(report_json(report)) == report);
+}
+
+TEST(HostSection, ReadsBackOrFailsCleanlyWhenDamaged) {
+  const auto dump = snapshot();
+  const Bytes whole = encode_host(*dump->host());
+  EXPECT_EQ(encode_host(decode_host_section(whole, "it")), whole);
+  check_property([&] {
+    Bytes bytes = whole;
+    damage(bytes);
+    SourceFiles sources;
+    failure_of([&] {
+      RC_ASSERT(!report_text(report_with(*dump, decode_host_section(bytes, "it")), sources, {true, false}).empty());
+    });
+  });
+}
+
+TEST(HostRecords, OfAnyContentDecodeOrFailCleanly) {
+  check_property([] {
+    Bytes records;
+    for (std::size_t left = any_below(6); left > 0; left--) {
+      Bytes body = random_bytes(120);
+      // Small numbers make the records name each other.
+      for (std::size_t at = 0; at < body.size(); at++) body[at] = at % 8 == 0 ? body[at] % 3 : 0;
+      append(records, bytes_of(protocol::Header{static_cast<protocol::Tag>(any_below(11)),
+                                                static_cast<std::uint32_t>(body.size())}));
+      append(records, body);
+    }
+    failure_of([&] { RC_ASSERT(!decode_host({0, SharedBytes::own(records), ""}).stacks.empty()); });
+  });
+}
+
+TEST(HostObject, NamesFunctionsAndSurvivesDamagedDebugInformation) {
+  const SharedBytes file = map_file(Descriptor(open(LAUNCHER, O_RDONLY)).get(), LAUNCHER);
+  const ElfSections sections(file.view, LAUNCHER);
+  std::vector<Elf64_Shdr> tables;
+  host_dwarf::Chains wanted;
+  for (std::uint32_t index = 0; index < sections.size(); index++) {
+    const Elf64_Shdr section = sections[index];
+    const std::string_view name = sections.name_of(section);
+    if (name == ".symtab" || name == ".debug_abbrev" || name == ".debug_info" || name == ".debug_line" ||
+        name == ".debug_rnglists")
+      tables.push_back(section);
+    for (std::uint64_t at = 0; name == ".text" && at < section.sh_size; at += 64) wanted[section.sh_addr + at];
+  }
+  host_dwarf::Chains chains = wanted;
+  HostObject(file).describe(chains, true);
+  EXPECT_TRUE(std::ranges::any_of(chains, [](const auto& one) {
+    return one.second.back().function == "main" && one.second.back().file.ends_with("launcher.cpp");
+  }));
+  check_property([&] {
+    Bytes bytes(file.view.begin(), file.view.end());
+    const Elf64_Shdr& table = tables[any_below(tables.size())];
+    damage(std::span(bytes).subspan(table.sh_offset, std::min<std::size_t>(table.sh_size, 1 + any_below(4096))));
+    chains = wanted;
+    HostObject(SharedBytes::own(std::move(bytes))).describe(chains, true);
+    RC_ASSERT(std::ranges::none_of(chains, [](const auto& one) { return one.second.empty(); }));
+  });
+}
+
+TEST(PythonLines, EndOnAnyTable) {
+  check_property([] {
+    const Bytes table = random_bytes(40);
+    std::size_t at = 0;
+    const auto next = [&] { return at++ < table.size() ? table[at - 1] : -1; };
+    constexpr std::uint64_t kPastTheCode = 1 << 20;
+    RC_ASSERT(agent::line_in_pairs(next, 7, kPastTheCode) == 0U);
+    at = 0;
+    RC_ASSERT(agent::line_in_locations(next, 7, kPastTheCode) == 0U);
+    RC_ASSERT(at <= table.size() + 8);
+  });
+}
+
+TEST(HandleMap, AgreesWithAMap) {
+  check_property([] {
+    agent::HandleMap<std::uint64_t, 16> small;
+    std::map<std::uint64_t, std::uint64_t> model;
+    for (std::uint64_t step = 0; step < 60; step++) {
+      const std::uint64_t key = 1 + any_below(20);
+      if (step % 3 == 2) {
+        small.erase(key);
+        model.erase(key);
+      } else if (small.set(key, step)) {
+        model[key] = step;
+      } else {
+        RC_ASSERT(model.size() == 12U);
+      }
+    }
+    small.erase_if([](std::uint64_t value) { return value % 2 == 0; });
+    std::erase_if(model, [](const auto& one) { return one.second % 2 == 0; });
+    for (std::uint64_t key = 1; key <= 20; key++)
+      RC_ASSERT(model.contains(key) ? small.find(key) != nullptr && *small.find(key) == model[key]
+                                    : small.find(key) == nullptr);
+  });
+}
+
+}  // namespace
+}  // namespace warpsight
