@@ -8,8 +8,6 @@
 #include "protocol/address.h"
 #include "session/wire.h"
 
-#include <thread>
-
 namespace warpsight {
 namespace {
 
@@ -133,6 +131,7 @@ Bytes EngineServer::answer(Client& client, EngineRequest request, ByteReader& ar
       client.has_control = true;
       client.deadline = Deadline::max();
       return {};
+    case kRunBriefly: return pack(run_briefly(get<std::chrono::milliseconds>(arguments)));
     case kContexts: return pack(gpu_->contexts());
     case kLoadedFunctions: return pack(gpu_->loaded_functions(get<Module>(arguments)));
     case kRegisterColumn: return pack(wire::apply(arguments, *gpu_, &LiveGpu::register_column));
@@ -178,6 +177,23 @@ TargetEvent EngineServer::wait_for_event() {
   return event.value_or(TargetEvent{});
 }
 
+// Not under a debugger or another reader, and never after a fault, which a resume would swallow.
+std::optional<double> EngineServer::run_briefly(std::chrono::milliseconds duration) {
+  if (control_ || is_held_ || !stopped_at_ ||
+      std::ranges::count(clients_, Client::State::kJoined, &Client::state) > 1 ||
+      std::ranges::any_of(gpu_->devices(), &Device::has_fault))
+    return std::nullopt;
+  gpu_->forgiven().clear();
+  attachment_->resume();
+  const std::chrono::duration<double> paused = Clock::now() - *stopped_at_;
+  for (const Deadline end = Clock::now() + std::min(duration, std::chrono::milliseconds(1000)); Clock::now() < end;) {
+    poll(nullptr, 0, 1);
+    attachment_->handle_events();
+  }
+  stop_gpus();
+  return paused.count();
+}
+
 // A debugger must not move the warps that another client is reading.
 bool EngineServer::must_wait(const Client& client) const {
   return client.has_control && std::ranges::any_of(clients_, [](const Client& other) {
@@ -191,20 +207,12 @@ void EngineServer::end_control() {
   needs_plain_run_ |= control_->has_moved_warps();
   control_.reset();
   // The agent has resumed from a brkpt, or is ending the program.
-  is_held_ = attachment_->status().is_held != 0;
+  const bool was_held = std::exchange(is_held_, attachment_->status().is_held != 0);
+  if (was_held && !is_held_) gpu_->forgive_traps();
 }
 
 bool EngineServer::has_client(Client::State state) const {
   return std::ranges::count(clients_, state, &Client::state) > 0;
-}
-
-// A detach straight after a step makes the kernel fail with cudaErrorLaunchFailure. An ordinary resume does not.
-void EngineServer::run_for_a_moment() {
-  gpu_->forgiven().clear();
-  attachment_->resume();
-  std::this_thread::sleep_for(kPlainRun);
-  attachment_->handle_events();
-  stop_gpus();
 }
 
 void EngineServer::note_fault() { is_held_ = attachment_->tell_agent(Operation::kFaultSeen).status.is_held != 0; }
@@ -247,7 +255,8 @@ void EngineServer::advance() {
   const bool is_needed = has_client(Client::State::kJoined) || has_client(Client::State::kNew);
   if (is_held_ && is_needed != std::exchange(is_watched_, is_needed))
     attachment_->tell_agent(Operation::kSetWatched, is_needed ? 1 : 0);
-  if (!is_needed && !is_held_ && std::exchange(needs_plain_run_, false)) run_for_a_moment();
+  // A detach straight after a step makes the kernel fail with cudaErrorLaunchFailure. An ordinary resume does not.
+  if (!is_needed && !is_held_ && std::exchange(needs_plain_run_, false)) run_briefly(kPlainRun);
   if (is_needed || is_held_) return let_leavers_go();
   attachment_->take_driver_stop();
   attachment_->begin_detach();
