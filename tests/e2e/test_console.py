@@ -112,6 +112,11 @@ def test_expressions(lab):
     assert transcript["print quad"]["text"] == ["$3 = {x = 5, y = 2, z = 3, w = 4}"]
 
 
+def test_variables_that_were_spilled_to_the_stack(lab):
+    variables = ask_dump(lab, "cuda thread 7", "info locals", dump=FIXTURES / "spills.core.gz").variables()
+    assert variables == {name: str(n * (2**32 + 7)) for n, name in enumerate("abcdefghijkl", 1)}
+
+
 def test_one_missing_value_hides_no_other(lab):
     assert ask_dump(lab, "up", "info locals").variables()["result"] == "<optimised out>"
     lab.command("snapshot", VALUES, "-o", "small.core")

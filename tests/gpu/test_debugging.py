@@ -123,6 +123,11 @@ def test_locals_at_a_fault_in_every_frame(lab, how):
     assert transcript.value("alias.id") == "100"
 
 
+def test_functions_that_are_loaded_one_after_another_all_have_names(lab):
+    transcript = debug(lab, "faults", "load", commands=["tbreak innocent", "tbreak bad_load", "run", "continue"])
+    assert (place(transcript["run"])[0], place(transcript["continue"])[0]) == ("innocent", "bad_load")
+
+
 def test_a_brkpt_can_be_stepped_from_and_continued(lab):
     program, _ = lab.catch("brkpt", "hold")
     transcript = converse(lab, "attach", program.pid, commands=["stepi", "continue"])

@@ -1,5 +1,5 @@
 // debuggee MODE: the kernels that the debugger's tests stop in. It is built with -G.
-//   values       variables of every kind, then a fault if "fault" follows
+//   values       variables of every kind, then a fault if "fault" follows; "spills" has too many for its registers
 //   flow         templates, recursion, inlining, shared memory, divergence and a warp's early exit
 //   million      4096 blocks of 256 threads
 //   spin         loops until the debugger sets `released`, or for 30 s
@@ -156,6 +156,22 @@ __global__ void spin(int* out, Nanoseconds patience) {
   out[threadIdx.x] = released;                                 // @released
 }
 
+__global__ void __maxnreg__(24) spills(const long long* nothing) {
+  const long long a = 0x100000000LL + threadIdx.x;
+  const long long b = a + a;
+  const long long c = b + a;
+  const long long d = c + a;
+  const long long e = d + a;
+  const long long f = e + a;
+  const long long g = f + a;
+  const long long h = g + a;
+  const long long i = h + a;
+  const long long j = i + a;
+  const long long k = j + a;
+  const long long l = k + a;
+  released = static_cast<int>(*nothing + a + b + c + d + e + f + g + h + i + j + k + l);
+}
+
 int main(int argc, char** argv) {
   const std::string mode = argc > 1 ? argv[1] : "";
   constexpr size_t kCount = size_t{4096} * 256;
@@ -171,6 +187,7 @@ int main(int argc, char** argv) {
   }
   if (mode == "flow" || mode == "egl") flow<<<2, 64>>>(out);
   if (mode == "million") million<<<4096, 256>>>(out);
+  if (mode == "spills") spills<<<1, 32>>>(nullptr);
   if (mode == "spin") spin<<<1, 32>>>(out, from_seconds(30));
   if (mode == "api-error" && cudaSetDevice(99) != cudaSuccess) cudaGetLastError();
   say_ready();
