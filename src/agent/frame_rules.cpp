@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::uint64_t kBp = 6;
 constexpr std::uint64_t kSp = 7;
-constexpr std::uint64_t kReturnAddress = 16;
+constexpr std::int64_t kReturnAddress = 16;
 constexpr std::uint64_t kNoRegister = 99;
 
 // The tables are trusted, as they are by every exception that the program throws.

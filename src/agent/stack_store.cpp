@@ -135,7 +135,7 @@ RecordId store_launch_stack(const DriverCall& call, StackShape& likely) {
 }
 
 RecordId store_text(std::string_view text) {
-  const std::span kept(text.data(), std::min(text.size(), kLongestText));
+  const auto kept = std::span(text).first(std::min(text.size(), kLongestText));
   std::uint64_t key = 2;
   for (const char letter : kept) key = protocol::mixed(key, letter);
   const std::scoped_lock guard(lock);

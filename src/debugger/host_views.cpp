@@ -42,9 +42,9 @@ Table streams(Debugger& debugger) {
       unfinished += launch.serial > stream.finished_serial ? 1 : 0;
       last = &launch;
     }
-    table.rows.push_back({stream_name(stream), stream.device >= 0 ? Cell(Number(stream.device)) : Cell(),
-                          stream.thread != 0 ? Cell(Number(stream.thread)) : Cell(), stream.launches, unfinished,
-                          last != nullptr ? Cell(host_place(launch_stack(*host, last->call))) : Cell()});
+    table.rows.push_back({stream_name(stream), stream.device >= 0 ? Cell(static_cast<Number>(stream.device)) : Cell(),
+                          stream.thread != 0 ? Cell(static_cast<Number>(stream.thread)) : Cell(), stream.launches,
+                          unfinished, last != nullptr ? Cell(host_place(launch_stack(*host, last->call))) : Cell()});
   }
   return table;
 }
@@ -89,8 +89,8 @@ Table launches(Debugger& debugger) {
                           host->is_known_finished(launch) ? Cell(std::string("yes")) : Cell(),
                           kernel_cell(*host, launch.call), launch.graph ? Cell(Number{*launch.graph}) : Cell(),
                           shape(launch.call.grid_dim), shape(launch.call.block_dim),
-                          stream != nullptr ? Cell(stream_name(*stream)) : Cell(), Number(launch.call.thread),
-                          host_place(launch_stack(*host, launch.call))});
+                          stream != nullptr ? Cell(stream_name(*stream)) : Cell(),
+                          static_cast<Number>(launch.call.thread), host_place(launch_stack(*host, launch.call))});
   }
   return table;
 }

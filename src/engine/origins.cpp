@@ -89,7 +89,7 @@ std::vector<EarlierLaunch> launches_before(const HostState& host, const Candidat
     const std::string_view name = host.kernel_name(call.name);
     earlier.push_back({name.empty() ? std::nullopt : std::optional(short_name(name)), graph, launch_stack(host, call)});
   };
-  if (const HostState::Graph* graph = chosen.launch->graph ? host.graph(*chosen.launch->graph) : nullptr) {
+  if (const HostState::Graph* graph = chosen.launch->graph ? host.graph(chosen.launch->graph.value_or(0)) : nullptr) {
     for (const Call& call : std::views::reverse(graph->kernels)) {
       if (std::less()(&call, chosen.call) && earlier.size() < kMostEarlier) add(call, std::nullopt);
     }

@@ -1,5 +1,6 @@
 #include "report/host_text.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <format>
 

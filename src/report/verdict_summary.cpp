@@ -1,5 +1,6 @@
 #include "report/verdict_summary.h"
 
+#include <algorithm>
 #include <format>
 
 #include "report/stack_text.h"

@@ -113,7 +113,10 @@ class LineProgram {
 
   std::vector<Name> read_described_table() {
     std::vector<std::pair<std::uint64_t, std::uint64_t>> columns;
-    for (int left = reader_.read<std::uint8_t>(); left > 0; left--) columns.push_back({reader_.uleb(), reader_.uleb()});
+    for (int left = reader_.read<std::uint8_t>(); left > 0; left--) {
+      const std::uint64_t content = reader_.uleb();
+      columns.emplace_back(content, reader_.uleb());
+    }
     const std::uint64_t count = reader_.uleb();
     if (count > reader_.remaining()) reader_.damaged("a table is too long");
     std::vector<Name> table(count);

@@ -23,7 +23,7 @@ def test_illegal_address_with_its_registers_intact(fault_of, name, operation):
     fault = fault_of(name)
     assert_place(fault, "illegal-address", f"bad_{name}", f"@{name}")
     assert fault["access"] == {"operation": operation, "space": "global", "size": 4}
-    assert fault["arguments"][1] == {"type": "long long", "value": str(1 << 36)}
+    assert fault["arguments"][1] == {"type": "long long", "value": str(1 << 36), "memory": []}
     assert_guilty_thread(fault, is_provable=fault["has_pages"])
     if fault["has_pages"]:
         assert int(fault["address"], 16) == fault["data"] + FAR_AWAY
@@ -138,4 +138,4 @@ def test_the_example(fault_of):
     assert stack_of(fault) == [("load_row", line_of(source, "*entry;")), ("scale_rows", line_of(source, "out[i] ="))]
     assert fault["block_idx"] == [5, 0, 0]
     assert fault["thread_idx"] == ([7, 0, 0] if fault["has_pages"] else [0, 0, 0])
-    assert fault["arguments"][3] == {"type": "float", "value": "0.5"}
+    assert fault["arguments"][3] == {"type": "float", "value": "0.5", "memory": []}

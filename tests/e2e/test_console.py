@@ -126,7 +126,7 @@ def test_one_missing_value_hides_no_other(lab):
     ("command", "position", "problem"),
     [
         ("bakctrace", 0, "the nearest is 'backtrace'"),
-        ("info wraps", 0, "the nearest is 'warps'"),
+        ("info warsp", 0, "the nearest is 'warps'"),
         ("de", 0, "detach, delete"),
         ("print depth + nothing", 8, "there is no nothing here"),
         ("print particle.size", 9, "has no member size"),

@@ -21,7 +21,7 @@ def test_every_gpu_of_the_process_is_reported_and_resumed(lab):
     assert (
         [device["id"] for device in report["devices"]] == [kernel["device"] for kernel in report["kernels"]] == [0, 1]
     )
-    assert lab.journal(program)[2:] == ["suspend 0", "suspend 1", "resume 0", "resume 1", "detached"]
+    assert lab.journal(program)[2:] == [*["suspend 0", "suspend 1", "resume 0", "resume 1"] * 2, "detached"]
     assert [gpu["id"] for gpu in lab.row(program.pid)["gpus"]] == [0, 1]
 
 
@@ -72,7 +72,7 @@ def test_many_attaches_at_once_and_in_turn_leak_nothing(lab):
     program = lab.start("calls").wait_for("ready")
     descriptors = os.listdir(f"/proc/{program.pid}/fd")
     for _ in range(8):
-        commands = [lab.launch(lab.warpsight, "report", program.pid) for _ in range(5)]
+        commands = [lab.launch(lab.warpsight, "report", program.pid, "--looks", "1") for _ in range(5)]
         assert [(command.status(), command.errors) for command in commands] == [(0, "")] * 5
     wait_until(lambda: os.listdir(f"/proc/{program.pid}/fd") == descriptors, "the agent to close its descriptors")
     wait_until(lambda: len(os.listdir(f"/proc/{program.pid}/task")) == 2, "the agent's threads to end")

@@ -121,8 +121,8 @@ def test_the_timeout_and_source_maps_of_the_file(lab, settings):
     settings.write_text(f'timeout = "300ms"\nsource-map = ["{RECORDED_IN}={ROOT}"]\n')
     assert "| return *entry;" in lab.command("report", SCENARIOS["bad_index"].dump).stdout
     program = lab.start("calls", script="stall-attach").wait_for("ready")
-    assert "in 0.3 s" in lab.refusal("report", program.pid)
-    assert "in 0.4 s" in lab.refusal("report", program.pid, "--timeout", "0.4")
+    assert "in 0.3 s" in lab.command("report", program.pid, status=1).stderr
+    assert "in 0.4 s" in lab.command("report", program.pid, "--timeout", "0.4", status=1).stderr
 
 
 @pytest.mark.parametrize(

@@ -68,4 +68,4 @@ def test_format_1_opens_whole(lab):
     assert (fault["kernel"], fault["threads"]) == ("at::native::vectorized_gather_kernel", 512)
     assert fault["assertion"]["line"] == 16
     assert fault["assertion"]["text"].endswith('"vectorized gather kernel index out of bounds"')
-    assert fault["arguments"][-1] == {"type": "bool", "value": "true"}
+    assert fault["arguments"][-1] == {"type": "bool", "value": "true", "memory": []}

@@ -97,7 +97,7 @@ TEST(HostObject, NamesFunctionsAndSurvivesDamagedDebugInformation) {
     Bytes bytes(file.view.begin(), file.view.end());
     const Elf64_Shdr& table = tables[any_below(tables.size())];
     damage(std::span(bytes).subspan(table.sh_offset, std::min<std::size_t>(table.sh_size, 1 + any_below(4096))));
-    chains = wanted;
+    chains = {{std::next(wanted.begin(), any_below(wanted.size()))->first, {}}};
     HostObject(SharedBytes::own(std::move(bytes))).describe(chains, true);
     RC_ASSERT(std::ranges::none_of(chains, [](const auto& one) { return one.second.empty(); }));
   });
@@ -134,8 +134,8 @@ TEST(HandleMap, AgreesWithAMap) {
     small.erase_if([](std::uint64_t value) { return value % 2 == 0; });
     std::erase_if(model, [](const auto& one) { return one.second % 2 == 0; });
     for (std::uint64_t key = 1; key <= 20; key++)
-      RC_ASSERT(model.contains(key) ? small.find(key) != nullptr && *small.find(key) == model[key]
-                                    : small.find(key) == nullptr);
+      RC_ASSERT((model.contains(key) ? small.find(key) != nullptr && *small.find(key) == model[key]
+                                     : small.find(key) == nullptr));
   });
 }
 
