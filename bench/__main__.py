@@ -13,6 +13,7 @@ BENCHMARKS = {
     "dump": reports.dump,
     "faults": faults.faults,
     "overhead": overhead.overhead,
+    "recorder": overhead.recorder,
     "training": overhead.training,
     "steps": debugger.steps,
     "conditions": debugger.conditions,

@@ -38,7 +38,6 @@ class Sample:
 
 
 PLAIN = Way("no agent", None)
-NEITHER = "--record off --pacing off"
 RECORDER = "the recorder on"
 
 
@@ -92,11 +91,17 @@ def compare(work: str, command: Command, ways: list[Way], batches: int, processe
 
 def overhead(_: Namespace) -> None:
     ways = [
+        Way("--on-fault report", "", 0.01),
+        Way("--on-fault hold", "--on-fault hold", 0.01),
+        Way("after a detach", "", 0.01, is_detached=True),
+    ]
+    compare("Empty launches", [PROGRAMS / "worker", "rate"], ways, batches=4, processes=4)
+
+
+def recorder(_: Namespace) -> None:
+    ways = [
         Way(RECORDER, "--record on", 0.1),
-        Way("pacing alone", "--record off"),
-        Way("neither, --on-fault report", NEITHER, 0.01),
-        Way("neither, --on-fault hold", f"{NEITHER} --on-fault hold", 0.01),
-        Way("neither, after a detach", NEITHER, 0.01, is_detached=True),
+        Way("pacing alone", "--pacing 10m"),
         Way("--hang-timeout", "--hang-timeout 1h"),
     ]
     samples = compare("Empty launches", [PROGRAMS / "worker", "rate"], ways, batches=6, processes=3)

@@ -32,7 +32,7 @@ constinit HandleMap<bool, 16384> timed_events;
 
 }  // namespace
 
-bool choose_pacing() {
+bool choose_pacing(bool is_usual) {
   const char* setting = std::getenv("CUDA_SCALE_LAUNCH_QUEUES");
   const std::string_view scale = setting != nullptr ? setting : "";
   const std::uint64_t quarters = scale == "0.25x"  ? 1
@@ -41,7 +41,7 @@ bool choose_pacing() {
                                  : scale == "4x"   ? 16
                                                    : 4;
   limit = ((kPlaces * quarters / 4) - kSparePlaces) * kPlace;
-  patience = milliseconds_in(protocol::kPacingVariable, kUsualPatience);
+  patience = milliseconds_in(protocol::kPacingVariable, is_usual ? kUsualPatience : 0);
   return patience > 0;
 }
 

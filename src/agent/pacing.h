@@ -6,8 +6,8 @@
 // before the queue is full, where it holds nothing.
 namespace warpsight::agent {
 
-// False if the user has turned it off.
-bool choose_pacing();
+// False if it is off. `is_usual` decides where the user has not.
+bool choose_pacing(bool is_usual);
 
 // How much load a stream may have outstanding.
 std::uint64_t queue_limit();

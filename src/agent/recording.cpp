@@ -44,10 +44,11 @@ void start_following_work(bool is_loaded_late) {
   }
   find_kernel_functions();
   find_graph_functions();
-  const bool paces = choose_pacing();
-  const bool watches = start_hang_watch();
-  prepare_streams(watches);
   state = read_setting();
+  const bool watches = start_hang_watch();
+  // It slows launches by a few percent, so it is on only where they are followed anyway.
+  const bool paces = choose_pacing(is_recording() || watches);
+  prepare_streams(watches);
   is_following = paces || watches || is_recording();
 }
 

@@ -42,7 +42,7 @@ CLI::App* add_agent_command(CLI::App& app, const char* name, const char* job, Ag
   command->add_option("--snapshot-dir", options.snapshot_folder, "Where automatic snapshots go")->type_name("DIR");
   command->add_option("--record", options.record, "Record who launches and allocates: on, or off (the default)")
       ->type_name("WHAT");
-  command->add_option("--pacing", options.pacing, "How long a launch may wait before a full queue (10m), or off")
+  command->add_option("--pacing", options.pacing, "How long a launch may wait before a full queue, such as 10m, or off")
       ->type_name("DURATION");
   command
       ->add_option("--hang-timeout", options.hang_timeout,

@@ -81,7 +81,9 @@ def test_a_launch_that_has_finished_is_ruled_out(lab):
 
 @pytest.mark.parametrize("record", ["on", "off"])
 def test_the_queue_is_never_filled_behind_a_hang(lab, record):
-    program = start_job(lab, "flood", options=["--record", record]).wait_for("ready")
+    program = start_job(
+        lab, "flood", options=["--record", record, *(["--pacing", "10m"] if record == "off" else [])]
+    ).wait_for("ready")
     report = paced(lab, program)
     assert lines_in(report["host_threads"][0]["frames"], JOB)[1:2] == marks(JOB, "flood")
     assert report["recorder"] == record

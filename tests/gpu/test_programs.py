@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.lab import ABORTED, CUDA_ERROR, GAVE_UP, first_result, wait_until
+from tests.support.lab import ABORTED, CUDA_ERROR, GAVE_UP, first_result, is_running, wait_until
 from tests.support.scenarios import FAULT_KINDS, ROOT, line_of, stack_of
 
 TORCH = ROOT / "tests/programs/torch_job.py"
@@ -148,8 +148,17 @@ def test_an_idle_gpu_and_a_process_without_a_context(lab):
     started.assert_unharmed()
 
 
-def test_a_full_launch_queue_is_reported_and_harms_nothing(lab):
+def test_a_full_launch_queue_is_named_and_harms_nothing(lab):
     program = run_program(lab, "hangs", "queue", "30")
+    result = lab.command("report", program.pid, "--timeout", "2s", status=1)
+    assert "full launch queue" in result.stdout + result.stderr
+    engine = lab.row(program.pid)["engine_pid"]
+    program.assert_unharmed()
+    wait_until(lambda: not is_running(engine), "the engine to end")
+
+
+def test_with_pacing_a_full_launch_queue_is_reported(lab):
+    program = run_program(lab, "hangs", "queue", "30", options=["--pacing", "10m"])
 
     def paced_report():
         report = lab.json("report", program.pid)
@@ -167,11 +176,13 @@ def test_every_fault_with_a_full_launch_queue_is_reported(lab, name):
 
 
 def test_no_held_fault_with_a_full_launch_queue_hangs_or_goes_on(lab):
-    programs = [lab.start(name, "after=0.3", "queue", options=["--on-fault", "hold=1s"]) for name in FAULT_KINDS]
-    for program in programs:
+    options = ["--on-fault", "hold=1s"]
+    paced = lab.start("load", "after=0.3", "queue", options=[*options, "--pacing", "10m"])
+    programs = [lab.start(name, "after=0.3", "queue", options=options) for name in FAULT_KINDS]
+    for program in [paced, *programs]:
         assert program.status(60) == ABORTED
         assert "result" not in program.output
-        assert "GPU fault: " in program.errors
+        assert "GPU fault: " in program.errors or (program is not paced and "full launch queue" in program.errors)
 
 
 def test_a_snapshot_is_small_with_most_memory_in_use(lab):
