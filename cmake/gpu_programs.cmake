@@ -32,6 +32,7 @@ foreach(name deadlocks origins origins_shared)
   set_target_properties(${name} PROPERTIES LINK_OPTIONS "-static-libstdc++;-static-libgcc" SKIP_BUILD_RPATH ON)
 endforeach()
 set_target_properties(origins_shared PROPERTIES CUDA_RUNTIME_LIBRARY Shared)
+target_link_libraries(origins_shared PRIVATE Threads::Threads)
 
 add_executable(runtime_compiled tests/programs/runtime_compiled.cpp)
 target_link_libraries(runtime_compiled PRIVATE CUDA::cuda_driver CUDA::nvrtc)
