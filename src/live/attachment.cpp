@@ -136,9 +136,7 @@ void Attachment::handle(const CUDBGEvent& event) {
     case CUDBG_EVENT_FUNCTIONS_LOADED: {
       const auto image = images_.find({DeviceId{cases.functionsLoaded.dev}, ModuleId{cases.functionsLoaded.module}});
       note_load();
-      if (image == images_.end()) break;
-      image->second.module.revision = code_revision_;
-      image->second.lazily_loaded += cases.functionsLoaded.count;
+      if (image != images_.end()) image->second.module.revision = code_revision_;
       break;
     }
     case CUDBG_EVENT_ELF_IMAGE_UNLOADED:

@@ -60,7 +60,6 @@ class Attachment {
   struct Image {
     Module module;
     std::uint64_t handle = 0;
-    std::uint32_t lazily_loaded = 0;
   };
   const std::map<std::pair<DeviceId, ModuleId>, Image>& images() const { return images_; }
 

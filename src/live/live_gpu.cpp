@@ -158,16 +158,6 @@ SharedBytes LiveGpu::image(const Module& module) {
   return SharedBytes::own(std::move(bytes));
 }
 
-std::vector<CUDBGLoadedFunctionInfo> LiveGpu::loaded_functions(const Module& module) {
-  const auto known = attachment_.images().find({module.device, module.id});
-  if (known == attachment_.images().end() || known->second.lazily_loaded == 0) return {};
-  std::vector<CUDBGLoadedFunctionInfo> functions(known->second.lazily_loaded);
-  if (api_->getLoadedFunctionInfo(raw(module.device), known->second.handle, functions.data(), 0,
-                                  known->second.lazily_loaded) != CUDBG_SUCCESS)
-    return {};
-  return functions;
-}
-
 std::vector<std::optional<CallChain>> LiveGpu::callers(std::span<const LaneRef> lanes) {
   std::vector<std::optional<CallChain>> chains;
   std::vector<std::uint64_t> addresses(64);

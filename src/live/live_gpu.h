@@ -23,8 +23,6 @@ class LiveGpu final : public Inspect {
   // These executed a brkpt, and may go on.
   std::set<WarpRef>& forgiven() { return forgiven_; }
   void forgive_traps();
-  // The section and address of each function that lazy loading has loaded while we were attached.
-  std::vector<CUDBGLoadedFunctionInfo> loaded_functions(const Module& module);
   // Fails if there is none.
   std::pair<const Device*, const Warp*> find(WarpRef ref) const;
   // Null if the grid has no such bank, or the range is not in it.

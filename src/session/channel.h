@@ -25,7 +25,6 @@ enum class EngineRequest : std::uint32_t {
   kParameters,
   kWriteFullDump,
   kContexts,
-  kLoadedFunctions,
   kRegisterColumn,
   kRead,
   kRunBriefly,

@@ -133,7 +133,6 @@ Bytes EngineServer::answer(Client& client, EngineRequest request, ByteReader& ar
       return {};
     case kRunBriefly: return pack(run_briefly(get<std::chrono::milliseconds>(arguments)));
     case kContexts: return pack(gpu_->contexts());
-    case kLoadedFunctions: return pack(gpu_->loaded_functions(get<Module>(arguments)));
     case kRegisterColumn: return pack(wire::apply(arguments, *gpu_, &LiveGpu::register_column));
     case kRead: return pack(wire::apply(arguments, *gpu_, &LiveGpu::read));
     case kProcess: return pack(gpu_->process());

@@ -1,7 +1,7 @@
 #include "session/live_session.h"
 
 #include "stacks/host_capture.h"
-#include "symbols/relocation.h"
+#include "symbols/section_addresses.h"
 
 namespace warpsight {
 namespace {
@@ -47,7 +47,7 @@ ProcessFacts LiveSession::process() {
 std::vector<Module> LiveSession::modules() { return link_.call<std::vector<Module>>(EngineRequest::kModules); }
 SharedBytes LiveSession::image(const Module& module) {
   auto bytes = link_.call<Bytes>(EngineRequest::kImage, module);
-  place_sections(bytes, link_.call<std::vector<SectionAddress>>(EngineRequest::kLoadedFunctions, module));
+  restore_section_addresses(bytes);
   return SharedBytes::own(std::move(bytes));
 }
 

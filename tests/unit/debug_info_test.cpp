@@ -1,5 +1,6 @@
 #include "debugger/debugger.h"
 #include "support.h"
+#include "symbols/section_addresses.h"
 
 namespace warpsight {
 namespace {
@@ -30,6 +31,21 @@ TEST(DebugInfo, MayBeDamaged) {
     std::ranges::copy(section, start);
   });
   EXPECT_GT(read, 1000);
+}
+
+TEST(SectionAddresses, ComeBackFromTheSymbols) {
+  const auto dump = fixture("values");
+  const ByteView whole = dump->image(std::ranges::max(dump->modules(), {}, &Module::size)).view;
+  const ElfSections sections(whole, "the image");
+  const std::uint64_t headers = ByteReader(whole, "the image").read<Elf64_Ehdr>().e_shoff;
+  Bytes image(whole.begin(), whole.end());
+  for (std::uint32_t index = 0; index < sections.size(); index++) {
+    if ((sections[index].sh_flags & SHF_EXECINSTR) != 0)
+      std::fill_n(&image[headers + (index * sizeof(Elf64_Shdr)) + offsetof(Elf64_Shdr, sh_addr)], 8, 0);
+  }
+  EXPECT_TRUE(Cubin(SharedBytes::own(image)).functions().empty());
+  restore_section_addresses(image);
+  EXPECT_TRUE(std::ranges::equal(image, whole));
 }
 
 std::vector<std::string> places_of(const std::string& fixture_name, std::string_view text) {

@@ -68,7 +68,6 @@ void tap_calls(CUDBGAPI_st& api, Handler handler) {
   READ(readWarpState127, -1)
   READ(readWarpResources, -1)
   READ(getElfImageByHandle, 4)
-  READ(getLoadedFunctionInfo, 4)
   READ(getConstBankAddress, -1)
   READ(readAllVirtualReturnAddresses, 5)
   READ(readRegisterRange60, 5)
