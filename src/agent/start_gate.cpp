@@ -29,7 +29,9 @@ template <typename Test>
 bool any_piece(std::string_view list, char separator, Test test) {
   while (!list.empty()) {
     const std::size_t length = std::min(list.find(separator), list.size());
-    if (test(std::string_view(list.data(), length))) return true;
+    std::string_view piece = list;
+    piece.remove_suffix(list.size() - length);
+    if (test(piece)) return true;
     list.remove_prefix(std::min(length + 1, list.size()));
   }
   return false;

@@ -63,8 +63,8 @@ void doctor(const DoctorOptions& options);
 void report(const TargetOptions& options, const std::vector<std::string>& source_maps);
 void snapshot(const TargetOptions& options, const std::string& output);
 // These two return the exit status.
-int attach(const TargetOptions& target, const ConsoleOptions& console);
-int debug(const AgentOptions& agent, const ConsoleOptions& console, const std::vector<std::string>& command);
+int attach(const TargetOptions& target, const ConsoleOptions& options);
+int debug(const AgentOptions& agent, const ConsoleOptions& options, const std::vector<std::string>& command);
 void release(pid_t pid, bool is_json);
 
 // Started by the agent, with the program's standard error.

@@ -29,6 +29,7 @@ std::vector<std::string> names_for(std::string_view word, FrameScope scope) {
   const Type* type = &referent(evaluate(expr::Expression::parse(word.substr(0, dot)), scope), scope).type->plain();
   if (type->kind == Type::Kind::kPointer) type = &type->target->plain();
   std::vector<std::string> names;
+  names.reserve(type->members.size());
   for (const Type::Member& member : type->members) names.push_back(std::string(word.substr(0, dot + 1)) + member.name);
   return names;
 }

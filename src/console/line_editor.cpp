@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <cwchar>
 #include <filesystem>
+#include <limits>
 
 #include "base/environment.h"
 #include "base/failure.h"
@@ -67,7 +68,7 @@ struct LineEditor::State {
       if (::read(STDIN_FILENO, &byte, 1) != 1) return 0;
       const std::size_t length = std::mbrtowc(character, &byte, 1, &partial);
       if (length <= 1) return 1;
-      if (length == static_cast<std::size_t>(-1)) partial = {};
+      if (length == std::numeric_limits<std::size_t>::max()) partial = {};
     }
   }
 
@@ -111,6 +112,7 @@ LineEditor::LineEditor(Hooks hooks) : state_(std::make_unique<State>(std::move(h
   EDIT(el_set)(editor, EL_BIND, "^W", "ed-delete-prev-word", nullptr);
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the constructor has loaded the library.
 LineEditor::~LineEditor() {
   EDIT(el_end)(state_->editor);
   EDIT(history_end)(state_->lines);

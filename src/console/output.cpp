@@ -24,7 +24,7 @@ void Output::line(std::string_view text, Tone tone) {
   page(one.text());
 }
 
-bool Output::source(Frame frame, std::uint32_t first, std::uint32_t last) {
+bool Output::source(const Frame& frame, std::uint32_t first, std::uint32_t last) {
   const std::vector<std::string> lines = sources_.lines_of(frame, first, last);
   for (std::uint32_t number = first; const std::string& text : lines) {
     line(std::format("{:<7} {}", number, text), number == frame.line && first != last ? Tone::kStrong : Tone::kPlain);

@@ -23,7 +23,7 @@ class Output {
   // Text that a Page has made safe.
   void page(const std::string& text);
   // False if the file is not here, or ends before `first`.
-  bool source(Frame frame, std::uint32_t first, std::uint32_t last);
+  bool source(const Frame& frame, std::uint32_t first, std::uint32_t last);
   void table(const Table& table);
   // Only JSON shows it.
   void field(const char* name, Json value);

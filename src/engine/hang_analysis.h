@@ -13,7 +13,7 @@ class HangAnalysis {
 
   // `run_briefly` lets the GPUs run and stops them again, or returns false. The first look's devices must stay valid.
   template <typename Run>
-  void look_again(Run run_briefly) {
+  void look_again(const Run& run_briefly) {
     const Traces before = read_traces();
     if (run_briefly()) compare(before);
   }

@@ -16,7 +16,7 @@ constexpr std::uint64_t kShortestRepeat = 10;
 constexpr std::uint64_t kMostPartsForAnElement = 16;
 
 std::string escaped(std::uint8_t byte, char quote) {
-  if (byte == quote || byte == '\\') return {'\\', static_cast<char>(byte)};
+  if (static_cast<char>(byte) == quote || byte == '\\') return {'\\', static_cast<char>(byte)};
   if (byte == '\n' || byte == '\t') return byte == '\n' ? "\\n" : "\\t";
   return byte >= 0x20 && byte < 0x7f ? std::string(1, static_cast<char>(byte)) : std::format("\\{:03o}", byte);
 }
@@ -131,7 +131,7 @@ class Formatter {
     const std::uint64_t unused = type.size != 0 ? 64 - (8 * type.size) : 0;
     const std::uint64_t bits = word << unused >> unused;
     const std::int64_t with_sign = static_cast<std::int64_t>(word << unused) >> unused;
-    const std::string decimal = type.is_signed() ? std::to_string(with_sign) : std::to_string(bits);
+    std::string decimal = type.is_signed() ? std::to_string(with_sign) : std::to_string(bits);
     switch (style_.letter) {
       case 'a':
       case 'x': return std::format("{:#x}", bits);

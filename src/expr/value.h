@@ -12,12 +12,12 @@ namespace warpsight::expr {
 // A value that exists in the source, but cannot be had.
 class Unavailable : public Failure {
  public:
-  static Unavailable optimised_out() { return Unavailable("optimised out"); }
-  static Unavailable not_in_dump() { return Unavailable("not in this dump"); }
-  static Unavailable unreadable(std::string_view what) { return Unavailable(std::format("unreadable: {}", what)); }
+  static Unavailable optimised_out() { return Unavailable{"optimised out"}; }
+  static Unavailable not_in_dump() { return Unavailable{"not in this dump"}; }
+  static Unavailable unreadable(std::string_view what) { return Unavailable{std::format("unreadable: {}", what)}; }
 
  private:
-  using Failure::Failure;
+  explicit Unavailable(const std::string& why) : Failure(why) {}
 };
 
 // Where some bytes of a value are. A 64-bit variable is often in two registers that are not neighbours.

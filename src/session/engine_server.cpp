@@ -127,7 +127,7 @@ Bytes EngineServer::answer(Client& client, EngineRequest request, ByteReader& ar
     case kTakeControl:
       if (control_)
         fail("another debugger has control of process {}; 'warpsight report {}' can still read it", target_, target_);
-      control_.emplace(*attachment_, *gpu_);
+      control_ = std::make_unique<EngineControl>(*attachment_, *gpu_);
       client.has_control = true;
       client.deadline = Deadline::max();
       return {};

@@ -51,7 +51,7 @@ class EngineServer {
   std::list<Client> clients_;
   std::unique_ptr<Attachment> attachment_;
   std::unique_ptr<LiveGpu> gpu_;
-  std::optional<EngineControl> control_;
+  std::unique_ptr<EngineControl> control_;
   std::optional<Clock::time_point> stopped_at_;
   bool is_ending_ = false;
   bool needs_plain_run_ = false;
