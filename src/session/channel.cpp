@@ -5,6 +5,8 @@
 #include "base/byte_reader.h"
 #include "host/namespaces.h"
 
+#include <algorithm>
+
 namespace warpsight {
 
 bool Channel::send_all(ByteView bytes, Deadline deadline) {
@@ -27,7 +29,13 @@ bool Channel::receive_all(std::span<std::uint8_t> bytes, Deadline deadline) {
 }
 
 bool Channel::send(ByteView message, Deadline deadline) {
-  return send_all(bytes_of(std::uint64_t{message.size()}), deadline) && send_all(message, deadline);
+  // A request goes in one piece, so that a client that is stopped meanwhile cannot keep the engine waiting for the
+  // rest.
+  constexpr std::size_t kWithTheSize = 64 << 10;
+  const ByteView start = message.first(std::min(message.size(), kWithTheSize));
+  Bytes first(sizeof(std::uint64_t) + start.size());
+  std::ranges::copy(start, std::ranges::copy(bytes_of(std::uint64_t{message.size()}), first.begin()).out);
+  return send_all(first, deadline) && send_all(message.subspan(start.size()), deadline);
 }
 
 std::optional<Bytes> Channel::receive(Deadline deadline, std::uint64_t largest) {

@@ -121,6 +121,12 @@ bool MachineCode::may_change(std::uint64_t offset, std::uint32_t number) const {
 
 bool MachineCode::stores_locally(std::uint64_t offset) const { return bits(offset, 0, 9) == kStoreLocal; }
 
+std::optional<std::uint32_t> MachineCode::offset_of_word_store(std::uint64_t offset) const {
+  constexpr std::uint64_t kWordSize = 4;  // Smaller codes are bytes and halves, and larger ones vectors.
+  if (!stores_locally(offset) || bits(offset, 73, 3) > kWordSize) return std::nullopt;
+  return static_cast<std::uint32_t>(bits(offset, 40, 24));
+}
+
 int architecture_number(std::string_view name) {
   int number = 0;
   if (name.starts_with("sm_")) std::from_chars(name.data() + 3, name.data() + name.size(), number);

@@ -43,6 +43,8 @@ class MachineCode {
   // False only if the instruction certainly leaves that general register as it is.
   bool may_change(std::uint64_t offset, std::uint32_t number) const;
   bool stores_locally(std::uint64_t offset) const;
+  // The constant part of the address of a local store of at most one word; null for any other instruction.
+  std::optional<std::uint32_t> offset_of_word_store(std::uint64_t offset) const;
 
  private:
   std::uint64_t bits(std::uint64_t offset, unsigned first, unsigned count) const;

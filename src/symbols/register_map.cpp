@@ -40,10 +40,13 @@ std::optional<PhysicalPlace> RegisterMap::find(const Function& function, CodeAdd
   std::optional<PhysicalPlace> from_here;
   for (const Range& range : ranges->second) {
     if (range.word != word || offset < range.start || offset > range.end) continue;
-    const std::optional<PhysicalPlace> place = PhysicalPlace::decode(range.location);
+    std::optional<PhysicalPlace> place = PhysicalPlace::decode(range.location);
+    const MachineCode code(cubin_.code_of(function), 0);
+    // ptxas 13.0 gives some spills the slot beside their own. The store that begins the range has the true one.
+    if (place && place->local_offset && !place->is_absolute)
+      place->local_offset = code.offset_of_word_store(range.start).value_or(*place->local_offset);
     if (offset > range.start) return place;
     // A range starts either at the instruction that writes the value, which is yet to run, or at a branch's target.
-    const MachineCode code(cubin_.code_of(function), 0);
     const bool is_general = place && place->holder.file == Register::File::kGeneral;
     if (is_general &&
         (place->local_offset ? !code.stores_locally(offset) : !code.may_change(offset, place->holder.number)))
