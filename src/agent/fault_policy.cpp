@@ -9,6 +9,7 @@
 #include <cstring>
 #include <string_view>
 
+#include "agent/choices.h"
 #include "agent/contexts.h"
 #include "agent/driver.h"
 #include "agent/dump_route.h"
@@ -66,6 +67,8 @@ OnFault read_setting() {
   const long seconds =
       setting.starts_with("hold=") ? std::strtol(setting.data() + 5, &end, 10) : protocol::kDefaultHoldSeconds;
   if (setting == "hold" || (end != nullptr && *end == 0 && seconds > 0 && seconds <= kLongest)) {
+    if (is_set(protocol::kHoldRanksVariable) && !any_piece(std::getenv(protocol::kHoldRanksVariable), ',', has_rank))
+      return OnFault::kReport;
     hold_time = seconds * 1000;
     return OnFault::kHold;
   }

@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "agent/choices.h"
 #include "agent/service.h"
 #include "agent/system.h"
 #include "protocol/environment.h"
@@ -24,19 +25,6 @@ constinit std::atomic<bool> is_released = false;
 
 bool move_gate(Gate from, Gate to) { return gate.compare_exchange_strong(from, to); }
 
-// The pieces of `list`, without substr, which can throw.
-template <typename Test>
-bool any_piece(std::string_view list, char separator, Test test) {
-  while (!list.empty()) {
-    const std::size_t length = std::min(list.find(separator), list.size());
-    std::string_view piece = list;
-    piece.remove_suffix(list.size() - length);
-    if (test(piece)) return true;
-    list.remove_prefix(std::min(length + 1, list.size()));
-  }
-  return false;
-}
-
 // Any word of the command line counts, so that a script can be named as well as its interpreter.
 bool has_name(std::string_view name) {
   std::array<char, 4096> line{};
@@ -46,14 +34,6 @@ bool has_name(std::string_view name) {
   return size > 0 && any_piece({line.data(), static_cast<std::size_t>(size)}, '\0', [name](std::string_view word) {
            return word.ends_with(name) && (word.size() == name.size() || word[word.size() - name.size() - 1] == '/');
          });
-}
-
-// The innermost launcher comes first: torchrun may run under srun.
-bool has_rank(std::string_view rank) {
-  for (const char* variable : {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"}) {
-    if (is_set(variable)) return rank == std::getenv(variable);
-  }
-  return false;
 }
 
 bool is_chosen() {

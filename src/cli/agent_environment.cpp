@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/configuration.h"
 #include "protocol/environment.h"
+#include "protocol/ranks.h"
 #include "settings/values.h"
 
 namespace warpsight::cli {
@@ -29,18 +30,29 @@ std::string checked(std::string_view flag, std::string (*value_of)(std::string_v
   }
 }
 
-// "train.py,rank=1" gives "name:train.py,rank:1".
+std::string ranks_value(std::string_view choice) {
+  std::string value;
+  for (const std::string_view item : split(choice, ", ")) {
+    if (!protocol::rank_range_in(item)) fail("'{}' is not a rank, or a range such as 4-7", item);
+    value.append(value.empty() ? "" : ",").append(item);
+  }
+  if (value.empty()) fail("no rank is given");
+  return value;
+}
+
+// "train.py,rank=1,4-7" gives "name:train.py,rank:1,rank:4-7".
 std::string wait_setting(const std::string& choice) {
   std::string setting;
+  bool is_rank = false;
   for (const std::string_view untrimmed : split(choice, ",")) {
     std::string_view item = trimmed(untrimmed);
-    const bool is_rank = item.starts_with("rank=");
-    if (is_rank || item.starts_with("name=")) {
+    is_rank = item.starts_with("rank=") || (is_rank && protocol::rank_range_in(item));
+    if (item.starts_with("rank=") || item.starts_with("name=")) {
       item.remove_prefix(5);
     } else if (item == "all") {
       return "all";
     }
-    if (item.empty() || (is_rank && item.find_first_not_of("0123456789") != std::string_view::npos))
+    if (item.empty() || (is_rank && !protocol::rank_range_in(item)))
       throw WrongUsage(std::format("--wait-for-debugger: '{}' is not all, a name or rank=NUMBER", untrimmed));
     setting += std::format("{}{}:{}", setting.empty() ? "" : ",", is_rank ? "rank" : "name", item);
   }
@@ -90,6 +102,10 @@ Variables agent_environment(const AgentOptions& options) {
                        const std::optional<std::string>& choice) {
     if (choice) variables.emplace_back(variable, checked(flag, value_of, *choice));
   };
+  add(protocol::kHoldRanksVariable, "--hold-ranks", ranks_value, options.hold_ranks);
+  if (options.hold_ranks &&
+      !options.on_fault.value_or(environment_variable(protocol::kOnFaultVariable)).starts_with("hold"))
+    throw WrongUsage("--hold-ranks needs --on-fault hold");
   add(protocol::kRecordVariable, "--record", record_value, options.record);
   add(protocol::kPacingVariable, "--pacing", milliseconds_value, options.pacing);
   add(protocol::kHangTimeoutVariable, "--hang-timeout", milliseconds_value, options.hang_timeout);
@@ -100,7 +116,7 @@ Variables agent_environment(const AgentOptions& options) {
   for (const char* name :
        {protocol::kOnFaultVariable, protocol::kOnFaultExecVariable, protocol::kSnapshotFolderVariable,
         protocol::kRecordVariable, protocol::kPacingVariable, protocol::kHangTimeoutVariable, protocol::kOnHangVariable,
-        protocol::kLogVariable, kNvdisasmVariable}) {
+        protocol::kHoldRanksVariable, protocol::kLogVariable, kNvdisasmVariable}) {
     const std::string value = environment_variable(name);
     if (!value.empty() && std::ranges::count(variables, name, &Variables::value_type::first) == 0)
       variables.emplace_back(name, value);

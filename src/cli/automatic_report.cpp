@@ -31,8 +31,9 @@ void run_command(const Report& report) {
 }  // namespace
 
 void begin_automatic_report(bool has_dump) {
-  // The program may have been killed, and its standard error with it, but the snapshot is still wanted.
-  for (const int ignored : {SIGPIPE, SIGXFSZ}) std::signal(ignored, SIG_IGN);
+  // The program may have been killed, and its standard error with it, but the snapshot is still wanted. Slurm signals
+  // every process of a job that it ends.
+  for (const int ignored : {SIGPIPE, SIGXFSZ, SIGTERM, SIGHUP, SIGINT}) std::signal(ignored, SIG_IGN);
   const int last_ours = has_dump ? protocol::kReportDumpDescriptor : protocol::kReportLinkDescriptor;
   close_descriptors_from(last_ours + 1);
   for (int ours = protocol::kReportLinkDescriptor; ours <= last_ours; ours++) fcntl(ours, F_SETFD, FD_CLOEXEC);

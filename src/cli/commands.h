@@ -17,6 +17,7 @@ struct WrongUsage : std::runtime_error {
 
 struct AgentOptions {
   std::optional<std::string> on_fault;
+  std::optional<std::string> hold_ranks;
   std::optional<std::string> on_fault_exec;
   std::optional<std::string> snapshot_folder;
   std::optional<std::string> record;

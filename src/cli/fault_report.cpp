@@ -21,7 +21,11 @@ bool wait_for_dump(Disassembler& disassembler, int architecture) {
 }
 
 OpenTarget open_fault(const ProcessFacts& process, bool has_dump) {
-  if (!has_dump) return {std::to_string(process.pid), kDefaultTimeout, CallerDetail::kSampledIfMany};
+  if (!has_dump) {
+    OpenTarget held(std::to_string(process.pid), kDefaultTimeout, CallerDetail::kSampledIfMany);
+    held.set_fault_time(process.faulted_at);
+    return held;
+  }
   auto dump =
       std::make_unique<DumpFile>(map_file(protocol::kReportDumpDescriptor, "the driver's dump"), "the driver's dump");
   dump->set_process(process);
@@ -36,9 +40,11 @@ void tell_agent(pid_t pid, const std::vector<Fault>& faults) {
 }
 
 void report_fault(pid_t pid, bool has_dump) {
+  const std::chrono::duration<double> noticed = std::chrono::system_clock::now().time_since_epoch();
   const auto reply = ask_agent(pid, protocol::Operation::kStatus);
   const int architecture = reply ? reply->status.gpus.front().architecture : 0;
-  const ProcessFacts process = facts_with_fault_pages(pid, reply);
+  ProcessFacts process = facts_with_fault_pages(pid, reply);
+  process.faulted_at = noticed.count();
   Disassembler disassembler;
   disassembler.warm_up(architecture);
   if (has_dump && !wait_for_dump(disassembler, architecture)) return;

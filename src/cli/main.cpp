@@ -35,6 +35,8 @@ CLI::App* add_agent_command(CLI::App& app, const char* name, const char* job, Ag
   command
       ->add_option("--on-fault", options.on_fault, "At a GPU fault: report (the default), hold, hold=DURATION or off")
       ->type_name("WHAT");
+  command->add_option("--hold-ranks", options.hold_ranks, "Hold only these ranks at a fault, such as 0,4-7")
+      ->type_name("RANKS");
   command
       ->add_option("--on-fault-exec", options.on_fault_exec,
                    "A shell command that gets the JSON report on standard input")

@@ -3,6 +3,7 @@
 #include "base/failure.h"
 #include "base/log.h"
 #include "cli/agent_environment.h"
+#include "cli/mpi_launch.h"
 #include "protocol/environment.h"
 
 namespace warpsight::cli {
@@ -10,13 +11,15 @@ namespace warpsight::cli {
 // The program takes this process's place, so its streams, signals and exit status need no passing on.
 void run(const AgentOptions& options, const std::vector<std::string>& command) {
   if (command.empty()) throw WrongUsage("run needs a command, as in 'warpsight run -- python train.py'");
-  for (const auto& [name, value] : agent_environment(options)) {
+  const Variables variables = agent_environment(options);
+  for (const auto& [name, value] : variables) {
     const bool is_users_choice = name == protocol::kSwitchVariable;
     setenv(name.c_str(), value.c_str(), is_users_choice ? 0 : 1);
   }
+  const std::vector<std::string> words = with_variables_passed_on(command, variables);
   std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
+  arguments.reserve(words.size() + 1);
+  for (const std::string& word : words) arguments.push_back(const_cast<char*>(word.c_str()));
   arguments.push_back(nullptr);
   write_log(LogLevel::kInfo, "running {} with the agent, which logs from its cuInit on", command.front());
   execvp(arguments.front(), arguments.data());

@@ -46,6 +46,13 @@ Bytes SnapshotFacts::encode() const {
   add_list(process.command);
   add_list(process.fault_pages);
   add_list(sampled_warps);
+  // Earlier releases stop reading here.
+  const JobPlace job = process.job.value_or(JobPlace());
+  append(out, bytes_of(process.faulted_at.value_or(0)));
+  add_list(job.launcher);
+  add_list(job.id.value_or(""));
+  append(out, bytes_of(job.rank));
+  append(out, bytes_of(job.size.value_or(0)));
   return out;
 }
 
@@ -65,6 +72,15 @@ SnapshotFacts SnapshotFacts::decode(ByteView section, const std::string& name) {
   read_list(facts.process.command);
   read_list(facts.process.fault_pages);
   read_list(facts.sampled_warps);
+  if (reader.remaining() == 0) return facts;
+  if (const auto time = reader.read<double>(); time > 0) facts.process.faulted_at = time;
+  JobPlace job;
+  read_list(job.launcher);
+  read_list(job.id.emplace());
+  if (job.id == "") job.id.reset();
+  job.rank = reader.read<std::uint32_t>();
+  if (const auto size = reader.read<std::uint32_t>(); size > 0) job.size = size;
+  if (!job.launcher.empty()) facts.process.job = job;
   return facts;
 }
 

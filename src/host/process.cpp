@@ -8,6 +8,7 @@
 
 #include "base/descriptor.h"
 #include "base/text.h"
+#include "host/job_place.h"
 
 namespace warpsight {
 namespace {
@@ -110,7 +111,7 @@ ProcessFacts facts_of(pid_t pid) {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
   const std::optional<Process> process = find_process(pid);
-  return {pid, host.data(), process ? process->command() : "", {}};
+  return {pid, host.data(), process ? process->command() : "", {}, job_place_of(pid)};
 }
 
 }  // namespace warpsight

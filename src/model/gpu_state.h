@@ -113,12 +113,26 @@ struct MemoryRegion {
   }
 };
 
+// Where a launcher has put a process in a job.
+struct JobPlace {
+  std::optional<std::string> id;
+  std::uint32_t rank = 0;
+  std::optional<std::uint32_t> size;
+  std::string launcher;  // "slurm", "open-mpi", "mpich", "torchrun" or "other"
+
+  bool operator==(const JobPlace&) const = default;
+};
+
 // What is known of the host process. A dump written by the driver says none of it.
 struct ProcessFacts {
   std::int32_t pid = 0;
   std::string host;
   std::string command;
   std::vector<std::uint64_t> fault_pages;  // The 4 KiB pages for which the kernel driver saw a fatal GPU access.
+  // NOLINTBEGIN(readability-redundant-member-init): so that they may be left out.
+  std::optional<JobPlace> job{};
+  std::optional<double> faulted_at{};  // When the agent noticed a fault, in seconds since 1970.
+  // NOLINTEND(readability-redundant-member-init)
 };
 
 }  // namespace warpsight

@@ -32,8 +32,9 @@ FIELDS(Fault, kind, reason, device, context, warps, warp_exited, kernel, mangled
        thread_is_exact, threads, frames, instruction, access, address, page, memory, launch, assertion, arguments,
        disassembly, notes)
 FIELDS(Report::Process, pid, host, command)
+FIELDS(JobPlace, id, rank, size, launcher)
 FIELDS(Report::Gpu, id, name, arch)
-FIELDS(Report, schema, process, dump, snapshot, paused_seconds, verdict, devices, faults, kernels, recorder,
+FIELDS(Report, schema, process, job, faulted_at, dump, snapshot, paused_seconds, verdict, devices, faults, kernels, recorder,
        host_threads, notes)
 #undef FIELDS
 

@@ -14,6 +14,12 @@ namespace {
 
 constexpr std::size_t kMostGridsTraced = 64;
 
+void describe_process(Report& report, const ProcessFacts& facts) {
+  report.process = {facts.pid, facts.host, facts.command};
+  report.job = facts.job;
+  report.faulted_at = facts.faulted_at;
+}
+
 void add_host_threads(Report& report, const HostState& host) {
   report.host_threads = fold_host_threads(host);
   report.recorder = host.recording;
@@ -38,8 +44,7 @@ void add_origins(Report& report, const HostState& host, const ReportMaker::Marks
 
 ReportMaker::ReportMaker(Inspect& target, CallerDetail detail)
     : target_(target), code_(target), census_(target, code_, detail) {
-  if (const ProcessFacts facts = target.process(); facts.pid != 0)
-    report_.process = {facts.pid, facts.host, facts.command};
+  if (const ProcessFacts facts = target.process(); facts.pid != 0) describe_process(report_, facts);
   for (const Device& device : target.devices()) {
     report_.devices.push_back({raw(device.id), device.name, device.arch});
     for (const Grid& grid : std::views::take(device.grids, kMostGridsTraced)) {
@@ -81,7 +86,7 @@ Report ReportMaker::finish(const HostState* host) {
 
 Report report_without_gpu(const ProcessFacts& process, const HostState& host, const std::string& why) {
   Report report;
-  report.process = {process.pid, process.host, process.command};
+  describe_process(report, process);
   Verdict& verdict = report.verdict.emplace();
   verdict.kind = "unreadable";
   verdict.looks = 0;

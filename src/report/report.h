@@ -29,6 +29,8 @@ struct Report {
 
   int schema = kSchema;
   Process process;
+  std::optional<JobPlace> job;
+  std::optional<double> faulted_at;
   std::optional<std::string> dump;
   std::optional<std::string> snapshot;
   std::optional<double> paused_seconds;

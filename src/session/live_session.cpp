@@ -1,5 +1,6 @@
 #include "session/live_session.h"
 
+#include "host/job_place.h"
 #include "stacks/host_capture.h"
 #include "symbols/section_addresses.h"
 
@@ -42,6 +43,8 @@ void LiveSession::write_full_dump(const std::filesystem::path& path) {
 ProcessFacts LiveSession::process() {
   auto facts = link_.call<ProcessFacts>(EngineRequest::kProcess);
   facts.pid = pid();  // In a container, the engine knows it by another.
+  facts.job = job_place_of(pid());
+  facts.faulted_at = faulted_at_;
   return facts;
 }
 std::vector<Module> LiveSession::modules() { return link_.call<std::vector<Module>>(EngineRequest::kModules); }

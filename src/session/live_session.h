@@ -20,6 +20,7 @@ class LiveSession : public Inspect {
   // stopped. References to the devices as they were stay valid.
   std::optional<double> run_briefly(std::chrono::milliseconds duration);
 
+  void set_fault_time(std::optional<double> time) { faulted_at_ = time; }
   void resume_from_hold();
   void write_full_dump(const std::filesystem::path& path);
 
@@ -49,6 +50,7 @@ class LiveSession : public Inspect {
   EngineLink link_;
   std::vector<Device> devices_;
   std::vector<Device> earlier_devices_;
+  std::optional<double> faulted_at_;
 };
 
 }  // namespace warpsight

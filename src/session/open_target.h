@@ -23,6 +23,9 @@ class OpenTarget {
   // For a dump that has just been taken of a process which still runs.
   OpenTarget(std::unique_ptr<DumpFile> dump, CallerDetail detail);
 
+  // For a live GPU, which does not know it.
+  void set_fault_time(std::optional<double> time) { live_->set_fault_time(time); }
+
   // These read the target, so they come before `let_go`.
   void read_for_report(Disassembler& disassembler);
   DumpPieces small_snapshot();

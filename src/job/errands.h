@@ -1,0 +1,79 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <deque>
+#include <functional>
+#include <vector>
+
+#include "base/descriptor.h"
+
+// Runs many commands at once, on one thread.
+namespace warpsight::job {
+
+using Command = std::vector<std::string>;
+using Milliseconds = std::chrono::milliseconds;
+
+// A command that has been started. Dropping it closes its streams, and does not end it.
+class Child {
+ public:
+  explicit Child(const Command& command);
+
+  // What it has printed since the last call.
+  std::string take_output() { return std::exchange(output_text_, {}); }
+
+  // Writes `text` to its standard input, and closes that.
+  void finish_input(std::string_view text = {});
+
+  void terminate() const;
+  bool has_ended() const { return status_.has_value(); }
+  Clock::duration age() const { return Clock::now() - started_; }
+
+  // The last lines of its standard error, as one.
+  std::string errors() const;
+  // Those, or else its exit status.
+  std::string complaint() const;
+
+ private:
+  friend class Errands;
+
+  void read_streams();
+
+  std::string program_;
+  pid_t pid_ = 0;
+  Clock::time_point started_ = Clock::now();
+  Descriptor input_;
+  Descriptor output_;
+  Descriptor errors_;
+  std::string output_text_;
+  std::string error_text_;
+  std::optional<int> status_;
+};
+
+class Errands {
+ public:
+  // Called whenever the child has done something, and many times a second anyway, until it returns true.
+  using Attend = std::function<bool(Child&)>;
+
+  // It may be called from an `Attend`.
+  void add(Command command, Attend attend) { waiting_.emplace_back(std::move(command), std::move(attend)); }
+
+  void run(std::size_t most_at_once);
+
+ private:
+  std::deque<std::pair<Command, Attend>> waiting_;
+};
+
+// Gives `take` all that the command printed, and if it was not well, why. It is ended if it takes too long.
+Errands::Attend whole_output(Milliseconds patience,
+                             std::function<void(const std::string& output, const std::string& trouble)> take);
+
+// Fails with the command's own complaint if it prints nothing.
+std::string output_of(const Command& command, Milliseconds patience);
+
+// "1.5 s"
+std::string seconds_text(Milliseconds duration);
+
+std::string own_program();
+
+}  // namespace warpsight::job
