@@ -55,7 +55,8 @@ pid_t start_child(const ChildOptions& options) {
   posix_spawnattr_setsigmask(&attributes, &signals);
   sigfillset(&signals);
   posix_spawnattr_setsigdefault(&attributes, &signals);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+  posix_spawnattr_setflags(
+      &attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | (options.has_own_session ? POSIX_SPAWN_SETSID : 0));
 
   const std::vector<std::string> environment = environment_with(options.variables);
   pid_t child = 0;

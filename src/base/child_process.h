@@ -17,6 +17,7 @@ struct ChildOptions {
   std::vector<int> descriptors;        // The child's 0, 1, 2 and so on; -1 gives /dev/null.
   // These replace or add to our own.
   Variables variables{};  // NOLINT(readability-redundant-member-init): so that it may be left out.
+  bool has_own_session = false;
 };
 
 // The child starts with default signal handling and nothing blocked.

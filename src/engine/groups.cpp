@@ -29,7 +29,7 @@ StackKey key_of(const std::vector<Frame>& frames) {
 
 struct Gathering {
   Group group;
-  std::set<const Warp*> warps;
+  std::map<const Warp*, int> warps;  // With their number of threads here.
   const Warp* first_warp = nullptr;
   std::uint64_t threads_at_shown_place = 0;
 
@@ -37,7 +37,7 @@ struct Gathering {
     std::uint64_t threads = 0;
     for (const Stand* stand : stands) {
       threads += std::popcount(stand->lanes);
-      warps.insert(stand->warp);
+      warps[stand->warp] += std::popcount(stand->lanes);
       group.callers_sampled |= stand->callers_sampled;
       consider_as_first(*stand);
     }
@@ -106,11 +106,21 @@ Kernel describe_kernel(const Stand& stand, CodeMap& code) {
 
 }  // namespace
 
-std::vector<Kernel> group_threads(const Census& census, CodeMap& code) {
+std::vector<Kernel> group_threads(const Census& census, CodeMap& code, WarpGroups* warp_groups) {
   std::vector<Kernel> kernels;
+  std::map<const Warp*, int> most_threads;
+  std::size_t index = 0;
   for (const StandsOfGrid& stands : stands_by_grid(census)) {
     Kernel& kernel = kernels.emplace_back(describe_kernel(*stands.front(), code));
-    for (Gathering& gathering : gather(stands, code)) kernel.groups.push_back(std::move(gathering.group));
+    for (Gathering& gathering : gather(stands, code)) {
+      kernel.groups.push_back(std::move(gathering.group));
+      for (const auto& [warp, threads] : gathering.warps) {
+        if (warp_groups == nullptr || threads <= most_threads[warp]) continue;
+        most_threads[warp] = threads;
+        (*warp_groups)[warp] = index;
+      }
+      index++;
+    }
   }
   return kernels;
 }

@@ -67,7 +67,8 @@ struct Status {
   std::array<Gpu, 32> gpus;
   std::uint32_t safe_gpus;  // If one in use is not safe to hold: a bit for each visible GPU that is.
   std::uint32_t is_exiting;
-  Text api_error;  // Not empty while a thread waits in a failed CUDA call.
+  std::uint32_t is_debugged;  // A debugger has control, and not just a report.
+  Text api_error;             // Not empty while a thread waits in a failed CUDA call.
   std::uint64_t launches;
   std::uint32_t is_queue_full;  // An attach would stall.
   std::uint32_t fault_page_count;

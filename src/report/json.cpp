@@ -32,7 +32,7 @@ FIELDS(Fault, kind, reason, device, context, warps, warp_exited, kernel, mangled
        thread_is_exact, threads, frames, instruction, access, address, page, memory, launch, assertion, arguments,
        disassembly, notes)
 FIELDS(Report::Process, pid, host, command)
-FIELDS(Report::Gpu, id, name, arch)
+FIELDS(Report::Gpu, id, name, arch, warp_map)
 FIELDS(Report, schema, process, dump, snapshot, paused_seconds, verdict, devices, faults, kernels, recorder,
        host_threads, notes)
 #undef FIELDS

@@ -65,7 +65,10 @@ void ReportMaker::look_again(const std::function<bool()>& run_briefly, const std
 
 Report ReportMaker::finish(const HostState* host) {
   Report report = report_;
-  report.kernels = group_threads(census_, code_);
+  WarpGroups warp_groups;
+  report.kernels = group_threads(census_, code_, &warp_groups);
+  for (std::size_t index = 0; index < report.devices.size(); index++)
+    report.devices[index].warp_map = warp_map(target_.devices()[index], warp_groups);
   report.notes = code_.problems();
   if (hang_) {
     Verdict& verdict = report.verdict.emplace(hang_->verdict());

@@ -21,6 +21,7 @@ struct Report {
     std::uint32_t id = 0;
     std::string name;
     std::string arch;
+    std::string warp_map;
 
     bool operator==(const Gpu&) const = default;
   };

@@ -26,14 +26,28 @@ std::string SourceFiles::local_path(const std::string& path) const {
   return path;
 }
 
+void SourceFiles::offer(const Quotes& quotes) {
+  for (const auto& [file, lines] : quotes) offered_[file].insert(lines.begin(), lines.end());
+}
+
+std::vector<std::string> SourceFiles::offered_lines(const std::string& file, std::uint32_t first, std::uint32_t last) {
+  std::vector<std::string> lines;
+  if (!offered_.contains(file)) return lines;
+  const auto& known = offered_.at(file);
+  for (std::uint32_t number = first; number <= last && known.contains(number); number++)
+    lines.push_back(known.at(number));
+  return lines;
+}
+
 std::vector<std::string> SourceFiles::lines_of(const Frame& frame, std::uint32_t first, std::uint32_t last) {
   if (!frame.file) return {};
   const auto [known, is_new] = contents_.try_emplace(*frame.file);
   std::optional<std::string>& content = known->second;
   if (is_new) content = read_source(local_path(*frame.file));
   if (!content || content->size() != frame.file_size.value_or(content->size())) {
-    if (!frame.library) (content ? changed_ : missing_).insert(*frame.file);
-    return {};
+    std::vector<std::string> lines = offered_lines(*frame.file, first, last);
+    if (!frame.library && !offered_.contains(*frame.file)) (content ? changed_ : missing_).insert(*frame.file);
+    return lines;
   }
   std::vector<std::string> lines;
   std::string_view rest = *content;
@@ -42,6 +56,7 @@ std::vector<std::string> SourceFiles::lines_of(const Frame& frame, std::uint32_t
     rest.remove_prefix(std::min(line.size() + 1, rest.size()));
     if (number < first) continue;
     std::ranges::replace(lines.emplace_back(line.substr(0, line.find_last_not_of('\r') + 1)), '\t', ' ');
+    given_[*frame.file][number] = lines.back();
   }
   return lines;
 }

@@ -3,6 +3,7 @@
 #include <format>
 #include <numeric>
 
+#include "engine/warp_map.h"
 #include "report/host_text.h"
 #include "report/stack_text.h"
 #include "report/verdict_text.h"
@@ -53,13 +54,17 @@ std::string access_text(const Access& access, const Fault& fault) {
 class ReportDrawer {
  public:
   ReportDrawer(const Report& report, SourceFiles& sources, TextStyle style)
-      : report_(report), sources_(sources), is_full_(style.is_full), page_(style.has_colour) {}
+      : report_(report),
+        sources_(sources),
+        is_full_(style.is_full),
+        lists_all_(style.is_full || style.has_room),
+        page_(style.has_colour) {}
 
-  std::string draw() {
+  Page draw() {
     draw_heading();
     for (const Fault& fault : first_few(report_.faults, kMostFaults)) draw_fault(fault);
     say_left_out(report_.faults.size(), kMostFaults, "more fault");
-    if (report_.faults.empty() || is_full_) {
+    if (report_.faults.empty() || lists_all_) {
       for (const Kernel& kernel : first_few(report_.kernels, kMostKernels)) draw_kernel(kernel);
       say_left_out(report_.kernels.size(), kMostKernels, "more kernel");
       draw_host_threads(page_, report_.host_threads, sources_, is_full_);
@@ -67,17 +72,17 @@ class ReportDrawer {
       summarise_kernels();
     }
     draw_notes();
-    return page_.text();
+    return std::move(page_);
   }
 
  private:
   template <typename T>
   std::span<const T> first_few(const std::vector<T>& all, std::size_t most) const {
-    return std::span(all).first(is_full_ ? all.size() : std::min(all.size(), most));
+    return std::span(all).first(lists_all_ ? all.size() : std::min(all.size(), most));
   }
 
   void say_left_out(std::size_t count, std::size_t most, std::string_view noun) {
-    if (!is_full_ && count > most)
+    if (!lists_all_ && count > most)
       page_.line(2, std::format("... and {}; --full shows all", counted(count - most, noun)), Tone::kFaint);
   }
 
@@ -111,7 +116,7 @@ class ReportDrawer {
 
   void draw_fault(const Fault& fault) {
     page_.gap();
-    page_.line(0, std::format("{}: {}.", fault.kind, fault.reason), Tone::kStrong);
+    page_.line(0, std::format("{}: {}.", fault.kind, fault.reason), Tone::kStrong).map_mark = kFaultMark;
     const std::string kernel =
         display_name(fault.mangled ? std::optional(demangled_name(*fault.mangled)) : std::nullopt, is_full_);
     page_.line(
@@ -199,10 +204,12 @@ class ReportDrawer {
 
   void draw_group(const Group& group) {
     page_.gap();
-    page_.line(
-        2, std::format("{} in {}{}; the first is block {}, thread {}", counted(group.threads, "thread"),
-                       counted(group.warps, "warp"), group.waiting_at ? ", waiting at a block barrier (inferred)" : "",
-                       triple(group.block_idx), triple(group.thread_idx)));
+    page_
+        .line(2, std::format("{} in {}{}; the first is block {}, thread {}", counted(group.threads, "thread"),
+                             counted(group.warps, "warp"),
+                             group.waiting_at ? ", waiting at a block barrier (inferred)" : "", triple(group.block_idx),
+                             triple(group.thread_idx)))
+        .map_mark = group_mark(groups_drawn_++);
     draw_stack(page_, group.frames, sources_, is_full_);
     if (!group.callers_known) {
       page_.line(
@@ -236,6 +243,8 @@ class ReportDrawer {
   const Report& report_;
   SourceFiles& sources_;
   bool is_full_;
+  bool lists_all_;
+  std::size_t groups_drawn_ = 0;
   bool needs_lineinfo_ = false;
   bool needs_host_lines_ = false;
   Page page_;
@@ -243,8 +252,12 @@ class ReportDrawer {
 
 }  // namespace
 
-std::string report_text(const Report& report, SourceFiles& sources, TextStyle style) {
+Page report_page(const Report& report, SourceFiles& sources, TextStyle style) {
   return ReportDrawer(report, sources, style).draw();
+}
+
+std::string report_text(const Report& report, SourceFiles& sources, TextStyle style) {
+  return report_page(report, sources, style).text();
 }
 
 std::string fault_summary(const Fault& fault) {

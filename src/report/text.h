@@ -1,5 +1,6 @@
 #pragma once
 
+#include "report/page.h"
 #include "report/report.h"
 #include "report/source_files.h"
 
@@ -8,7 +9,10 @@ namespace warpsight {
 struct TextStyle {
   bool is_full = false;  // No folding of template arguments, library frames or long lists.
   bool has_colour = false;
+  bool has_room = false;  // For every fault, kernel and group, as on a web page.
 };
+
+Page report_page(const Report& report, SourceFiles& sources, TextStyle style);
 
 std::string report_text(const Report& report, SourceFiles& sources, TextStyle style);
 
