@@ -57,12 +57,15 @@ struct DoctorOptions {
   bool is_json = false;
 };
 
+[[noreturn]] void replace_process(const std::vector<std::string>& command);
 [[noreturn]] void run(const AgentOptions& options, const std::vector<std::string>& command);
 void env(const AgentOptions& options, bool is_json);
 void ps(const PsOptions& options);
 void doctor(const DoctorOptions& options);
 void report(const TargetOptions& options, const std::vector<std::string>& source_maps);
 void snapshot(const TargetOptions& options, const std::string& output);
+// Those of -x, and then those of -ex.
+std::vector<std::string> first_commands(const ConsoleOptions& options);
 // These two return the exit status.
 int attach(const TargetOptions& target, const ConsoleOptions& options);
 int debug(const AgentOptions& agent, const ConsoleOptions& options, const std::vector<std::string>& command);

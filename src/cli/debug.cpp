@@ -27,23 +27,6 @@ void catch_interrupts() {
   sigaction(SIGINT, &action, nullptr);
 }
 
-std::vector<std::string> first_commands(const ConsoleOptions& options) {
-  std::vector<std::string> commands;
-  for (const std::string& path : options.command_files) {
-    std::error_code error;
-    if (std::filesystem::file_size(path, error) > kLargestCommandFile && !error)
-      fail("{} is over {}, the limit for a file of commands", path, size_text(kLargestCommandFile));
-    const std::optional<std::string> text = error ? std::nullopt : read_text(path);
-    if (!text) fail("cannot read {}: {}", path, error ? error.message() : error_text(errno));
-    if (text->find('\0') != std::string::npos) fail("{} is not UTF-8 text; save it as that", path);
-    for (const std::string_view line :
-         split(std::string_view(*text).substr(text->starts_with("\xef\xbb\xbf") ? 3 : 0), "\r\n"))
-      commands.emplace_back(line);
-  }
-  commands.insert(commands.end(), options.commands.begin(), options.commands.end());
-  return commands;
-}
-
 bool execute(Console& console, std::string_view line) {
   is_interrupted = false;
   return console.execute(line);
@@ -85,6 +68,23 @@ int run_console(const ConsoleOptions& options, Open open) {
 }
 
 }  // namespace
+
+std::vector<std::string> first_commands(const ConsoleOptions& options) {
+  std::vector<std::string> commands;
+  for (const std::string& path : options.command_files) {
+    std::error_code error;
+    if (std::filesystem::file_size(path, error) > kLargestCommandFile && !error)
+      fail("{} is over {}, the limit for a file of commands", path, size_text(kLargestCommandFile));
+    const std::optional<std::string> text = error ? std::nullopt : read_text(path);
+    if (!text) fail("cannot read {}: {}", path, error ? error.message() : error_text(errno));
+    if (text->find('\0') != std::string::npos) fail("{} is not UTF-8 text; save it as that", path);
+    for (const std::string_view line :
+         split(std::string_view(*text).substr(text->starts_with("\xef\xbb\xbf") ? 3 : 0), "\r\n"))
+      commands.emplace_back(line);
+  }
+  commands.insert(commands.end(), options.commands.begin(), options.commands.end());
+  return commands;
+}
 
 int attach(const TargetOptions& target, const ConsoleOptions& options) {
   const auto timeout = target.timeout ? duration_option("--timeout", *target.timeout) : kDefaultTimeout;

@@ -3,6 +3,7 @@
 
 #include "cli/commands.h"
 #include "cli/configuration.h"
+#include "cli/job.h"
 #include "cli/support.h"
 #include "doctor/test_program.h"
 #include "session/engine_process.h"
@@ -19,6 +20,7 @@ struct Arguments {
   ConsoleOptions console;
   PsOptions ps;
   DoctorOptions doctor;
+  JobOptions job;
   std::optional<std::string> log;
   std::vector<std::string> source_maps;
   std::string output;
@@ -190,6 +192,7 @@ void prepare(const CLI::App& command, Arguments& given) {
   if (!given.target.looks) given.target.looks = settings.looks;
   for (std::vector<std::string>* maps : {&given.source_maps, &given.console.source_maps})
     maps->insert(maps->end(), settings.source_maps.begin(), settings.source_maps.end());
+  if (command.get_name() == "attach") go_to_rank(given.job, given.target, given.console, given.is_injecting);
   if (given.is_injecting) inject(given.target);
 }
 
@@ -219,6 +222,7 @@ int parse_and_run(int argc, char** argv) {
   Arguments given;
   define_commands(app, given);
   define_debugger_commands(app, given);
+  define_job_commands(app, given.job, given.target, given.source_maps);
   add_shared_options(app, given);
   define_internal_commands(app, given);
   app.parse_complete_callback([&] {

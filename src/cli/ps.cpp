@@ -5,6 +5,7 @@
 #include "base/json_text.h"
 #include "cli/support.h"
 #include "host/agent_link.h"
+#include "host/job_place.h"
 #include "host/namespaces.h"
 #include "host/process_tree.h"
 #include "report/stack_text.h"
@@ -26,6 +27,7 @@ struct Row {
   std::vector<protocol::Gpu> gpus;
   bool owns_context = false;
   bool is_bystander = false;
+  std::optional<JobPlace> job;
 
   bool is_held() const { return status && status->is_held_at_all(); }
 };
@@ -33,7 +35,7 @@ struct Row {
 Row row_of(const ListedProcess& listed) {
   const Process& process = listed.process;
   Row row{process.pid, process.parent, listed.depth,        process.user_name(), process.command(), "attachable", {},
-          {},          listed.gpus,    listed.owns_context, listed.is_bystander};
+          {},          listed.gpus,    listed.owns_context, listed.is_bystander, job_place_of(process.pid)};
   if (const auto* obstacle = std::get_if<Obstacle>(&listed.diagnosis)) {
     row.obstacle = *obstacle;
     row.state = listed.is_launcher ? "launcher" : "not-attachable";
@@ -73,10 +75,13 @@ Json json_of(const Row& row) {
             {"engine_pid", nullptr},
             {"on_fault", nullptr},
             {"hold", nullptr},
+            {"job", nullptr},
             {"owns_context", row.owns_context},
             {"injectable", row.obstacle && row.obstacle->is_injectable}};
   for (const protocol::Gpu& gpu : row.gpus)
     json["gpus"].push_back({{"id", gpu.ordinal}, {"pci_address", text_in(gpu.pci_address)}});
+  if (row.job)
+    json["job"] = {{"id", row.job->id}, {"rank", row.job->rank}, {"size", row.job->size}, {"launcher", row.job->launcher}};
   if (row.obstacle)
     json.update({{"reason", row.obstacle->reason.code}, {"cause", row.obstacle->cause}, {"fix", row.obstacle->fix}});
   if (!row.status) return json;
@@ -112,6 +117,21 @@ std::optional<std::string> remark_on(const Row& row) {
   }
 }
 
+// The heading, and then a cell for each row. All are empty if no row has a rank.
+std::vector<std::string> job_columns(const std::vector<Row>& rows) {
+  std::vector<std::string> cells(rows.size() + 1);
+  if (std::ranges::none_of(rows, [](const Row& row) { return row.job.has_value(); })) return cells;
+  std::vector<std::pair<std::string, std::string>> pairs{{"JOB", "RANK"}};
+  std::size_t width = 3;
+  for (const Row& row : rows) {
+    pairs.emplace_back(row.job ? row.job->id.value_or("?") : "-", row.job ? std::to_string(row.job->rank) : "-");
+    width = std::max(width, pairs.back().first.size());
+  }
+  std::ranges::transform(pairs, cells.begin(),
+                         [width](const auto& pair) { return std::format("{:{}}  {:5}  ", pair.first, width, pair.second); });
+  return cells;
+}
+
 std::string table_of(const std::vector<Row>& rows) {
   if (rows.empty())
     return "No CUDA process is running. Start one with 'warpsight run -- COMMAND'; 'warpsight ps --all' lists the "
@@ -132,18 +152,20 @@ std::string table_of(const std::vector<Row>& rows) {
                            std::string_view command) {
     return std::format("{:>8} {:{}}  {:{}}  {:14}  {}", pid, user, user_width, gpu, gpu_width, state, command);
   };
-  page.line(0, columns("PID ", "USER", "GPU", "STATE", "COMMAND"), Page::Tone::kStrong);
+  const std::vector<std::string> jobs = job_columns(rows);
+  page.line(0, columns("PID ", "USER", "GPU", "STATE", jobs.front() + "COMMAND"), Page::Tone::kStrong);
   for (std::size_t i = 0; i < rows.size(); i++) {
     const Row& row = rows[i];
     const std::string branch = row.depth > 0 ? std::string(3 * (row.depth - 1), ' ') + "\\_ " : "";
     const std::string_view state = row.is_bystander && row.obstacle ? row.obstacle->reason.code : row.state;
     page.line(0,
               columns(std::format("{}{}", row.pid, row.owns_context ? '*' : ' '), row.user, gpus[i], state,
-                      branch + shortened(row.command, false)),
+                      jobs[i + 1] + branch + shortened(row.command, false)),
               row.is_held() ? Page::Tone::kAlarm : Page::Tone::kPlain);
     if (const auto remark = remark_on(row)) page.line(9, *remark, Page::Tone::kFaint);
   }
   if (std::ranges::any_of(rows, &Row::owns_context)) page.line(0, "* owns a CUDA context", Page::Tone::kFaint);
+  if (!jobs.front().empty()) page.line(0, "This node is " + facts_of(getpid()).host, Page::Tone::kFaint);
   return page.text();
 }
 
@@ -156,7 +178,7 @@ std::string listing(const PsOptions& options) {
     for (const std::string& note : list.notes) text += note + "\n";
     return text;
   }
-  Json json{{"schema", 1}, {"processes", Json::array()}, {"notes", list.notes}};
+  Json json{{"schema", 1}, {"node", facts_of(getpid()).host}, {"processes", Json::array()}, {"notes", list.notes}};
   for (const Row& row : rows) json["processes"].push_back(json_of(row));
   return options.is_watching ? json.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n" : json_text(json);
 }

@@ -8,6 +8,15 @@
 
 namespace warpsight::cli {
 
+void replace_process(const std::vector<std::string>& command) {
+  std::vector<char*> arguments;
+  arguments.reserve(command.size() + 1);
+  for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
+  arguments.push_back(nullptr);
+  execvp(arguments.front(), arguments.data());
+  fail("cannot run {}: {}; check its name, PATH and permissions", command.front(), error_text(errno));
+}
+
 // The program takes this process's place, so its streams, signals and exit status need no passing on.
 void run(const AgentOptions& options, const std::vector<std::string>& command) {
   if (command.empty()) throw WrongUsage("run needs a command, as in 'warpsight run -- python train.py'");
@@ -16,14 +25,8 @@ void run(const AgentOptions& options, const std::vector<std::string>& command) {
     const bool is_users_choice = name == protocol::kSwitchVariable;
     setenv(name.c_str(), value.c_str(), is_users_choice ? 0 : 1);
   }
-  const std::vector<std::string> words = with_variables_passed_on(command, variables);
-  std::vector<char*> arguments;
-  arguments.reserve(words.size() + 1);
-  for (const std::string& word : words) arguments.push_back(const_cast<char*>(word.c_str()));
-  arguments.push_back(nullptr);
   write_log(LogLevel::kInfo, "running {} with the agent, which logs from its cuInit on", command.front());
-  execvp(arguments.front(), arguments.data());
-  fail("cannot run {}: {}; check its name, PATH and permissions", command.front(), error_text(errno));
+  replace_process(with_variables_passed_on(command, variables));
 }
 
 }  // namespace warpsight::cli
