@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import debugger, faults, overhead, reports, unprepared
+from bench import debugger, faults, jobs, overhead, reports, unprepared
 
 BENCHMARKS = {
     "pytorch": reports.pytorch,
@@ -19,6 +19,8 @@ BENCHMARKS = {
     "conditions": debugger.conditions,
     "ps": unprepared.ps,
     "inject": unprepared.inject,
+    "job": jobs.real_ranks,
+    "job-merge": jobs.simulated_ranks,
 }
 
 

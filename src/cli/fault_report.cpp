@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "cli/automatic_report.h"
 #include "host/agent_link.h"
+#include "host/job_place.h"
 #include "model/fault_kind.h"
 #include "protocol/environment.h"
 #include "report/text.h"
@@ -45,6 +46,8 @@ void report_fault(pid_t pid, bool has_dump) {
   const int architecture = reply ? reply->status.gpus.front().architecture : 0;
   ProcessFacts process = facts_with_fault_pages(pid, reply);
   process.faulted_at = noticed.count();
+  // We have the program's variables, even if it has been killed by now.
+  if (!process.job) process.job = job_place_of(pid, ProcessEnvironment::at_start(getpid()));
   Disassembler disassembler;
   disassembler.warm_up(architecture);
   if (has_dump && !wait_for_dump(disassembler, architecture)) return;

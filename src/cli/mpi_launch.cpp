@@ -45,9 +45,13 @@ std::vector<std::string> with_variables_passed_on(const std::vector<std::string>
     setenv(kListVariable, (list + names).c_str(), 1);
     return words;
   }
-  words.resize(1);
-  for (const std::string& name : std::views::keys(variables)) words.insert(words.end(), {"-x", name});
-  words.insert(words.end(), command.begin() + 1, command.end());
+  words.clear();
+  for (const std::string& word : command) {
+    words.push_back(word);
+    // Each of the programs between colons has options of its own.
+    if (words.size() > 1 && word != ":") continue;
+    for (const std::string& name : std::views::keys(variables)) words.insert(words.end(), {"-x", name});
+  }
   return words;
 }
 

@@ -70,10 +70,7 @@ Merger ranks_of_node(const NodeRequest& request, const std::string& node) {
   Merger ranks;
   try {
     ranks.listed = find_local_ranks(request.choice);
-    if (request.only_lists) {
-      for (Member& member : ranks.listed) member.node = node;
-      return ranks;
-    }
+    if (request.only_lists) return ranks;
     std::vector<const Member*> members;
     std::ranges::transform(ranks.listed, std::back_inserter(members), [](const Member& one) { return &one; });
     require_one_job(members);

@@ -83,7 +83,7 @@ void AnswerReader::take_line(std::string_view line) {
   line = line.substr(0, line.find_last_not_of('\r') + 1).substr(mark + kMark.size());
   const std::string_view tag = next_piece(line, ' ');
   const std::string_view kind = next_piece(line, ' ');
-  if (kind == "hello" && nodes_.size() < kMostHosts) nodes_.try_emplace(std::string(tag), Node{std::string(line), ""});
+  if (kind == "hello" && nodes_.size() < kMostHosts) nodes_.try_emplace(std::string(tag), Node{name_.value_or(std::string(line)), ""});
   const auto found = nodes_.find(tag);
   if (found == nodes_.end() || found->second.is_done) return;
   Node& node = found->second;
@@ -98,7 +98,9 @@ void AnswerReader::finish(Node& node, std::string_view size) {
   try {
     if (text.size() > kLargestAnswer) fail("its answer is over {}, which is the limit", size_text(kLargestAnswer));
     if (size != std::to_string(text.size())) fail("part of its answer was lost on the way");
-    ranks_.add(ranks_in_answer(text));
+    Merger ranks = ranks_in_answer(text);
+    for (Member& member : ranks.listed) member.node = node.name;
+    ranks_.add(std::move(ranks));
   } catch (const Json::exception&) {
     ranks_.unread.push_back(unread_node(node.name, "its answer was damaged on the way"));
   } catch (const Failure& failure) {

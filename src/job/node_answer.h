@@ -23,8 +23,9 @@ class AnswerReader {
     bool is_done = false;
   };
 
-  // Whole answers go to `ranks` at once, and damaged ones count as unread nodes.
-  explicit AnswerReader(Merger& ranks) : ranks_(ranks) {}
+  // Whole answers go to `ranks` at once, and damaged ones count as unread nodes. `name` replaces the one with
+  // which a node greets, and members that are only listed have it too: it is the way back to them.
+  explicit AnswerReader(Merger& ranks, std::optional<std::string> name = {}) : ranks_(ranks), name_(std::move(name)) {}
 
   void take(std::string_view output);
 
@@ -37,6 +38,7 @@ class AnswerReader {
   void finish(Node& node, std::string_view size);
 
   Merger& ranks_;
+  std::optional<std::string> name_;
   std::string unfinished_line_;
   std::map<std::string, Node, std::less<>> nodes_;
   std::size_t done_count_ = 0;

@@ -20,12 +20,10 @@ bool replace_all(std::string& text, std::string_view name, std::string_view valu
 
 // A command without a host may reach any number of nodes, so it is heard out.
 Errands::Attend hear_nodes(const std::string& name, bool is_one_node, Milliseconds patience, Merger& ranks) {
-  const auto reader = std::make_shared<AnswerReader>(ranks);
+  const auto reader = std::make_shared<AnswerReader>(ranks, is_one_node ? std::optional(name) : std::nullopt);
   return [=, &ranks](Child& child) {
     child.finish_input();
-    const std::size_t listed = ranks.listed.size();
     reader->take(child.take_output());
-    for (Member& member : std::views::drop(ranks.listed, listed)) member.node = is_one_node ? name : member.node;
     if (is_one_node && reader->done_count() > 0) return true;
     if (!child.has_ended() && child.age() < patience) return false;
     std::string reason = child.has_ended() ? child.complaint() : "there was no answer in " + seconds_text(patience);
@@ -34,7 +32,7 @@ Errands::Attend hear_nodes(const std::string& name, bool is_one_node, Millisecon
     if (reader->done_count() == reader->nodes().size()) child.terminate();
     if (reader->nodes().empty()) ranks.unread.push_back(unread_node(name, reason));
     for (const AnswerReader::Node& node : std::views::values(reader->nodes())) {
-      if (!node.is_done) ranks.unread.push_back(unread_node(is_one_node ? name : node.name, reason));
+      if (!node.is_done) ranks.unread.push_back(unread_node(node.name, reason));
     }
     return true;
   };
@@ -52,7 +50,8 @@ Command Routes::command_on(const std::string& host, const Command& arguments) co
   for (const std::string& word : arguments) words += " " + shell_quoted(word);
   std::string script = *via;
   replace_all(script, "{host}", host);
-  if (!replace_all(script, "{command}", words)) script += " " + words;
+  if (!replace_all(script, "{command-line}", shell_quoted(words)) && !replace_all(script, "{command}", words))
+    script += " " + words;
   return {"/bin/sh", "-c", script};
 }
 

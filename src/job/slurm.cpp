@@ -45,7 +45,7 @@ class Steps {
   struct Step {
     std::vector<std::string> nodes;
     AnswerReader reader;
-    Deadline next_greeting = Deadline::max();
+    Deadline next_greeting;
     bool has_begun = false;
   };
 
@@ -53,7 +53,7 @@ class Steps {
     Command command = job_.step_on(nodes);
     command.insert(command.end(), {"--chdir=/", program_});
     std::ranges::copy(request_.arguments(), std::back_inserter(command));
-    const auto step = std::make_shared<Step>(nodes, AnswerReader(ranks_));
+    const auto step = std::make_shared<Step>(nodes, AnswerReader(ranks_), Clock::now() + request_.timeout / 3);
     errands_.add(command, [this, step](Child& child) { return attend(*step, child); });
   }
 

@@ -27,7 +27,10 @@ std::string frame_text(const HostFrame& frame, bool is_full) {
 }
 
 void draw_frame(Page& page, const HostFrame& frame, bool is_own, SourceFiles& sources, bool is_full) {
-  if (!is_own) return page.line(4, frame_text(frame, is_full), frame.library ? Tone::kFaint : Tone::kPlain);
+  if (!is_own) {
+    page.line(4, frame_text(frame, is_full), frame.library ? Tone::kFaint : Tone::kPlain);
+    return;
+  }
   page.line(2, "> " + frame_text(frame, is_full), Tone::kStrong);
   Frame place;
   place.file = frame.file;

@@ -6,7 +6,7 @@
 namespace warpsight {
 
 void to_json(Json& json, const Dim3& value) { json = {value.x, value.y, value.z}; }
-void from_json(const Json& json, Dim3& value) { value = {json.at(0), json.at(1), json.at(2)}; }
+void from_json(const nlohmann::json& json, Dim3& value) { value = {json.at(0), json.at(1), json.at(2)}; }
 
 // A field that an older release did not write keeps its default.
 #define FIELDS NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT
@@ -42,7 +42,8 @@ std::string report_json(const Report& report) { return json_text(report); }
 
 Report report_from_json(std::string_view text) {
   try {
-    const Json json = Json::parse(text);
+    // Not Json, whose objects copy all that they hold each time they grow.
+    const auto json = nlohmann::json::parse(text);
     if (const int schema = json.at("schema"); schema != Report::kSchema) {
       fail("the report has schema {}, and this version reads {}: update warpsight", schema, Report::kSchema);
     }

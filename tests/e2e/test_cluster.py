@@ -47,6 +47,19 @@ def test_slurm_names_the_stuck_rank_and_then_the_node_that_is_cut_off(lab: Lab, 
     assert not re.search("result|warpsight", srun.output + srun.errors)
 
 
+def test_a_step_lasts_as_long_as_its_engines(lab: Lab, cluster: Cluster) -> None:
+    cluster.start_slurm()
+    program = rank_program(lab, {1: "calls"}, "stall-attach")
+    srun = wait_for_ranks(lab.launch("srun", "--ntasks=2", lab.warpsight, "run", "--", program), 2)
+    assert odd_ones(lab.json("job", "report", "--slurm", "1", "--timeout", "6s")) == [("unreadable", "1")]
+    steps = ("squeue", "--steps", "--noheader", "--format=%j")
+    assert "warpsight" in cluster.output_of(*steps)
+    assert engines_in(cluster) == 1
+    cluster.output_of("scancel", "--signal=USR1", "1.0")
+    assert srun.status() == 0
+    assert srun.output.count("result: cudaSuccess") == 2
+
+
 def test_a_fault_is_on_record_after_slurm_has_killed_the_job(lab: Lab, cluster: Cluster) -> None:
     cluster.start_slurm()
     folder = lab.folder / "shared"
@@ -72,10 +85,12 @@ def test_mpi_ranks_on_other_nodes_get_the_agent_and_are_found(lab: Lab, cluster:
     program = rank_program(lab, {5: "calls"})
     wait_for_ranks(lab.launch(lab.warpsight, "run", "--", *mpirun, "-n", "5", program, ":", "-n", "1", program), 6)
 
-    ways = ["--hostfile", hosts, "--via", f"{cluster.remote_shell} {{host}}", "--node-program", lab.warpsight]
+    ways = ["--hostfile", hosts, "--via", f"{cluster.remote_shell} {{host}} {{command-line}}", "--node-program", lab.warpsight]
     report = lab.json("job", "report", *ways)
     assert (report["job"]["launcher"], report["job"]["size"]) == (launcher, 6)
     assert (odd_ones(report), report["odd"][0]["nodes"]) == ([("other-kernel", "5")], ["node3"])
     assert groups_of(report) == ["5", "0-4"]
-    answer = lab.command("attach", "--job", report["job"]["id"], "--rank", "5", *ways, "--batch", "-ex", "bt").stdout
+    commands = ["--batch", "-ex", "info cuda kernels", "-ex", "print (6 * 7) > 1 ? 42 : 0"]
+    answer = lab.command("attach", "--job", report["job"]["id"], "--rank", "5", *ways, *commands).stdout
     assert "three_callers" in answer
+    assert "= 42" in answer

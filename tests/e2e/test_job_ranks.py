@@ -82,7 +82,7 @@ def test_ranks_that_cannot_be_read_cost_only_themselves(lab: Lab) -> None:
     ranks[2].signal(signal.SIGSTOP)
     ranks[3].end()
     ranks[4].end()
-    start_bare(lab, **place_of(lab, 4, 6))
+    start_bare(lab, "driver", **place_of(lab, 4, 6))
     report = lab.json("job", "report", "--job", job_of(lab), "--timeout", "6s")
     assert odd_ones(report) == [("no-answer", "2,4"), ("missing", "3")]
     assert [one["reason"].split("[")[1].split("]")[0] for one in report["unread"]] == ["stopped", "no-agent"]

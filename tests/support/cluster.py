@@ -31,6 +31,8 @@ SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_min_interval=0
 KillOnBadExit=1
+# So that node1 passes messages on to node2, as in a large cluster.
+TreeWidth=2
 NodeName=node[1-3] CPUs=2
 PartitionName=all Nodes=ALL Default=YES State=UP
 """

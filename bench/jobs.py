@@ -1,0 +1,113 @@
+"""Reports for whole jobs: real ranks on one GPU, and simulated ones, which need no GPU."""
+
+import json
+import shutil
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from bench.reports import LIST_THREADS
+from bench.tools import ROOT, WARPSIGHT, Command, measure, median_seconds, running, show
+
+RANKS_ON_NODE = 8
+ODD_RANK = 41
+Json = dict[str, Any]
+
+
+def real_ranks(options: Namespace) -> None:
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", f"--nproc-per-node={RANKS_ON_NODE}"]
+    job: Command = [WARPSIGHT, "run", "--", *torchrun, ROOT / "tests/programs/torch_ranks.py", options.work, "idle"]
+    with running(job) as launcher:
+        try:
+            ready = 0
+            while ready < RANKS_ON_NODE:
+                ready += launcher.read_until("ready").count("ready")
+            whole = [measure([WARPSIGHT, "job", "report", launcher.pid, "--json"], "never-entered") for _ in range(3)]
+            groups = json.loads(whole[0].output)["groups"]
+            pids = {process["rank"]: process["pid"] for group in groups for process in group["processes"]}
+            one = median_seconds([measure([WARPSIGHT, "report", pids[0]], "nccl") for _ in range(3)])
+            in_turn = [["cuda-gdb", "-batch", "-p", pid, *LIST_THREADS, "-ex", "detach"] for pid in pids.values()]
+            theirs = sum(measure(command, "detached").seconds for command in in_turn)
+        finally:
+            launcher.process.terminate()  # Only torchrun can end its ranks, which have sessions of their own.
+            launcher.process.communicate(timeout=60)
+    ours = median_seconds(whole)
+    work = f"Job report, {len(pids)} PyTorch ranks on one GPU"
+    show(work, f"{ours:.2f} s; one rank {one:.2f} s, {ours / one:.1f}x", "at most 2x", ours <= 2 * one)
+    show("The same, with cuda-gdb on each in turn", f"{theirs:.0f} s, {theirs / ours:.1f}x", "10x", theirs / ours >= 10)
+
+
+def host_threads(count: int, depth: int, language: str) -> list[Json]:
+    frames = [
+        {"language": language, "function": f"torch::distributed::step_{n}", "file": f"/usr/lib/site/torch/part{n}.py"}
+        | {"line": n + 1, "module": None, "offset": 0, "inlined": False, "library": n < depth - 3 or count > 1}
+        for n in range(depth)
+    ]
+    thread = {"name": "python", "state": "blocked", "call": None, "call_seconds": None, "inferred": False}
+    return [{"ids": [n], "frames": frames} | thread for n in range(count)]
+
+
+class SimulatedJob:
+    """Each report is a real dump's, with 120 made-up host frames. All ranks but one are in a kernel named as NCCL's."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        waiting, stuck = (
+            json.loads(measure([WARPSIGHT, "report", ROOT / f"tests/fixtures/{name}.core.gz", "--json"]).output)
+            | {"host_threads": host_threads(1, 40, "python") + host_threads(8, 10, "native")}
+            for name in ("calls", "stuck")
+        )
+        waiting["kernels"][0]["name"] = "ncclDevKernel_AllReduce_Sum_bf16_RING_LL"
+        self.reports = {False: waiting, True: stuck}
+
+    def member(self, rank: int) -> Json:
+        return {"rank": rank, "node": f"n{rank // RANKS_ON_NODE}", "pid": 1000 + rank, "job": "1", "size": self.size}
+
+    def save_answers(self, folder: Path) -> Command:
+        """What each node sends, in the form of src/job/node_answer.cpp. A `cat` for each stands for its launcher."""
+        samples = {is_odd: json.dumps(report, separators=(",", ":")) for is_odd, report in self.reports.items()}
+        for node in range(self.size // RANKS_ON_NODE):
+            bins: dict[bool, list[Json]] = {}
+            for rank in range(node * RANKS_ON_NODE, (node + 1) * RANKS_ON_NODE):
+                bins.setdefault(rank == ODD_RANK, []).append(self.member(rank))
+            listed = [{"signature": int(is_odd), "members": members} for is_odd, members in bins.items()]
+            start = json.dumps({"version": 1, "unread": [], "listed": [], "bins": listed})
+            text = "\t".join([start, *(samples[is_odd] for is_odd in bins)])
+            parts = [f"part {text[at : at + 900]}" for at in range(0, len(text), 900)]
+            lines = [f"hello n{node}", *parts, f"end {len(text)}"]
+            (folder / f"n{node}").write_text("".join(f"warpsight-job {node:016x} {line}\n" for line in lines))
+        return ["--hosts", f"n[0-{self.size // RANKS_ON_NODE - 1}]", "--via", f"exec cat {folder}/{{host}} #"]
+
+    def save_reports(self, folder: Path) -> Command:
+        own = {"process": "@process", "job": "@job"}
+        texts = {is_odd: json.dumps(report | own, indent=2) for is_odd, report in self.reports.items()}
+        for rank in range(self.size):
+            member = self.member(rank)
+            process = json.dumps({"pid": member["pid"], "host": member["node"], "command": "python train.py"})
+            place = json.dumps({"id": "1", "rank": rank, "size": self.size, "launcher": "torchrun"})
+            text = texts[rank == ODD_RANK].replace('"@process"', process, 1).replace('"@job"', place, 1)
+            (folder / f"{rank}.json").write_text(text)
+        return [folder]
+
+
+def merge(work: Path, size: int, save: Callable[[SimulatedJob, Path], Command]) -> tuple[float, float, str]:
+    folder = work / "simulated"
+    folder.mkdir()
+    command = [WARPSIGHT, "job", "report", *save(SimulatedJob(size), folder)]
+    runs = [measure(command, f"while ranks 0-{ODD_RANK - 1},{ODD_RANK + 1}-{size - 1} wait") for _ in range(3)]
+    read = sum(path.stat().st_size for path in folder.iterdir()) / 1e6
+    shutil.rmtree(folder)
+    seconds, megabytes = median_seconds(runs), max(run.megabytes for run in runs)
+    return seconds, megabytes, f"{seconds:.2f} s, {megabytes:.0f} MB, for {read:,.0f} MB of input"
+
+
+def simulated_ranks(options: Namespace) -> None:
+    for source, save in {"nodes' answers": SimulatedJob.save_answers, "JSON files": SimulatedJob.save_reports}.items():
+        seconds, megabytes, result = merge(options.work, 4096, save)
+        is_met = seconds < 2 and megabytes < 500
+        show(f"Merge of 4,096 simulated ranks, from {source}", result, "under 2 s and 500 MB", is_met)
+        more_seconds, more_megabytes, result = merge(options.work, 40960, save)
+        growth = max(more_seconds / seconds, more_megabytes / megabytes)
+        show("The same for 40,960", f"{result}; {growth:.1f}x", "linear: 10x, and a tenth for noise", growth <= 11)
