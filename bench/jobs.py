@@ -59,7 +59,7 @@ class SimulatedJob:
             | {"host_threads": host_threads(1, 40, "python") + host_threads(8, 10, "native")}
             for name in ("calls", "stuck")
         )
-        waiting["kernels"][0]["name"] = "ncclDevKernel_AllReduce_Sum_bf16_RING_LL"
+        waiting["kernels"][0] |= dict.fromkeys(("name", "full_name"), "ncclDevKernel_AllReduce_Sum_bf16_RING_LL")
         self.reports = {False: waiting, True: stuck}
 
     def member(self, rank: int) -> Json:

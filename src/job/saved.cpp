@@ -12,7 +12,7 @@
 #include "host/job_place.h"
 #include "job/activity.h"
 #include "job/local_ranks.h"
-#include "report/json.h"
+#include "job/report_skimmer.h"
 
 namespace warpsight::job {
 namespace {
@@ -65,8 +65,8 @@ Unread unread_file(const std::string& path, std::string reason) {
 }
 
 void take_saved(Merger& ranks, const std::optional<std::string>& job, const std::string& path,
-                const std::string& text) {
-  const Report report = report_from_json(text);
+                const std::string& text, ReportSkimmer& skimmer) {
+  const Report report = skimmer.skim(text);
   if (report.devices.empty() && !report.verdict) fail("it is not the report of one process");
   Member member = member_of(report);
   member.file = path;
@@ -79,6 +79,7 @@ std::vector<std::string> read_json_reports(const std::vector<std::string>& files
   std::atomic<std::size_t> next = 0;
   const auto work = [&] {
     std::pair<Merger, std::vector<std::string>> done;
+    ReportSkimmer skimmer;
     for (std::size_t i = 0; (i = next++) < files.size();) {
       const std::string& path = files[i];
       try {
@@ -91,7 +92,7 @@ std::vector<std::string> read_json_reports(const std::vector<std::string>& files
           fail("it is over {}, the limit for a JSON report", size_text(kLargestJsonReport));
         const std::optional<std::string> text = read_text(path);
         if (!text) fail_errno("it cannot be read");
-        take_saved(done.first, job, path, *text);
+        take_saved(done.first, job, path, *text, skimmer);
       } catch (const std::runtime_error& error) {
         done.first.unread.push_back(unread_file(path, error.what()));
       }
@@ -114,11 +115,12 @@ std::vector<std::string> read_json_reports(const std::vector<std::string>& files
 void read_saved(const std::vector<std::string>& paths, const std::optional<std::string>& job, Merger& ranks) {
   const std::size_t threads = std::clamp(std::thread::hardware_concurrency(), 1U, 16U);
   Merger saved;
+  ReportSkimmer skimmer;
   Errands errands;
   for (const std::string& path : read_json_reports(files_at(paths), job, threads, saved)) {
-    const auto take = [&saved, &job, path](const std::string& output, const std::string& trouble) {
+    const auto take = [&, path](const std::string& output, const std::string& trouble) {
       if (output.empty()) return saved.unread.push_back(unread_file(path, trouble));
-      take_saved(saved, job, path, output);
+      take_saved(saved, job, path, output, skimmer);
     };
     // With its folder, so that it is never taken for a pid or an option.
     errands.add({own_program(), "report", "--json", fs::path(".") / path}, whole_output(kDumpPatience, take));

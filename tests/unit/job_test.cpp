@@ -6,6 +6,7 @@
 #include "job/job_text.h"
 #include "job/node_answer.h"
 #include "job/ranges.h"
+#include "job/report_skimmer.h"
 #include "protocol/ranks.h"
 #include "report/json.h"
 #include "session/snapshot_folder.h"
@@ -116,6 +117,23 @@ TEST(NodeAnswers, DamageCostsOnlyThatNode) {
     SourceFiles sources;
     RC_ASSERT(job_report_html(report, sources, false).find("this is rank 0, process 0") != std::string::npos ||
               job_report_text(report, sources, {}).find("Rank 0, process 0") != std::string::npos);
+  });
+}
+
+TEST(ReportSkimmer, AgreesWithAWholeReadingOfAnyText) {
+  Report report = report_of(*fixture("two"));
+  report.host_threads.emplace_back().frames = {{"python", R"(operator[] "frames": [\)", "a.py", 3, {}}};
+  const std::string whole = report_json(report);
+  ReportSkimmer skimmer;
+  EXPECT_TRUE(skimmer.skim(whole).host_threads == report.host_threads);
+  EXPECT_TRUE(skimmer.skim(whole).kernels == report.kernels);
+  check_property([&] {
+    std::string text = whole;
+    text.insert(any_below(text.size()), 1, "  \\\"[]:1"[any_below(8)]);
+    Report skimmed;
+    Report read;
+    RC_ASSERT(failure_of([&] { skimmed = skimmer.skim(text); }) == failure_of([&] { read = report_from_json(text); }));
+    RC_ASSERT(signature_of(skimmed) == signature_of(read));
   });
 }
 
