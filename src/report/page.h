@@ -26,12 +26,13 @@ class Page {
 
   explicit Page(bool has_colour) : has_colour_(has_colour) {}
 
-  Line& line(std::size_t indent, std::string_view text, Tone tone = Tone::kPlain) {
-    return lines_.emplace_back(indent, printable(text), tone);
+  void line(std::size_t indent, std::string_view text, Tone tone = Tone::kPlain) {
+    lines_.push_back({indent, printable(text), tone});
   }
 
   void gap() { lines_.emplace_back(); }
-  const std::vector<Line>& lines() const { return lines_; }
+  Line& last() { return lines_.back(); }
+ const std::vector<Line>& lines() const { return lines_; }
 
   std::string text() const {
     std::string all;

@@ -81,9 +81,8 @@ void draw_stack(Page& page, std::span<const Frame> frames, SourceFiles& sources,
         last_quoted != nullptr && last_quoted->file == frame.file && last_quoted->line == frame.line;
     if ((is_full || is_own || (!frame.library && quotes < kMostQuotes)) && !was_just_quoted) {
       if (const auto source = sources.line_of(frame)) {
-        Page::Line& quote =
-            page.line(kIndent, std::format("{:>6} | {}", frame.line.value_or(0), shortened(*source, is_full)));
-        if (is_own) quote.quoted = frame;
+        page.line(kIndent, std::format("{:>6} | {}", frame.line.value_or(0), shortened(*source, is_full)));
+        if (is_own) page.last().quoted = frame;
         last_quoted = &frame;
         quotes++;
       }
