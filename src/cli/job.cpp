@@ -92,7 +92,9 @@ void job_report(const JobOptions& options, const TargetOptions& view, const std:
   page->publish();
 }
 
-void job_node(const JobOptions& options, std::optional<int> looks) { job::answer_as_node(node_request(options, looks)); }
+void job_node(const JobOptions& options, std::optional<int> looks) {
+  job::answer_as_node(node_request(options, looks));
+}
 
 void go_to_rank(const JobOptions& options, TargetOptions& target, const ConsoleOptions& console, bool is_injecting) {
   const job::Sources sources = chosen_sources(options, std::nullopt);

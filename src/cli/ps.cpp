@@ -34,8 +34,9 @@ struct Row {
 
 Row row_of(const ListedProcess& listed) {
   const Process& process = listed.process;
-  Row row{process.pid, process.parent, listed.depth,        process.user_name(), process.command(), "attachable", {},
-          {},          listed.gpus,    listed.owns_context, listed.is_bystander, job_place_of(process.pid)};
+  Row row{
+      process.pid, process.parent, listed.depth,        process.user_name(), process.command(),        "attachable", {},
+      {},          listed.gpus,    listed.owns_context, listed.is_bystander, job_place_of(process.pid)};
   if (const auto* obstacle = std::get_if<Obstacle>(&listed.diagnosis)) {
     row.obstacle = *obstacle;
     row.state = listed.is_launcher ? "launcher" : "not-attachable";
@@ -81,7 +82,8 @@ Json json_of(const Row& row) {
   for (const protocol::Gpu& gpu : row.gpus)
     json["gpus"].push_back({{"id", gpu.ordinal}, {"pci_address", text_in(gpu.pci_address)}});
   if (row.job)
-    json["job"] = {{"id", row.job->id}, {"rank", row.job->rank}, {"size", row.job->size}, {"launcher", row.job->launcher}};
+    json["job"] = {
+        {"id", row.job->id}, {"rank", row.job->rank}, {"size", row.job->size}, {"launcher", row.job->launcher}};
   if (row.obstacle)
     json.update({{"reason", row.obstacle->reason.code}, {"cause", row.obstacle->cause}, {"fix", row.obstacle->fix}});
   if (!row.status) return json;
@@ -127,8 +129,9 @@ std::vector<std::string> job_columns(const std::vector<Row>& rows) {
     pairs.emplace_back(row.job ? row.job->id.value_or("?") : "-", row.job ? std::to_string(row.job->rank) : "-");
     width = std::max(width, pairs.back().first.size());
   }
-  std::ranges::transform(pairs, cells.begin(),
-                         [width](const auto& pair) { return std::format("{:{}}  {:5}  ", pair.first, width, pair.second); });
+  std::ranges::transform(pairs, cells.begin(), [width](const auto& pair) {
+    return std::format("{:{}}  {:5}  ", pair.first, width, pair.second);
+  });
   return cells;
 }
 

@@ -121,7 +121,8 @@ std::uint64_t signature_of(const Report& report) {
         parts.insert((is_main ? "main " : "") + host_stack_key(threads));
     }
   }
-  return std::hash<std::string>()(std::format("{}\n{}\n{}", name_of(activity.kind), activity.what, joined(parts, "\n")));
+  return std::hash<std::string>()(
+      std::format("{}\n{}\n{}", name_of(activity.kind), activity.what, joined(parts, "\n")));
 }
 
 }  // namespace warpsight::job

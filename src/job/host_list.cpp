@@ -129,10 +129,11 @@ std::vector<std::string> hosts_in_text(std::string_view text) {
     const std::vector<std::string_view> words = patterns_in(line.substr(0, line.find('#')));
     try {
       for (std::size_t i = 0; i < words.size(); i++) {
-        const bool is_setting = words[i].find('=') != std::string_view::npos ||
-                                (i + 1 < words.size() && words[i + 1].starts_with('='));
+        const bool is_setting =
+            words[i].find('=') != std::string_view::npos || (i + 1 < words.size() && words[i + 1].starts_with('='));
         if (i > 0 && is_setting) break;
-        if (i > 0 && is_number(words[i])) fail("'{}' is not a host; write slots={} if it is a count", words[i], words[i]);
+        if (i > 0 && is_number(words[i]))
+          fail("'{}' is not a host; write slots={} if it is a count", words[i], words[i]);
         hosts.add(without_slots(words[i]));
       }
     } catch (const Failure& failure) {

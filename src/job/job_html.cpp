@@ -35,19 +35,19 @@ std::string rank_map(const JobReport& report, const std::set<std::size_t>& odd) 
     count = std::max(count, std::uint64_t{group.members.back().rank.value_or(0)} + 1);
   const std::uint64_t width = count <= 1024 ? 64 : count <= 8192 ? 128 : 256;
   const std::uint64_t rows = (count + width - 1) / width;
-  std::string markup = std::format(
-      R"(<section class="card ranks"><h2>Ranks, {0} to a row: red stands out, and grey was not read</h2>)"
-      R"(<svg viewBox="0 0 {0} {1}" role="img" aria-label="The group of each rank">)"
-      R"(<rect width="{0}" height="{2}"/><rect y="{2}" width="{3}" height="1"/>)",
-      width, rows, count / width, count % width);
+  std::string markup =
+      std::format(R"(<section class="card ranks"><h2>Ranks, {0} to a row: red stands out, and grey was not read</h2>)"
+                  R"(<svg viewBox="0 0 {0} {1}" role="img" aria-label="The group of each rank">)"
+                  R"(<rect width="{0}" height="{2}"/><rect y="{2}" width="{3}" height="1"/>)",
+                  width, rows, count / width, count % width);
   // Backwards, so that the odd groups lie on top where a rank is in two.
   for (std::size_t group = report.groups.size(); group-- > 0;) {
     const std::vector<std::uint32_t> ranks = ranks_of(report.groups[group].members);
     markup += std::format(R"(<a href="#group-{}" style="--mark:{}">)", group, group_colour(group, odd.contains(group)));
     for (std::size_t first = 0, last = 0; first < ranks.size(); first = ++last) {
       while (last + 1 < ranks.size() && ranks[last + 1] == ranks[last] + 1 && ranks[last + 1] % width != 0) last++;
-      markup += std::format(R"(<rect x="{}" y="{}" width="{}" height="1"><title>{}</title></rect>)", ranks[first] % width,
-                            ranks[first] / width, last - first + 1,
+      markup += std::format(R"(<rect x="{}" y="{}" width="{}" height="1"><title>{}</title></rect>)",
+                            ranks[first] % width, ranks[first] / width, last - first + 1,
                             rank_ranges({ranks.begin() + first, ranks.begin() + last + 1}));
     }
     markup += "</a>";
@@ -71,9 +71,10 @@ std::string job_report_html(const JobReport& report, SourceFiles& sources, bool 
   body += rank_map(report, odd);
   for (std::size_t i = 0; i < report.groups.size(); i++) {
     const RankGroup& group = report.groups[i];
-    body += std::format(R"(<details class="card" id="group-{}" style="--mark:{}"{}><summary>{}</summary>{}</details>)", i,
-                        group_colour(i, odd.contains(i)), odd.contains(i) || i == 0 ? " open" : "",
-                        html_text(group_heading(group)), page_markup(report_page(group.report, sources, style).lines()));
+    body +=
+        std::format(R"(<details class="card" id="group-{}" style="--mark:{}"{}><summary>{}</summary>{}</details>)", i,
+                    group_colour(i, odd.contains(i)), odd.contains(i) || i == 0 ? " open" : "",
+                    html_text(group_heading(group)), page_markup(report_page(group.report, sources, style).lines()));
   }
   if (const Page closing = closing_page(report, style); !closing.lines().empty())
     body += std::format(R"(<section class="card">{}</section>)", page_markup(closing.lines()));

@@ -1,5 +1,5 @@
-#include "job/job_report.h"
 #include "base/json_text.h"
+#include "job/job_report.h"
 #include "job/ranges.h"
 #include "report/json.h"
 

@@ -56,7 +56,8 @@ void keep_one_report_of_each_process(JobReport& report) {
       worth = std::max(worth, worth_of(group, member));
     }
   }
-  std::erase_if(report.unread, [&](const Unread& unread) { return unread.who.pid && best.contains(process_of(unread.who)); });
+  std::erase_if(report.unread,
+                [&](const Unread& unread) { return unread.who.pid && best.contains(process_of(unread.who)); });
   std::size_t dropped = 0;
   for (RankGroup& group : report.groups) {
     dropped += std::erase_if(group.members, [&](const Member& member) {
@@ -116,7 +117,9 @@ void describe_job(JobReport& report) {
 
 // Each rank's own report says it, but only one of each group is kept.
 void note_lost_fault_reports(JobReport& report) {
-  const auto is_that_note = [](const std::string& note) { return note.starts_with("From now on the driver writes no"); };
+  const auto is_that_note = [](const std::string& note) {
+    return note.starts_with("From now on the driver writes no");
+  };
   std::size_t count = 0;
   for (RankGroup& group : report.groups) count += std::erase_if(group.report.notes, is_that_note);
   if (count > 0) {
@@ -145,10 +148,12 @@ JobReport make_job_report(Merger ranks, Coverage coverage) {
   JobReport report;
   report.groups = groups_in(ranks);
   report.unread = std::move(ranks.unread);
-  std::ranges::sort(report.unread, {}, [](const Unread& one) { return std::tie(one.who.rank, one.who.node, one.who.file); });
+  std::ranges::sort(report.unread, {},
+                    [](const Unread& one) { return std::tie(one.who.rank, one.who.node, one.who.file); });
   if (report.groups.empty() && report.unread.empty())
-    fail("no rank of the job was found: none has started CUDA, or they are another user's; 'warpsight ps' lists the "
-         "CUDA processes of a node, with their jobs");
+    fail(
+        "no rank of the job was found: none has started CUDA, or they are another user's; 'warpsight ps' lists the "
+        "CUDA processes of a node, with their jobs");
   if (report.groups.empty()) {
     fail("no rank could be read. {}{}", unread_text(report.unread.front()),
          report.unread.size() > 1 ? std::format(" (and {} more)", with_commas(report.unread.size() - 1)) : "");

@@ -74,7 +74,8 @@ void draw_rank_group(Page& page, const RankGroup& group, SourceFiles& sources, T
 Page opening_page(const JobReport& report, TextStyle style) {
   Page page(style.has_colour);
   if (report.odd.empty()) page.line(0, report.summary, Tone::kStrong);
-  draw_first(page, report.odd, kMostListed, style, [&page](const Odd& odd) { page.line(0, odd.summary, Tone::kAlarm); });
+  draw_first(page, report.odd, kMostListed, style,
+             [&page](const Odd& odd) { page.line(0, odd.summary, Tone::kAlarm); });
   page.line(0, coverage_text(report), Tone::kFaint);
   return page;
 }

@@ -50,8 +50,8 @@ std::vector<Member> find_local_ranks(const RankChoice& choice) {
   for (const Candidate& one : candidates) {
     // Launchers and a rank's helpers may start the driver, only to count the GPUs.
     const auto is_its_rank = [&one](const Candidate& other) {
-      return other.descends_from(one.pid) || (other.has_context && one.descends_from(other.pid) &&
-                                              other.member.rank == one.member.rank);
+      return other.descends_from(one.pid) ||
+             (other.has_context && one.descends_from(other.pid) && other.member.rank == one.member.rank);
     };
     if (one.has_context || std::ranges::none_of(candidates, is_its_rank)) ranks.push_back(one.member);
   }

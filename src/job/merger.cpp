@@ -9,7 +9,7 @@ namespace {
 bool is_better_sample(const Member& one, const Member& other) {
   const auto order = [](const Member& member) {
     return std::make_tuple(member.faulted_at.value_or(std::numeric_limits<double>::infinity()), member.rank,
-                      std::cref(member.file), std::cref(member.node), member.pid);
+                           std::cref(member.file), std::cref(member.node), member.pid);
   };
   return order(one) < order(other);
 }

@@ -3,9 +3,9 @@
 #include <random>
 
 #include "base/failure.h"
+#include "base/json_text.h"
 #include "base/text.h"
 #include "job/host_list.h"
-#include "base/json_text.h"
 
 // The lines are "MARK TAG hello NODE", any number of "MARK TAG part TEXT", and "MARK TAG end SIZE". The parts make up
 // an object that lists the members, and then each bin's sample, with tabs between.
@@ -83,7 +83,8 @@ void AnswerReader::take_line(std::string_view line) {
   line = line.substr(0, line.find_last_not_of('\r') + 1).substr(mark + kMark.size());
   const std::string_view tag = next_piece(line, ' ');
   const std::string_view kind = next_piece(line, ' ');
-  if (kind == "hello" && nodes_.size() < kMostHosts) nodes_.try_emplace(std::string(tag), Node{name_.value_or(std::string(line)), ""});
+  if (kind == "hello" && nodes_.size() < kMostHosts)
+    nodes_.try_emplace(std::string(tag), Node{name_.value_or(std::string(line)), ""});
   const auto found = nodes_.find(tag);
   if (found == nodes_.end() || found->second.is_done) return;
   Node& node = found->second;

@@ -17,7 +17,8 @@ using GroupPlaces = std::vector<std::size_t>;
 
 class OddFinder {
  public:
-  explicit OddFinder(JobReport& report) : report_(report), total_(size_of(where([](const Activity&) { return true; }))) {}
+  explicit OddFinder(JobReport& report)
+      : report_(report), total_(size_of(where([](const Activity&) { return true; }))) {}
 
   void find(Coverage coverage) {
     // With a tenth of the ranks at work, those that wait may well be waiting for those.
@@ -56,7 +57,8 @@ class OddFinder {
 
   std::vector<Member> members_of(const GroupPlaces& places) const {
     std::vector<Member> members;
-    for (const std::size_t place : places) std::ranges::copy(report_.groups[place].members, std::back_inserter(members));
+    for (const std::size_t place : places)
+      std::ranges::copy(report_.groups[place].members, std::back_inserter(members));
     return members;
   }
 
@@ -99,7 +101,8 @@ class OddFinder {
   // "ranks 0-2 wait in MPI_Barrier"
   std::string clause(const GroupPlaces& party) const {
     const std::vector<std::uint32_t> ranks = ranks_of(members_of(party));
-    return std::format("{} {} {}", ranks.size() == 1 ? "rank" : "ranks", shortened(rank_ranges(ranks), false), doing(party));
+    return std::format("{} {} {}", ranks.size() == 1 ? "rank" : "ranks", shortened(rank_ranges(ranks), false),
+                       doing(party));
   }
 
   void name_faults() {
@@ -110,23 +113,27 @@ class OddFinder {
     });
     std::vector<Member> all = members_of(groups);
     std::ranges::stable_sort(all, {}, &Member::faulted_at);
-    const bool has_first = all.size() == 1 || (all.size() > 1 && all[0].faulted_at && all[0].faulted_at < all[1].faulted_at);
+    const bool has_first =
+        all.size() == 1 || (all.size() > 1 && all[0].faulted_at && all[0].faulted_at < all[1].faulted_at);
     if (has_first) {
       std::string lead;
       if (all.size() > 1) {
-        lead = std::format(" first, {:.3f} s before the next{}", all[1].faulted_at.value_or(0) - all[0].faulted_at.value_or(0),
+        lead = std::format(" first, {:.3f} s before the next{}",
+                           all[1].faulted_at.value_or(0) - all[0].faulted_at.value_or(0),
                            nodes_of(all).size() > 1 ? " by the nodes' clocks" : "");
       }
       add("faulted-first", {all.front()}, {groups.front()},
           std::format("faulted{}: {}.", lead, activity(groups.front()).what), nodes_of(all).size() > 1);
     } else if (!all.empty()) {
-      report_.notes.emplace_back("Which rank faulted first is not known: only automatic snapshots have a fault's time.");
+      report_.notes.emplace_back(
+          "Which rank faulted first is not known: only automatic snapshots have a fault's time.");
     }
     for (const std::size_t group : groups) {
       std::vector<Member> members = report_.groups[group].members;
       if (has_first) std::erase(members, all.front());
       if (!members.empty())
-        add("faulted", members, {group}, std::format("faulted{}: {}.", has_first ? " later" : "", activity(group).what), false);
+        add("faulted", members, {group}, std::format("faulted{}: {}.", has_first ? " later" : "", activity(group).what),
+            false);
     }
   }
 
@@ -156,10 +163,10 @@ class OddFinder {
     const GroupPlaces idle = of_kind(Kind::kIdle);
     if (waiting.empty() || size_of(waiting) < size_of(in_kernel) + size_of(idle)) return;
     // Some stages of a healthy pipeline compute while the others wait to receive, and one look cannot tell that apart.
-    const bool is_pipeline = std::ranges::all_of(waiting, [this](std::size_t place) {
-      return activity(place).what.find("SendRecv") != std::string::npos;
-    });
-    if (is_pipeline && std::ranges::any_of(in_kernel, [this](std::size_t place) { return !activity(place).is_still; })) return;
+    const bool is_pipeline = std::ranges::all_of(
+        waiting, [this](std::size_t place) { return activity(place).what.find("SendRecv") != std::string::npos; });
+    if (is_pipeline && std::ranges::any_of(in_kernel, [this](std::size_t place) { return !activity(place).is_still; }))
+      return;
     const GroupPlaces most = parties_of(waiting, false).front();
     for (const GroupPlaces& party : parties_of(in_kernel, false)) name_beside(party, most);
     for (const GroupPlaces& party : parties_of(idle, true)) name_beside(party, most);
@@ -195,13 +202,15 @@ class OddFinder {
     const GroupPlaces party = of_kind(Kind::kUnreadable);
     const std::size_t size = size_of(party);
     if (size > 0 && (size * 4 <= total_ || (report_.odd.empty() && size <= size_of(of_kind(Kind::kWaiting)))))
-      add("unreadable", members_of(party), party, doing(party) + ", most likely because its launch queue is full.", true);
+      add("unreadable", members_of(party), party, doing(party) + ", most likely because its launch queue is full.",
+          true);
   }
 
   std::string overview() const {
     constexpr std::size_t kMostClauses = 3;
     const GroupPlaces moving = of_kind(Kind::kMoving);
-    std::vector<GroupPlaces> parties = parties_of(where([](const Activity& one) { return one.kind != Kind::kMoving; }), false);
+    std::vector<GroupPlaces> parties =
+        parties_of(where([](const Activity& one) { return one.kind != Kind::kMoving; }), false);
     if (!moving.empty()) parties.insert(parties.begin(), moving);
     std::string text;
     for (const GroupPlaces& party : std::span(parties).first(std::min(parties.size(), kMostClauses)))

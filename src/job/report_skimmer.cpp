@@ -25,8 +25,9 @@ std::size_t flat_list_length(std::string_view text) {
 const ReportSkimmer::Stack& ReportSkimmer::stack_in(std::string_view list) {
   std::string key(list);
   if (const auto known = stacks_.find(key); known != stacks_.end()) return known->second;
-  Report both = report_from_json(std::format(
-      R"({{"schema": {}, "faults": [{{"frames": {}}}], "host_threads": [{{"frames": {}}}]}})", Report::kSchema, list, list));
+  Report both = report_from_json(
+      std::format(R"({{"schema": {}, "faults": [{{"frames": {}}}], "host_threads": [{{"frames": {}}}]}})",
+                  Report::kSchema, list, list));
   return stacks_[std::move(key)] = {std::move(both.faults.at(0).frames), std::move(both.host_threads.at(0).frames)};
 }
 

@@ -64,8 +64,8 @@ Unread unread_file(const std::string& path, std::string reason) {
   return unread;
 }
 
-void take_saved(Merger& ranks, const std::optional<std::string>& job, const std::string& path,
-                const std::string& text, ReportSkimmer& skimmer) {
+void take_saved(Merger& ranks, const std::optional<std::string>& job, const std::string& path, const std::string& text,
+                ReportSkimmer& skimmer) {
   const Report report = skimmer.skim(text);
   if (report.devices.empty() && !report.verdict) fail("it is not the report of one process");
   Member member = member_of(report);
@@ -74,8 +74,8 @@ void take_saved(Merger& ranks, const std::optional<std::string>& job, const std:
 }
 
 // Returns the files that are not JSON.
-std::vector<std::string> read_json_reports(const std::vector<std::string>& files,
-                                           const std::optional<std::string>& job, std::size_t threads, Merger& ranks) {
+std::vector<std::string> read_json_reports(const std::vector<std::string>& files, const std::optional<std::string>& job,
+                                           std::size_t threads, Merger& ranks) {
   std::atomic<std::size_t> next = 0;
   const auto work = [&] {
     std::pair<Merger, std::vector<std::string>> done;

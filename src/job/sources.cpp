@@ -31,7 +31,8 @@ Member only_one_of_rank(const Merger& ranks, std::uint32_t rank) {
     list += std::format("{}{} on {} in job {}", list.empty() ? "" : ", ", one.pid.value_or(0), one.node.value_or("?"),
                         one.job.value_or("?"));
   }
-  fail("{} processes have rank {} ({}); choose one with --job, or by its pid", found.size(), rank, shortened(list, false));
+  fail("{} processes have rank {} ({}); choose one with --job, or by its pid", found.size(), rank,
+       shortened(list, false));
 }
 
 }  // namespace

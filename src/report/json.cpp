@@ -34,8 +34,8 @@ FIELDS(Fault, kind, reason, device, context, warps, warp_exited, kernel, mangled
 FIELDS(Report::Process, pid, host, command)
 FIELDS(JobPlace, id, rank, size, launcher)
 FIELDS(Report::Gpu, id, name, arch, warp_map)
-FIELDS(Report, schema, process, job, faulted_at, dump, snapshot, paused_seconds, verdict, devices, faults, kernels, recorder,
-       host_threads, notes)
+FIELDS(Report, schema, process, job, faulted_at, dump, snapshot, paused_seconds, verdict, devices, faults, kernels,
+       recorder, host_threads, notes)
 #undef FIELDS
 
 std::string report_json(const Report& report) { return json_text(report); }

@@ -31,9 +31,7 @@ std::string name_part(std::string text) {
   return text;
 }
 
-std::string job_part(const JobPlace& job) {
-  return job.id ? std::format("-job{}-rank", name_part(*job.id)) : "-rank";
-}
+std::string job_part(const JobPlace& job) { return job.id ? std::format("-job{}-rank", name_part(*job.id)) : "-rank"; }
 
 // Many nodes may share the folder, and containers may have the same host name and pid.
 std::string process_part(const ProcessFacts& process) {
@@ -50,8 +48,7 @@ fs::path folder_by(Variable variable) {
 }
 
 // Other ranks do the same at the same time, so a file may vanish at any step.
-void make_room(const fs::path& folder, const fs::path& newest, std::uint64_t room,
-               const std::optional<JobPlace>& job) {
+void make_room(const fs::path& folder, const fs::path& newest, std::uint64_t room, const std::optional<JobPlace>& job) {
   const std::string own_job = job ? job_part(*job) : "";
   const std::string recently = time_part(kSameFailure);
   std::vector<std::tuple<std::string, fs::path, std::uint64_t>> snapshots;

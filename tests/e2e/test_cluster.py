@@ -85,7 +85,14 @@ def test_mpi_ranks_on_other_nodes_get_the_agent_and_are_found(lab: Lab, cluster:
     program = rank_program(lab, {5: "calls"})
     wait_for_ranks(lab.launch(lab.warpsight, "run", "--", *mpirun, "-n", "5", program, ":", "-n", "1", program), 6)
 
-    ways = ["--hostfile", hosts, "--via", f"{cluster.remote_shell} {{host}} {{command-line}}", "--node-program", lab.warpsight]
+    ways = [
+        "--hostfile",
+        hosts,
+        "--via",
+        f"{cluster.remote_shell} {{host}} {{command-line}}",
+        "--node-program",
+        lab.warpsight,
+    ]
     report = lab.json("job", "report", *ways)
     assert (report["job"]["launcher"], report["job"]["size"]) == (launcher, 6)
     assert (odd_ones(report), report["odd"][0]["nodes"]) == ([("other-kernel", "5")], ["node3"])

@@ -152,7 +152,9 @@ def test_a_shared_folder_holds_several_jobs_and_repeats(lab: Lab) -> None:
     save(lab, [state(lab, "reduce"), state(lab, "idle")], job="7")
     folder = save(lab, [state(lab, "store"), state(lab, "reduce")], job="8")
     assert "2 jobs (8, 7); choose one with --job ID" in lab.refusal("job", "report", folder)
-    saved_on_windows = "\ufeff" + json.dumps(json.loads((folder / "7-1.json").read_text()), indent=1).replace("\n", "\r\n")
+    saved_on_windows = "\ufeff" + json.dumps(json.loads((folder / "7-1.json").read_text()), indent=1).replace(
+        "\n", "\r\n"
+    )
     (folder / "again.txt").write_text(saved_on_windows)
     report = lab.json("job", "report", folder, folder / "again.txt", "--job", "7")
     assert (odd_ones(report), report["unread"]) == ([("never-entered", "1")], [])

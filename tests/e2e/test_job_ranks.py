@@ -123,7 +123,7 @@ def test_slow_dead_and_noisy_nodes_cost_only_the_deadline(lab: Lab) -> None:
 def test_one_command_may_reach_many_nodes(lab: Lab) -> None:
     for rank in range(2):
         lab.start("calls", RANK=str(rank), TORCHELASTIC_RUN_ID=f"{job_of(lab)}-{rank}").wait_for("ready")
-    both = f"set -- {{command}}; for n in 0 1; do \"$@\" --job {job_of(lab)}-$n & done; wait"
+    both = f'set -- {{command}}; for n in 0 1; do "$@" --job {job_of(lab)}-$n & done; wait'
     assert groups_of(lab.json("job", "report", "--via", both, "--node-program", lab.warpsight)) == ["0-1"]
 
 
@@ -157,8 +157,10 @@ def test_only_the_chosen_ranks_are_held_and_the_first_fault_is_known(lab: Lab) -
 
 def test_a_fault_report_outlives_a_launcher_that_ends_everything(lab: Lab) -> None:
     slow_tool = lab.folder / "nvdisasm"
-    slow_tool.write_text(f"#!/bin/sh\necho $PPID >{lab.folder}/new; mv {lab.folder}/new {lab.folder}/reporter\n"
-                         f"until [ -e {lab.folder}/killed ]; do sleep 0.01; done\n")
+    slow_tool.write_text(
+        f"#!/bin/sh\necho $PPID >{lab.folder}/new; mv {lab.folder}/new {lab.folder}/reporter\n"
+        f"until [ -e {lab.folder}/killed ]; do sleep 0.01; done\n"
+    )
     slow_tool.chmod(0o755)
     options = ["--on-fault-exec", "cat >new.json; mv new.json report.json"]
     rank = lab.start("store", options=options, WARPSIGHT_NVDISASM=str(slow_tool), **place_of(lab, 1, 2))

@@ -29,7 +29,11 @@ def ending_ranks(lab: Lab) -> Iterator[None]:
 
 @pytest.mark.parametrize(
     ("launcher", "mode", "kind"),
-    [("torchrun", "idle", "never-entered"), ("open-mpi", "idle", "never-entered"), ("torchrun", "kernel", "other-kernel")],
+    [
+        ("torchrun", "idle", "never-entered"),
+        ("open-mpi", "idle", "never-entered"),
+        ("torchrun", "kernel", "other-kernel"),
+    ],
 )
 def test_the_rank_that_the_others_wait_for_is_named(lab: Lab, launcher: str, mode: str, kind: str) -> None:
     if launcher == "open-mpi":
@@ -43,7 +47,10 @@ def test_the_rank_that_the_others_wait_for_is_named(lab: Lab, launcher: str, mod
     assert (report["job"]["launcher"], report["job"]["size"]) == (launcher, RANKS)
     assert odd_ones(report) == [(kind, "2")]
     assert "ranks 0-1 wait in nccl" in report["summary"]
-    assert sorted(rank for group in report["groups"] if group["activity"] == "waiting" for rank in group["ranks"]) == [0, 1]
+    assert sorted(rank for group in report["groups"] if group["activity"] == "waiting" for rank in group["ranks"]) == [
+        0,
+        1,
+    ]
 
     (lab.folder / "go").touch()
     assert job.status(120) == 0, job.errors[-3000:]

@@ -67,7 +67,7 @@ class Cluster:
         self.remote_shell = lab.folder / "remote-shell"
         kept = " ".join(f"{name}={lab.environment[name]}" for name in ("PATH", "LD_LIBRARY_PATH", "STANDIN_DIR"))
         self.remote_shell.write_text(
-            f'#!/bin/sh\nnode=$(cat {lab.folder}/$1.pid) || exit 255\nshift\n'
+            f"#!/bin/sh\nnode=$(cat {lab.folder}/$1.pid) || exit 255\nshift\n"
             f'exec nsenter --target=$node --net --uts env -i HOME={lab.folder} {kept} sh -c "$*"\n'
         )
         self.remote_shell.chmod(0o755)

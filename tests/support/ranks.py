@@ -14,7 +14,9 @@ Json = dict[str, Any]
 def nccl_dump(lab: Lab) -> Path:
     """A real dump of a kernel that polls memory, with a name of the same length from NCCL's family."""
     path = lab.folder / "nccl.core"
-    path.write_bytes(gzip.decompress(SCENARIOS["loop"].dump.read_bytes()).replace(b"loop_after_barrier", NCCL_KERNEL.encode()))
+    path.write_bytes(
+        gzip.decompress(SCENARIOS["loop"].dump.read_bytes()).replace(b"loop_after_barrier", NCCL_KERNEL.encode())
+    )
     return path
 
 

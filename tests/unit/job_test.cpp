@@ -25,7 +25,8 @@ std::string any_text_of(std::string_view letters, std::size_t most) {
 
 // Ranks from `first` on, each in one of three real reports.
 Merger any_ranks(std::uint32_t first, std::uint32_t count) {
-  static const std::array kReports{report_of(*fixture("loop")), report_of(*fixture("slow")), report_of(*fixture("two"))};
+  static const std::array kReports{report_of(*fixture("loop")), report_of(*fixture("slow")),
+                                   report_of(*fixture("two"))};
   static const std::array kTexts{report_json(kReports[0]), report_json(kReports[1]), report_json(kReports[2])};
   Merger ranks;
   for (std::uint32_t rank = first; rank < first + count; rank++) {
@@ -39,9 +40,11 @@ Merger any_ranks(std::uint32_t first, std::uint32_t count) {
 
 TEST(Hosts, AreReadAsSlurmAndMpiWriteThem) {
   EXPECT_EQ(expand_hosts("a[08-10,3], r[1-2]n[7] a3"), (Names{"a08", "a09", "a10", "a3", "r1n7", "r2n7"}));
-  EXPECT_EQ(hosts_in_text("\xef\xbb\xbf# rack 1\r\n\r\n a slots=8 max_slots=8 # new\r\nb:4\rc\tslots = 2\nssh://d:22\na"),
-            (Names{"a", "b", "c", "ssh://d:22"}));
-  EXPECT_EQ(failure_of([] { hosts_in_text("a\r\n\r\nb[3-1]"); }), "line 3: '3-1' is not a number, or a range such as 01-16");
+  EXPECT_EQ(
+      hosts_in_text("\xef\xbb\xbf# rack 1\r\n\r\n a slots=8 max_slots=8 # new\r\nb:4\rc\tslots = 2\nssh://d:22\na"),
+      (Names{"a", "b", "c", "ssh://d:22"}));
+  EXPECT_EQ(failure_of([] { hosts_in_text("a\r\n\r\nb[3-1]"); }),
+            "line 3: '3-1' is not a number, or a range such as 01-16");
   EXPECT_EQ(failure_of([] { hosts_in_text("a 8"); }), "line 1: '8' is not a host; write slots=8 if it is a count");
   EXPECT_TRUE(failure_of([] { expand_hosts("-oProxyCommand"); }).starts_with("'-oProxyCommand' is not a host's name"));
   EXPECT_TRUE(failure_of([] { expand_hosts("[0-999][0-999]"); }).starts_with("there are over 65,536 hosts"));
