@@ -2,6 +2,7 @@ install(TARGETS warpsight RUNTIME DESTINATION bin)
 install(TARGETS warpsight-agent LIBRARY DESTINATION ${WARPSIGHT_AGENT_DIR})
 install(FILES README.md NOTICES.md DESTINATION share/doc/warpsight)
 install(DIRECTORY docs DESTINATION share/doc/warpsight)
+install(FILES packaging/warpsight-monitor.service DESTINATION share/systemd/user)
 
 set(CPACK_GENERATOR TGZ)
 set(CPACK_STRIP_FILES ON)

@@ -7,6 +7,7 @@
 #include "agent/driver.h"
 #include "agent/engine_session.h"
 #include "agent/lifecycle.h"
+#include "agent/monitor_call.h"
 
 namespace warpsight::agent {
 namespace {
@@ -83,6 +84,7 @@ void remember_context(void* context, int device) {
   }
   state.mutex.unlock();
   notify_debugger();
+  call_monitor();
 }
 
 void remember_primary_context(void* context, int device) {

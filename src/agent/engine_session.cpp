@@ -15,6 +15,7 @@
 #include "agent/fault_policy.h"
 #include "agent/helper.h"
 #include "agent/hold.h"
+#include "agent/monitor_call.h"
 #include "agent/service.h"
 #include "agent/start_gate.h"
 #include "agent/system.h"
@@ -110,6 +111,7 @@ void answer(const protocol::Request& request) {
     default: refusal = Refusal::kNotNow;
   }
   send_reply(connection, refusal, value);
+  if (request.operation == Operation::kSetDebugged || request.operation == Operation::kResumeFromHold) call_monitor();
 }
 
 void serve_engine() {
@@ -134,6 +136,7 @@ void serve_engine() {
   leave_start_gate();
   close(connection.exchange(-1));
   if (needs_recovery) start_recovery_engine();
+  call_monitor();
 }
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include "agent/exit_guard.h"
 #include "agent/helper.h"
 #include "agent/hold.h"
+#include "agent/monitor_call.h"
 #include "agent/spin_lock.h"
 #include "agent/streams.h"
 #include "protocol/environment.h"
@@ -71,8 +72,10 @@ void hold() {
   hold_end = now() + policy.hold_time;
   say("process %d is held for %ld s; 'warpsight attach %d' debugs it, and 'warpsight release %d' lets it go on.",
       getpid(), policy.hold_time / 1000, getpid(), getpid());
+  call_monitor();
   while (hold_end != 0 && (now() < hold_end || is_debugged())) nap();
   hold_end = 0;
+  call_monitor();
 }
 
 void watch() {

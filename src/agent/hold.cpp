@@ -9,6 +9,7 @@
 
 #include "agent/engine_session.h"
 #include "agent/helper.h"
+#include "agent/monitor_call.h"
 
 namespace warpsight::agent {
 namespace {
@@ -47,6 +48,7 @@ void keep_hold() {
   const std::uint64_t own_number = hold.number;
   hold.mutex.unlock();
   pollfd report{is_debugged() ? -1 : start_fault_report(-1), POLLIN, 0};
+  call_monitor();
   for (bool is_own_hold = true; is_own_hold;) {
     if (poll(&report, 1, 20) > 0) {
       close(report.fd);

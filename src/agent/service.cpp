@@ -16,6 +16,7 @@
 #include "agent/hang_watch.h"
 #include "agent/hold.h"
 #include "agent/host_service.h"
+#include "agent/monitor_call.h"
 #include "agent/recording.h"
 #include "agent/start_gate.h"
 #include "agent/streams.h"
@@ -66,6 +67,7 @@ bool serve(int connection) {
   }
   send_reply(connection, refusal);
   if (refusal == Refusal::kNone && request.operation == Operation::kEndHold && !release_start_gate()) release_hold();
+  if (request.operation != Operation::kStatus) call_monitor();
   return false;
 }
 
@@ -92,6 +94,7 @@ bool start_service() {
   listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
   if (bind(listener, address.get(), address.length) == 0 && listen(listener, 64) == 0 &&
       start_thread(accept_forever, "warpsight")) {
+    call_monitor();
     return true;
   }
   say("process %d cannot be attached to, because its socket failed: %s.", getpid(), std::strerror(errno));
@@ -115,6 +118,7 @@ void send_reply(int connection, Refusal refusal, std::uint32_t value, bool is_no
   protocol::Reply reply{.refusal = refusal, .is_notice = is_notice ? 1U : 0U, .value = value};
   reply.status.is_waiting_for_debugger = is_at_start_gate() ? 1 : 0;
   reply.status.is_exiting = is_exiting() ? 1 : 0;
+  reply.status.is_debugged = is_debugged() ? 1 : 0;
   describe_api_error(reply.status);
   reply.status.on_fault = fault_policy();
   describe_attachment(reply.status);

@@ -8,6 +8,7 @@
 #include "base/child_process.h"
 #include "base/environment.h"
 #include "base/failure.h"
+#include "monitor/door.h"
 #include "protocol/environment.h"
 #include "report/json.h"
 #include "report/text.h"
@@ -38,7 +39,8 @@ void begin_automatic_report(bool has_dump) {
   for (int ours = protocol::kReportLinkDescriptor; ours <= last_ours; ours++) fcntl(ours, F_SETFD, FD_CLOEXEC);
 }
 
-void print_on_programs_errors(const Report& report) {
+void publish_report(const Report& report) {
+  attempt("the monitor was not told", [&] { monitor::announce(report); });
   attempt("the report was not printed", [&] {
     SourceFiles sources;
     write_all(STDERR_FILENO,
@@ -50,6 +52,7 @@ void save_snapshot(Report& report, const ProcessFacts& process, Occasion occasio
                    const std::function<DumpPieces()>& take) {
   attempt("no snapshot was saved (--snapshot-dir chooses the folder)", [&] {
     report.snapshot = save_in_folder(snapshot_folder(), process, take(), kSnapshotFolderCap, occasion);
+    monitor::announce(report);
     complain("snapshot saved: " + *report.snapshot);
   });
 }

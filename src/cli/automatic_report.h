@@ -20,7 +20,7 @@ void attempt(std::string_view failure, Step step) {
 }
 
 void begin_automatic_report(bool has_dump);
-void print_on_programs_errors(const Report& report);
+void publish_report(const Report& report);
 
 // The report gets the snapshot's name.
 void save_snapshot(Report& report, const ProcessFacts& process, Occasion occasion,

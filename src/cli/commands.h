@@ -30,6 +30,7 @@ struct TargetOptions {
   std::string target;
   std::optional<std::string> timeout;
   std::optional<int> looks;
+  std::optional<std::string> html;
   bool is_exact = false;
   bool is_full = false;
   bool is_json = false;

@@ -6,10 +6,14 @@
 
 #include "base/descriptor.h"
 #include "cli/agent_environment.h"
+#include "cli/remote_commands.h"
+#include "cli/served.h"
 #include "cli/source_maps.h"
 #include "cli/support.h"
 #include "console/console.h"
 #include "console/line_editor.h"
+#include "console/relay.h"
+#include "console/remote_console.h"
 
 namespace warpsight::cli {
 namespace {
@@ -44,44 +48,68 @@ std::vector<std::string> first_commands(const ConsoleOptions& options) {
   return commands;
 }
 
-bool execute(Console& console, std::string_view line) {
+bool take_interrupt() { return is_interrupted.exchange(false); }
+
+// `console` is a Console or a RemoteConsole, here and below.
+bool execute(auto& console, std::string_view line) {
   is_interrupted = false;
   return console.execute(line);
 }
 
-void converse(Console& console) {
+void converse(auto& console) {
   if (isatty(STDIN_FILENO) == 0 || isatty(STDOUT_FILENO) == 0) {
     for (std::string line; !console.is_done && std::getline(std::cin, line);) execute(console, line);
     return;
   }
   console::LineEditor editor({[&console](std::string_view line) { return console.completions(line); },
-                              [&console] { return console.notice_ending().has_value(); },
-                              [] { return is_interrupted.exchange(false); }});
+                              [&console] { return static_cast<bool>(console.notice_ending()); }, take_interrupt});
   for (std::string last; !console.is_done;) {
     is_interrupted = false;
     const std::optional<std::string> line = editor.read();
-    if (!line) return;
+    if (!line || console.is_done) return;
     last = line->empty() ? Console::repetition_of(last) : *line;
     execute(console, last);
   }
 }
 
-template <typename Open>
-int run_console(const ConsoleOptions& options, Open open) {
-  const std::vector<std::string> commands = first_commands(options);
+console::Output users_output(const ConsoleOptions& options) {
   const auto sink = [](const std::string& text, bool is_error) {
     write_all(is_error ? STDERR_FILENO : STDOUT_FILENO, bytes_in(text), "the answer");
   };
-  console::Output output(sink, options.is_json, source_mappings(options.source_maps), wants_colour(STDOUT_FILENO));
-  Console console(output, [] { return is_interrupted.load(); });
-  open(console);
+  return {sink, options.is_json, source_mappings(options.source_maps), wants_colour(STDOUT_FILENO)};
+}
+
+int obey_user(auto& console, const std::vector<std::string>& commands, bool is_batch) {
   catch_interrupts();
   bool have_all_worked = true;
   for (const std::string& command : commands) have_all_worked &= console.is_done || execute(console, command);
-  if (!options.is_batch) converse(console);
+  if (!is_batch) converse(console);
   is_interrupted = false;
   console.leave();
-  return options.is_batch && !have_all_worked ? 1 : 0;
+  return is_batch && !have_all_worked ? 1 : 0;
+}
+
+int run_relayed_console(const ConsoleOptions& options, const std::function<void(Console&)>& open) {
+  console::RelayedOutput output(remote::kAnswersDescriptor, options.is_json, source_mappings(options.source_maps),
+                                wants_colour(STDOUT_FILENO));
+  Console console(output, [] { return is_interrupted.load(); });
+  open(console);
+  catch_interrupts();
+  obey_client(console, STDIN_FILENO, remote::kAnswersDescriptor,
+              !options.is_batch && is_capable_terminal(STDOUT_FILENO),
+              [&console](std::string_view line) { return execute(console, line); });
+  is_interrupted = false;
+  console.leave();
+  return 0;
+}
+
+int run_console(const ConsoleOptions& options, const std::function<void(Console&)>& open) {
+  if (has_trait(remote::trait::kRelayed)) return run_relayed_console(options, open);
+  const std::vector<std::string> commands = first_commands(options);
+  console::Output output = users_output(options);
+  Console console(output, [] { return is_interrupted.load(); });
+  open(console);
+  return obey_user(console, commands, options.is_batch);
 }
 
 }  // namespace
@@ -97,8 +125,20 @@ int debug(const AgentOptions& agent, const ConsoleOptions& options, const std::v
   // The program's own output must not break into the JSON, and it must not eat commands that come through a pipe.
   const Descriptor nothing = memory_file({});
   if (options.is_json) launch.streams[STDOUT_FILENO] = STDERR_FILENO;
-  if (!options.is_batch && isatty(STDIN_FILENO) == 0) launch.streams[STDIN_FILENO] = nothing.get();
+  if (has_trait(remote::trait::kRelayed) || (!options.is_batch && isatty(STDIN_FILENO) == 0))
+    launch.streams[STDIN_FILENO] = nothing.get();
   return run_console(options, [&](Console& console) { console.prepare(launch); });
+}
+
+int debug_remotely(const FarCommand& command, const ConsoleOptions& options) {
+  const std::vector<std::string> commands = first_commands(options);
+  console::Output output = users_output(options);
+  try {
+    console::RemoteConsole console(command.host, with_traits(command.request, true), output, take_interrupt);
+    return obey_user(console, commands, options.is_batch);
+  } catch (const console::RemoteConsole::Ended& ended) {
+    return exit_status_of(ended.wait_status);
+  }
 }
 
 }  // namespace warpsight::cli

@@ -3,6 +3,7 @@
 #include "base/json_text.h"
 #include "cli/agent_environment.h"
 #include "cli/configuration.h"
+#include "cli/served.h"
 #include "cli/support.h"
 #include "doctor/bundle.h"
 #include "doctor/machine_checks.h"
@@ -97,7 +98,11 @@ Json json_of(const Checks& checks, const std::optional<std::string>& bundle) {
 void doctor(const DoctorOptions& options) {
   const Checks checks = run_checks(options);
   if (!options.is_json) print(text_of(checks, wants_colour(STDOUT_FILENO)));
-  if (options.bundle) write_bundle(*options.bundle, text_of(checks, false), options.pid);
+  if (options.bundle) {
+    const ResultFile bundle(*options.bundle);
+    write_bundle(bundle.path(), text_of(checks, false), options.pid);
+    bundle.deliver();
+  }
   if (options.is_json) return print(json_text(json_of(checks, options.bundle)));
   if (options.bundle)
     print(printable(std::format("Saved {}. It is plain text: read it before you send it.", *options.bundle)) + "\n");

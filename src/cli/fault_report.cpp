@@ -46,7 +46,7 @@ void report_fault(pid_t pid, bool has_dump) {
   target.read_for_report(disassembler);
   Report report = target.report();
   if (!has_dump) tell_agent(pid, report.faults);
-  print_on_programs_errors(report);
+  publish_report(report);
   save_snapshot(report, process, Occasion::kFault, [&target] { return target.small_snapshot(); });
   for (const std::string& note : target.let_go()) complain(note);
   run_users_command(report);

@@ -12,7 +12,7 @@ void report_hang(pid_t pid) {
   } catch (const EngineLink::Lost&) {
     const std::optional<Report> report = report_on_host(pid);
     if (!report) throw;
-    print_on_programs_errors(*report);
+    publish_report(*report);
     return run_users_command(*report);
   }
   Disassembler disassembler;
@@ -23,7 +23,7 @@ void report_hang(pid_t pid) {
   const std::vector<std::string> notes = target->let_go();
   Report report = target->report();
   if (report.verdict) ask_agent(pid, protocol::Operation::kDescribeHang, 0, report.verdict->summary);
-  print_on_programs_errors(report);
+  publish_report(report);
   if (pieces) save_snapshot(report, facts_of(pid), Occasion::kHang, [&pieces] { return *pieces; });
   for (const std::string& note : notes) complain(note);
   run_users_command(report);

@@ -3,6 +3,8 @@
 
 #include "cli/commands.h"
 #include "cli/configuration.h"
+#include "cli/remote_options.h"
+#include "cli/served.h"
 #include "cli/support.h"
 #include "doctor/test_program.h"
 #include "session/engine_process.h"
@@ -19,6 +21,7 @@ struct Arguments {
   ConsoleOptions console;
   PsOptions ps;
   DoctorOptions doctor;
+  RemoteArguments remote;
   std::optional<std::string> log;
   std::vector<std::string> source_maps;
   std::string output;
@@ -146,6 +149,7 @@ void define_commands(CLI::App& app, Arguments& given) {
   command->add_option("--source-map", given.source_maps, "Look for sources built in folder OLD in folder NEW")
       ->type_name("OLD=NEW")
       ->allow_extra_args(false);
+  command->add_option("--html", given.target.html, "Also save it as a web page; - prints only that")->type_name("FILE");
   command->add_option("--looks", given.target.looks, "1, or 2 (the default) to tell progress from a hang")
       ->type_name("N")
       ->check(CLI::Range(1, 2));
@@ -176,19 +180,32 @@ void add_shared_options(CLI::App& app, Arguments& given) {
   }
 }
 
+int run_on_host(const CLI::App& command, const Arguments& given) {
+  const std::string& name = command.get_name();
+  const FarCommand far = far_command(command, given.remote,
+                                     command.get_prefix_command() ? std::optional(program_of(command)) : std::nullopt);
+  if (name == "report") return report_remotely(far, given.target, given.source_maps);
+  if (name == "attach" || name == "debug") return debug_remotely(far, given.console);
+  if (name == "snapshot") return fetch_remotely(far, given.output);
+  return given.doctor.bundle ? fetch_remotely(far, *given.doctor.bundle) : run_remotely(far);
+}
+
 // Runs between parsing and the command.
-void prepare(const CLI::App& command, Arguments& given) {
+void prepare(CLI::App& command, Arguments& given) {
+  check_clients_rights(command);
+  const bool is_far = given.remote.host && command.get_name() != "sync";
+  if (is_far) command.callback([&] { given.status = run_on_host(command, given); });
   // The doctor reports bad settings and logs itself, and internal commands must not fail over them.
   if (command.get_name() == "doctor" || command.get_group().empty()) return;
   const Settings settings = load_settings();
   export_settings(settings);
-  start_chosen_log(command.get_name(), given.log);
+  start_chosen_log(command.get_name(), is_far ? std::nullopt : given.log);
   const bool is_slow = given.target.is_exact || (given.target.is_full && command.get_name() == "snapshot");
   if (!given.target.timeout && !is_slow) given.target.timeout = settings.timeout;
   if (!given.target.looks) given.target.looks = settings.looks;
   for (std::vector<std::string>* maps : {&given.source_maps, &given.console.source_maps})
     maps->insert(maps->end(), settings.source_maps.begin(), settings.source_maps.end());
-  if (given.is_injecting) inject(given.target);
+  if (given.is_injecting && !is_far) inject(given.target);
 }
 
 // Not for users, and not listed.
@@ -217,10 +234,13 @@ int parse_and_run(int argc, char** argv) {
   Arguments given;
   define_commands(app, given);
   define_debugger_commands(app, given);
+  define_remote_commands(app, given.remote);
   add_shared_options(app, given);
   define_internal_commands(app, given);
+  define_serving_commands(app, given.remote);
+  add_host_options(app, given.remote);
   app.parse_complete_callback([&] {
-    for (const CLI::App* command : app.get_subcommands()) prepare(*command, given);
+    for (CLI::App* command : app.get_subcommands()) prepare(*command, given);
   });
   try {
     app.parse(argc, argv);
@@ -239,6 +259,7 @@ int parse_and_run(int argc, char** argv) {
 int main(int argc, char** argv) {
   using namespace warpsight::cli;
   try {
+    take_traits();
     return parse_and_run(argc, argv);
   } catch (const WrongUsage& error) {
     complain(std::string(error.what()) + "; see 'warpsight --help'");

@@ -73,6 +73,7 @@ Json json_of(const Row& row) {
             {"engine_pid", nullptr},
             {"on_fault", nullptr},
             {"hold", nullptr},
+            {"debugged", row.status && row.status->is_debugged != 0},
             {"owns_context", row.owns_context},
             {"injectable", row.obstacle && row.obstacle->is_injectable}};
   for (const protocol::Gpu& gpu : row.gpus)

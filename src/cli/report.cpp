@@ -1,8 +1,13 @@
 #include <unistd.h>
 
+#include "cli/remote_commands.h"
+#include "cli/served.h"
 #include "cli/source_maps.h"
 #include "cli/support.h"
+#include "remote/remote_command.h"
+#include "report/html.h"
 #include "report/json.h"
+#include "report/quoted_report.h"
 #include "report/text.h"
 
 namespace warpsight::cli {
@@ -20,20 +25,60 @@ Report make_report(const TargetOptions& options) {
   return report;
 }
 
+// Shows a report in the form that was asked for. Making it early shows a bad path before the GPU is touched.
+class Viewer {
+ public:
+  Viewer(const TargetOptions& options, const std::vector<std::string>& source_maps)
+      : sources(source_mappings(source_maps)), options_(options) {
+    if (!options.html || options.html == "-") return;
+    SnapshotFile::clean_up_on_signals();
+    page_.emplace(*options.html);
+  }
+
+  void show(const Report& report) {
+    if (has_trait(remote::trait::kRelayed)) return print(quoted_report(report, sources));
+    if (options_.html == "-") return print(report_html(report, sources, options_.is_full));
+    print(options_.is_json ? report_json(report)
+                           : report_text(report, sources, {options_.is_full, wants_colour(STDOUT_FILENO)}));
+    if (!page_) return;
+    const std::string html = report_html(report, sources, options_.is_full);
+    page_->write({{bytes_in(html)}});
+    page_->publish();
+    print_error(printable("Saved " + options_.html.value_or("") + ".") + "\n");
+  }
+
+  SourceFiles sources;
+
+ private:
+  const TargetOptions& options_;
+  std::optional<SnapshotFile> page_;
+};
+
 }  // namespace
 
 void report(const TargetOptions& options, const std::vector<std::string>& source_maps) {
-  SourceFiles sources(source_mappings(source_maps));
-  const auto show = [&](const Report& report) {
-    print(options.is_json ? report_json(report)
-                          : report_text(report, sources, {options.is_full, wants_colour(STDOUT_FILENO)}));
-  };
+  Viewer viewer(options, source_maps);
   try {
-    show(make_report(options));
+    viewer.show(make_report(options));
   } catch (const EngineLink::Lost&) {
-    if (const std::optional<Report> partial = report_on_host(pid_in(options.target).value_or(0))) show(*partial);
+    if (const std::optional<Report> partial = report_on_host(pid_in(options.target).value_or(0))) viewer.show(*partial);
     throw;
   }
+}
+
+int report_remotely(const FarCommand& command, const TargetOptions& options,
+                    const std::vector<std::string>& source_maps) {
+  Viewer viewer(options, source_maps);
+  const Descriptor answer = memory_file({});
+  int status = 0;
+  {
+    const Progress progress("Reading the GPU's state on " + command.host);
+    status = remote::RemoteCommand(command.host, with_traits(command.request, true), {.output = answer.get()}).wait();
+  }
+  // One that failed may still have the host's stacks.
+  if (const SharedBytes text = map_file(answer.get(), "the report"); !text.view.empty())
+    viewer.show(read_quoted_report(as_text(text.view), viewer.sources));
+  return exit_status_of(status);
 }
 
 }  // namespace warpsight::cli

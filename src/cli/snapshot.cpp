@@ -3,6 +3,7 @@
 
 #include "base/json_text.h"
 #include "base/text.h"
+#include "cli/served.h"
 #include "cli/support.h"
 
 namespace warpsight::cli {
@@ -10,17 +11,19 @@ namespace warpsight::cli {
 void snapshot(const TargetOptions& options, const std::string& output) {
   std::signal(SIGXFSZ, SIG_IGN);  // A file size limit then gives an error, as a full disk does.
   SnapshotFile::clean_up_on_signals();
-  SnapshotFile file(output);
+  const ResultFile result(output);
+  SnapshotFile file(result.path());
   std::vector<std::string> notes;
   std::uint64_t size = 0;
   {
     const Progress progress("Taking the snapshot");
     OpenTarget target = open_target(options, options.is_exact || options.is_full);
-    const DumpPieces pieces = options.is_full ? target.full_snapshot(output) : target.small_snapshot();
+    const DumpPieces pieces = options.is_full ? target.full_snapshot(result.path()) : target.small_snapshot();
     notes = target.let_go();
     size = file.write(pieces);
     file.publish();
   }
+  result.deliver();
   if (options.is_json)
     return print(json_text({{"schema", 1}, {"snapshot", output}, {"bytes", size}, {"notes", notes}}));
   print(printable(std::format("Saved {} ({}).", output, size_text(size))) + "\n");

@@ -5,13 +5,14 @@
 #include "base/environment.h"
 #include "base/failure.h"
 #include "base/log.h"
+#include "base/places.h"
 #include "base/text.h"
 #include "cli/agent_environment.h"
+#include "cli/served.h"
 #include "inject/inject.h"
+#include "remote/dialogue.h"
 
 namespace warpsight::cli {
-namespace {
-
 void print_error(std::string_view text) {
   try {
     write_all(STDERR_FILENO, bytes_in(text), "to standard error");
@@ -20,8 +21,6 @@ void print_error(std::string_view text) {
   }
 }
 
-}  // namespace
-
 void print(std::string_view text) { write_all(STDOUT_FILENO, bytes_in(text), "to standard output"); }
 
 void complain(std::string_view text) {
@@ -29,9 +28,13 @@ void complain(std::string_view text) {
   print_error(std::format("warpsight: {}\n", printable(text)));
 }
 
-bool is_capable_terminal(int descriptor) { return isatty(descriptor) != 0 && environment_variable("TERM") != "dumb"; }
+bool is_capable_terminal(int descriptor) {
+  if (descriptor == STDOUT_FILENO && has_trait(remote::trait::kTerminal)) return true;
+  return isatty(descriptor) != 0 && environment_variable("TERM") != "dumb";
+}
 
 bool wants_colour(int descriptor) {
+  if (has_trait(remote::trait::kServed)) return descriptor == STDOUT_FILENO && has_trait(remote::trait::kColour);
   return is_capable_terminal(descriptor) && environment_variable("NO_COLOR").empty();
 }
 
@@ -55,18 +58,18 @@ void inject(const TargetOptions& options) {
   if (!pid) throw WrongUsage("--inject is for a process, and '" + options.target + "' is not a pid");
   const auto timeout = options.timeout ? duration_option("--timeout", *options.timeout) : kDefaultTimeout;
   const Progress progress("Waiting for a thread at a safe point");
-  inject_agent(*pid, {agent_path(), std::filesystem::read_symlink("/proc/self/exe")}, timeout);
+  inject_agent(*pid, {agent_path(), own_executable()}, timeout);
 }
 
-Progress::Progress(const std::string& activity) {
+Progress::Progress(const std::string& activity, std::function<std::string()> detail) {
   if (!is_capable_terminal(STDERR_FILENO)) return;
-  thread_ = std::jthread([activity = printable(activity)](const std::stop_token& stop) {
+  thread_ = std::jthread([activity = printable(activity), detail = std::move(detail)](const std::stop_token& stop) {
     std::mutex mutex;
     std::unique_lock lock(mutex);
     std::condition_variable_any stopped;
     int seconds = 0;
     while (!stopped.wait_for(lock, stop, std::chrono::seconds(1), [&stop] { return stop.stop_requested(); })) {
-      print_error(std::format("\r{}... {} s", activity, ++seconds));
+      print_error(std::format("\r{}... {} s{}\x1b[K", activity, ++seconds, detail ? detail() : ""));
     }
     if (seconds > 0) print_error("\r\x1b[K");
   });

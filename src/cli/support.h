@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <functional>
 #include <thread>
 
 #include "cli/commands.h"
@@ -11,7 +12,9 @@ namespace warpsight::cli {
 
 void print(std::string_view text);
 
-// "warpsight: ..." on standard error. It never fails.
+// On standard error. These never fail.
+void print_error(std::string_view text);
+// "warpsight: ..."
 void complain(std::string_view text);
 
 bool is_capable_terminal(int descriptor);
@@ -30,7 +33,8 @@ void inject(const TargetOptions& options);
 // On a terminal, says what is going on once it has taken over a second, and clears the line at the end.
 class Progress {
  public:
-  explicit Progress(const std::string& activity);
+  // `detail` is called on another thread.
+  explicit Progress(const std::string& activity, std::function<std::string()> detail = {});
 
  private:
   std::jthread thread_;

@@ -4,6 +4,7 @@
 
 #include "debugger/table_json.h"
 #include "expr/tokens.h"
+#include "report/text.h"
 
 namespace warpsight::console {
 namespace {
@@ -24,14 +25,26 @@ void Output::line(std::string_view text, Tone tone) {
   page(one.text());
 }
 
-bool Output::source(const Frame& frame, std::uint32_t first, std::uint32_t last) {
+void Output::source(const Frame& frame, std::uint32_t first, std::uint32_t last) {
   const std::vector<std::string> lines = sources_.lines_of(frame, first, last);
   for (std::uint32_t number = first; const std::string& text : lines) {
     line(std::format("{:<7} {}", number, text), number == frame.line && first != last ? Tone::kStrong : Tone::kPlain);
     number++;
   }
-  return !lines.empty();
+  if (!lines.empty()) return;
+  const std::string file = frame.file.value_or("");
+  if (sources_.changed().contains(file)) fail("{} has changed since it was compiled", file);
+  fail("{} has no line {}, or is not on this machine; --source-map OLD=NEW says where it is", file, first);
 }
+
+void Output::place(const Frame& frame, const std::function<std::string()>& header, bool with_header) {
+  const std::uint32_t number = frame.line.value_or(0);
+  const bool has_source = number != 0 && sources_.line_of(frame);
+  if (with_header || !has_source) line(header());
+  if (has_source) source(frame, number, number);
+}
+
+void Output::report(const Report& report) { page(report_text(report, sources_, {false, has_colour()})); }
 
 void Output::table(const Table& table) {
   if (is_json()) return field("rows", rows_of(table));
@@ -76,7 +89,7 @@ void Output::error(const std::exception& error) {
     text.line(2 + printable(shown.substr(0, mistake->position() - start)).size(), "^");
   }
   text.line(0, std::format("error: {}", error.what()));
-  sink_(text.text(), true);
+  error_page(text.text());
 }
 
 void Output::end_answer(std::string_view command) {

@@ -3,6 +3,7 @@
 #include "base/json_text.h"
 #include "debugger/table.h"
 #include "report/page.h"
+#include "report/report.h"
 #include "report/source_files.h"
 
 #include <functional>
@@ -19,18 +20,24 @@ class Output {
   Output(Sink sink, bool is_json, std::vector<SourceFiles::Mapping> mappings, bool has_colour)
       : sink_(std::move(sink)), is_json_(is_json), has_colour_(has_colour), sources_(std::move(mappings)) {}
 
+  virtual ~Output() = default;
+
   void line(std::string_view text, Tone tone = Tone::kPlain);
   // Text that a Page has made safe.
-  void page(const std::string& text);
-  // False if the file is not here, or ends before `first`.
-  bool source(const Frame& frame, std::uint32_t first, std::uint32_t last);
+  virtual void page(const std::string& text);
+  // Fails if the file is not here, or ends before `first`.
+  virtual void source(const Frame& frame, std::uint32_t first, std::uint32_t last);
+  // The frame's line of source, after `header` if that is wanted, or if the source is not here.
+  virtual void place(const Frame& frame, const std::function<std::string()>& header, bool with_header);
+  virtual void report(const Report& report);
   void table(const Table& table);
   // Only JSON shows it.
-  void field(const char* name, Json value);
+  virtual void field(const char* name, Json value);
   void error(const std::exception& error);
+  virtual void error_page(const std::string& text) { sink_(text, true); }
 
-  void use_json_once() { is_json_once_ = true; }
-  void end_answer(std::string_view command);
+  virtual void use_json_once() { is_json_once_ = true; }
+  virtual void end_answer(std::string_view command);
 
   SourceFiles& sources() { return sources_; }
   bool has_colour() const { return has_colour_ && !is_json(); }

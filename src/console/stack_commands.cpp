@@ -92,11 +92,7 @@ void list(Console& console, std::string_view arguments) {
   if (place == "-") cursor.line = back(cursor.line, 2 * kListedLines);
   const std::uint32_t last = count_in(comma != std::string_view::npos ? trimmed(arguments.substr(comma + 1)) : "",
                                       cursor.line + kListedLines - 1);
-  if (!console.output.source(*cursor.file, cursor.line, last)) {
-    const std::string& file = *cursor.file->file;
-    if (console.output.sources().changed().contains(file)) fail("{} has changed since it was compiled", file);
-    fail("{} has no line {}, or is not on this machine; --source-map OLD=NEW says where it is", file, cursor.line);
-  }
+  console.output.source(*cursor.file, cursor.line, last);
   cursor.line = last + 1;
 }
 
@@ -104,7 +100,7 @@ void report(Console& console, std::string_view) {
   ReportMaker maker(console.debugger.debuggee().target(), CallerDetail::kSampledIfMany);
   Report all = maker.finish();
   all.faults = console.debugger.faults();
-  console.output.page(report_text(all, console.output.sources(), {false, console.output.has_colour()}));
+  console.output.report(all);
 }
 
 constexpr std::array kCommands{

@@ -15,7 +15,8 @@ constexpr std::array kReasonNames{"step", "breakpoint", "pause", "fault", "api-e
 void show_faults(Console& console) {
   Report report;
   report.faults = console.debugger.faults();
-  console.output.page(report_text(report, console.output.sources(), {false, console.output.has_colour()}) + "\n");
+  console.output.report(report);
+  console.output.page("\n");
 }
 
 std::string headline_of(const Stop& stop) {
@@ -57,10 +58,8 @@ void Console::show_frame(bool with_header) {
   }
   const std::string function = std::format("{} {}", frames.size() - index, frame.source.full_name.value_or(""));
   with_header |= std::exchange(shown_function_, function) != function;
-  const std::uint32_t line = frame.source.line.value_or(0);
-  const bool has_source = line != 0 && output.sources().line_of(frame.source);
-  if (with_header || !has_source) output.line(std::format("#{:<2} {}", index, frame_line(*this, frame, index)));
-  if (has_source) output.source(frame.source, line, line);
+  output.place(
+      frame.source, [&] { return std::format("#{:<2} {}", index, frame_line(*this, frame, index)); }, with_header);
   cursor.file = frame.source;
   cursor.line = 0;
   output.field("focus", {{"device", raw(thread.device->id)},

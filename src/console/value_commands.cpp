@@ -96,8 +96,7 @@ void show_code(Console& console, std::span<const ListedCode> listing, bool with_
   for (const ListedCode& code : listing) {
     if (const Frame& source = code.source;
         with_source && source.line && (last == nullptr || last->line != source.line || last->file != source.file)) {
-      if (!console.output.source(source, *source.line, *source.line))
-        console.output.line(place_of(source), Output::Tone::kFaint);
+      console.output.place(source, [&] { return place_of(source); }, false);
     }
     last = &code.source;
     const bool is_here = focus && focus->pc() == code.address;

@@ -36,6 +36,8 @@ inline Address address_of(const char* role, pid_t pid) {
   return address_in(pid_namespace.data(), role, pid);
 }
 
+inline Address monitor_address(uid_t user) { return address_of("monitor", static_cast<pid_t>(user)); }
+
 // The other end of a connection; the user is -1 if the system does not say.
 inline ucred peer_of(int socket) {
   ucred peer{0, static_cast<uid_t>(-1), static_cast<gid_t>(-1)};

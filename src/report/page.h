@@ -32,7 +32,7 @@ class Page {
 
   void gap() { lines_.emplace_back(); }
   Line& last() { return lines_.back(); }
- const std::vector<Line>& lines() const { return lines_; }
+  const std::vector<Line>& lines() const { return lines_; }
 
   std::string text() const {
     std::string all;

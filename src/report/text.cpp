@@ -117,7 +117,7 @@ class ReportDrawer {
   void draw_fault(const Fault& fault) {
     page_.gap();
     page_.line(0, std::format("{}: {}.", fault.kind, fault.reason), Tone::kStrong);
- page_.last().map_mark = kFaultMark;
+    page_.last().map_mark = kFaultMark;
     const std::string kernel =
         display_name(fault.mangled ? std::optional(demangled_name(*fault.mangled)) : std::nullopt, is_full_);
     page_.line(
@@ -205,12 +205,11 @@ class ReportDrawer {
 
   void draw_group(const Group& group) {
     page_.gap();
-    page_
-        .line(2, std::format("{} in {}{}; the first is block {}, thread {}", counted(group.threads, "thread"),
-                             counted(group.warps, "warp"),
-                             group.waiting_at ? ", waiting at a block barrier (inferred)" : "", triple(group.block_idx),
-                             triple(group.thread_idx)));
- page_.last().map_mark = group_mark(groups_drawn_++);
+    page_.line(
+        2, std::format("{} in {}{}; the first is block {}, thread {}", counted(group.threads, "thread"),
+                       counted(group.warps, "warp"), group.waiting_at ? ", waiting at a block barrier (inferred)" : "",
+                       triple(group.block_idx), triple(group.thread_idx)));
+    page_.last().map_mark = group_mark(groups_drawn_++);
     draw_stack(page_, group.frames, sources_, is_full_);
     if (!group.callers_known) {
       page_.line(

@@ -4,6 +4,7 @@
 
 #include "base/environment.h"
 #include "base/failure.h"
+#include "base/places.h"
 #include "base/text.h"
 #include "dump/snapshot_file.h"
 #include "protocol/environment.h"
@@ -51,11 +52,7 @@ void make_room(const fs::path& folder, const fs::path& newest, std::uint64_t roo
 fs::path snapshot_folder() {
   if (const fs::path chosen = environment_variable(protocol::kSnapshotFolderVariable); !chosen.empty())
     return fs::absolute(chosen);
-  if (const fs::path state = environment_variable("XDG_STATE_HOME"); state.is_absolute())
-    return state / "warpsight/snapshots";
-  if (const fs::path home = environment_variable("HOME"); home.is_absolute())
-    return home / ".local/state/warpsight/snapshots";
-  fail("neither XDG_STATE_HOME nor HOME is set");
+  return state_folder() / "snapshots";
 }
 
 fs::path save_in_folder(const fs::path& folder, const ProcessFacts& process, const DumpPieces& pieces,

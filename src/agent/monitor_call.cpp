@@ -1,0 +1,27 @@
+#include "agent/monitor_call.h"
+
+#include <cerrno>
+
+#include "protocol/address.h"
+
+namespace warpsight::agent {
+namespace {
+
+void knock(uid_t user) {
+  const protocol::Address address = protocol::monitor_address(user);
+  const int door = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  if (door < 0) return;
+  static_cast<void>(connect(door, address.get(), address.length));
+  close(door);
+}
+
+}  // namespace
+
+void call_monitor() {
+  const int saved = errno;
+  knock(geteuid());
+  if (geteuid() != 0) knock(0);
+  errno = saved;
+}
+
+}  // namespace warpsight::agent

@@ -1,0 +1,31 @@
+#include "base/places.h"
+
+#include <unistd.h>
+
+#include <array>
+
+#include "base/environment.h"
+#include "base/failure.h"
+
+namespace warpsight {
+
+std::filesystem::path state_folder() {
+  if (const std::filesystem::path state = environment_variable("XDG_STATE_HOME"); state.is_absolute())
+    return state / "warpsight";
+  if (const std::filesystem::path home = environment_variable("HOME"); home.is_absolute())
+    return home / ".local/state/warpsight";
+  fail("neither XDG_STATE_HOME nor HOME is set");
+}
+
+const std::string& own_executable() {
+  static const std::string path = std::filesystem::read_symlink("/proc/self/exe");
+  return path;
+}
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+}  // namespace warpsight
