@@ -3,12 +3,15 @@
 #include <unistd.h>
 
 #include "base/failure.h"
+#include "base/places.h"
+#include "cli/served.h"
 #include "cli/source_maps.h"
 #include "cli/support.h"
 #include "host/job_place.h"
 #include "job/host_list.h"
 #include "job/job_text.h"
 #include "job/sources.h"
+#include "remote/dialogue.h"
 
 namespace warpsight::cli {
 namespace {
@@ -44,7 +47,7 @@ std::vector<std::string> chosen_hosts(const JobOptions& options) {
 
 job::Sources chosen_sources(const JobOptions& options, std::optional<int> looks) {
   const job::Routes routes{chosen_hosts(options), options.via,
-                           options.program.value_or(options.via ? "warpsight" : job::own_program())};
+                           options.program.value_or(options.via ? "warpsight" : own_executable())};
   job::Sources sources{options.slurm, routes, node_request(options, looks), {}, options.parallel};
   if (options.via && routes.hosts.empty() == (options.via->find("{host}") != std::string::npos))
     throw WrongUsage("--via: {host} and a list from --hosts or --hostfile go together");
@@ -110,6 +113,8 @@ void go_to_rank(const JobOptions& options, TargetOptions& target, const ConsoleO
   }();
   target.target = std::to_string(place.pid);
   if (!place.command_there) return;
+  if (has_trait(remote::trait::kServed))
+    fail("rank {} is on another node, and a served command cannot go on to it; give --host that node", *options.rank);
   job::Command arguments = attach_arguments(place.pid, target, console);
   if (is_injecting) arguments.emplace_back("--inject");
   replace_process(place.command_there(arguments));

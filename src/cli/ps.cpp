@@ -3,6 +3,7 @@
 #include <format>
 
 #include "base/json_text.h"
+#include "base/places.h"
 #include "cli/support.h"
 #include "host/agent_link.h"
 #include "host/job_place.h"
@@ -77,6 +78,7 @@ Json json_of(const Row& row) {
             {"on_fault", nullptr},
             {"hold", nullptr},
             {"job", nullptr},
+            {"debugged", row.status && row.status->is_debugged != 0},
             {"owns_context", row.owns_context},
             {"injectable", row.obstacle && row.obstacle->is_injectable}};
   for (const protocol::Gpu& gpu : row.gpus)
@@ -168,7 +170,7 @@ std::string table_of(const std::vector<Row>& rows) {
     if (const auto remark = remark_on(row)) page.line(9, *remark, Page::Tone::kFaint);
   }
   if (std::ranges::any_of(rows, &Row::owns_context)) page.line(0, "* owns a CUDA context", Page::Tone::kFaint);
-  if (!jobs.front().empty()) page.line(0, "This node is " + facts_of(getpid()).host, Page::Tone::kFaint);
+  if (!jobs.front().empty()) page.line(0, "This node is " + host_name(), Page::Tone::kFaint);
   return page.text();
 }
 
@@ -181,7 +183,7 @@ std::string listing(const PsOptions& options) {
     for (const std::string& note : list.notes) text += note + "\n";
     return text;
   }
-  Json json{{"schema", 1}, {"node", facts_of(getpid()).host}, {"processes", Json::array()}, {"notes", list.notes}};
+  Json json{{"schema", 1}, {"node", host_name()}, {"processes", Json::array()}, {"notes", list.notes}};
   for (const Row& row : rows) json["processes"].push_back(json_of(row));
   return options.is_watching ? json.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n" : json_text(json);
 }

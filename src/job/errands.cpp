@@ -143,6 +143,4 @@ std::string seconds_text(Milliseconds duration) {
   return std::format("{:g} s", std::chrono::duration<double>(duration).count());
 }
 
-std::string own_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
-
 }  // namespace warpsight::job

@@ -74,6 +74,4 @@ std::string output_of(const Command& command, Milliseconds patience);
 // "1.5 s"
 std::string seconds_text(Milliseconds duration);
 
-std::string own_program();
-
 }  // namespace warpsight::job

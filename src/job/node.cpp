@@ -9,6 +9,7 @@
 #include "base/environment.h"
 #include "base/failure.h"
 #include "base/log.h"
+#include "base/places.h"
 #include "host/agent_link.h"
 #include "host/process.h"
 #include "job/activity.h"
@@ -58,7 +59,7 @@ Merger read_ranks(const std::vector<Member>& found, const NodeRequest& request) 
     const auto patience = std::chrono::ceil<Milliseconds>(deadline - Clock::now()) / turns;
     // The rest is for the host's stacks, which are all there is when an attach stalls.
     const Milliseconds attach_patience = std::max(patience * 2 / 3, Milliseconds(1));
-    errands.add({own_program(), "report", std::to_string(pid), "--json", std::format("--looks={}", request.looks),
+    errands.add({own_executable(), "report", std::to_string(pid), "--json", std::format("--looks={}", request.looks),
                  std::format("--timeout={}ms", attach_patience.count())},
                 whole_output(patience, std::bind_front(take_rank, std::ref(ranks), member)));
   }
@@ -98,7 +99,7 @@ Command NodeRequest::arguments() const {
 void answer_as_node(NodeRequest request) {
   std::signal(SIGPIPE, SIG_IGN);
   const std::string tag = new_answer_tag();
-  const std::string node = request.is_slurm_step ? environment_variable("SLURMD_NODENAME") : facts_of(getpid()).host;
+  const std::string node = request.is_slurm_step ? environment_variable("SLURMD_NODENAME") : host_name();
   send_line(greeting_line(tag, node));
   if (request.is_slurm_step) {
     const std::optional<std::string> left = read_line(STDIN_FILENO, Clock::now() + request.timeout);

@@ -4,6 +4,7 @@
 #include <memory>
 #include <ranges>
 
+#include "base/places.h"
 #include "base/text.h"
 #include "job/node_answer.h"
 
@@ -42,7 +43,7 @@ Errands::Attend hear_nodes(const std::string& name, bool is_one_node, Millisecon
 
 Command Routes::command_on(const std::string& host, const Command& arguments) const {
   if (!via) {
-    Command command{own_program(), arguments.front(), "--host", host};
+    Command command{own_executable(), arguments.front(), "--host", host};
     command.insert(command.end(), arguments.begin() + 1, arguments.end());
     return command;
   }
@@ -66,7 +67,7 @@ void ask_hosts(const Routes& routes, const NodeRequest& request, std::size_t mos
 
 void ask_this_node(const NodeRequest& request, Merger& ranks) {
   Command command = request.arguments();
-  command.insert(command.begin(), own_program());
+  command.insert(command.begin(), own_executable());
   Errands errands;
   errands.add(command, hear_nodes("this machine", true, request.timeout, ranks));
   errands.run(1);

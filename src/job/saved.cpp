@@ -8,6 +8,7 @@
 #include <set>
 
 #include "base/failure.h"
+#include "base/places.h"
 #include "base/text.h"
 #include "host/job_place.h"
 #include "job/activity.h"
@@ -123,7 +124,7 @@ void read_saved(const std::vector<std::string>& paths, const std::optional<std::
       take_saved(saved, job, path, output, skimmer);
     };
     // With its folder, so that it is never taken for a pid or an option.
-    errands.add({own_program(), "report", "--json", fs::path(".") / path}, whole_output(kDumpPatience, take));
+    errands.add({own_executable(), "report", "--json", fs::path(".") / path}, whole_output(kDumpPatience, take));
   }
   errands.run(threads);
   std::vector<const Member*> members;

@@ -7,8 +7,8 @@
 #include <set>
 
 #include "base/failure.h"
+#include "base/places.h"
 #include "base/text.h"
-#include "host/process.h"
 #include "host/process_environment.h"
 #include "job/host_list.h"
 #include "job/node_answer.h"
@@ -131,7 +131,7 @@ SlurmJob::SlurmJob(const std::string& id, Milliseconds patience) {
 
 std::string SlurmJob::step_of_srun(pid_t pid, Milliseconds patience) {
   forget_slurm_options();
-  const std::string host = facts_of(getpid()).host;
+  const std::string host = host_name();
   const std::string listing = output_of({"scontrol", "--oneliner", "show", "step"}, patience);
   for (const std::string_view line : split(listing, "\n")) {
     const std::vector<std::string_view> words = split(line, " =");

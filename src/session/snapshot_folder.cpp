@@ -4,6 +4,7 @@
 
 #include "base/environment.h"
 #include "base/failure.h"
+#include "base/places.h"
 #include "base/text.h"
 #include "dump/snapshot_file.h"
 #include "host/process.h"
@@ -39,12 +40,9 @@ std::string process_part(const ProcessFacts& process) {
   return std::format("-{}-{}{}{}", name_part(process.host), process.pid, rank, kSuffix);
 }
 
-template <typename Variable>
-fs::path folder_by(Variable variable) {
+fs::path folder_by(const VariableLookUp& variable) {
   if (fs::path chosen = variable(protocol::kSnapshotFolderVariable); !chosen.empty()) return chosen;
-  if (const fs::path state = variable("XDG_STATE_HOME"); state.is_absolute()) return state / "warpsight/snapshots";
-  if (const fs::path home = variable("HOME"); home.is_absolute()) return home / ".local/state/warpsight/snapshots";
-  fail("neither XDG_STATE_HOME nor HOME is set");
+  return state_folder_by(variable) / "snapshots";
 }
 
 // Other ranks do the same at the same time, so a file may vanish at any step.
