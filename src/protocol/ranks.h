@@ -24,9 +24,10 @@ struct RankRange {
 
 // Reads "3" or "2-5".
 inline std::optional<RankRange> rank_range_in(std::string_view text) {
-  const char* const end = text.data() + text.size();
+  const char* const start = text.data();
+  const char* const end = start + text.size();
   RankRange range;
-  std::from_chars_result read = std::from_chars(text.data(), end, range.first);
+  std::from_chars_result read = std::from_chars(start, end, range.first);
   range.last = range.first;
   if (read.ec == std::errc() && read.ptr != end && *read.ptr == '-')
     read = std::from_chars(read.ptr + 1, end, range.last);

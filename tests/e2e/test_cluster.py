@@ -1,6 +1,8 @@
 """Jobs on three nodes, under a real Slurm and real MPI launchers, with the stand-in driver."""
 
+import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -8,9 +10,10 @@ import pytest
 from tests.support.cluster import NODES, Cluster, require_programs
 from tests.support.diagnosis import only_child
 from tests.support.lab import Lab, wait_until
-from tests.support.ranks import NCCL_KERNEL, groups_of, odd_ones, rank_program, wait_for_ranks
+from tests.support.ranks import NCCL_KERNEL, groups_of, job_script, odd_ones, rank_program, wait_for_ranks
 
 SIX_TASKS = ("srun", "--nodes=3", "--ntasks=6")
+MPI_LAUNCHERS = {"Open MPI": ("mpirun", "mpirun.openmpi", " slots=2"), "MPICH": ("mpiexec", "mpiexec.hydra", ":2")}
 
 
 @pytest.fixture
@@ -20,6 +23,19 @@ def cluster(lab: Lab) -> Cluster:
 
 def engines_in(cluster: Cluster) -> int:
     return cluster.output_of("sh", "-c", "cat /proc/[0-9]*/stat || true").count("(ws-engine) S")
+
+
+def mpi_settings(cluster: Cluster) -> dict[str, str]:
+    """What a site would have set: how to reach its nodes."""
+    return {
+        "OMPI_ALLOW_RUN_AS_ROOT": "1",
+        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+        "OMPI_MCA_hwloc_base_binding_policy": "none",
+        "OMPI_MCA_plm_rsh_agent": str(cluster.remote_shell),
+        "OMPI_MCA_plm_rsh_no_tree_spawn": "1",
+        "HYDRA_LAUNCHER": "rsh",
+        "HYDRA_LAUNCHER_EXEC": str(cluster.remote_shell),
+    }
 
 
 def test_slurm_names_the_stuck_rank_and_then_the_node_that_is_cut_off(lab: Lab, cluster: Cluster) -> None:
@@ -71,19 +87,15 @@ def test_a_fault_is_on_record_after_slurm_has_killed_the_job(lab: Lab, cluster: 
     assert "job 1 is not running" in lab.refusal("job", "report", "--slurm", "1")
 
 
-@pytest.mark.parametrize("launcher", ["open-mpi", "mpich"])
+@pytest.mark.parametrize("launcher", MPI_LAUNCHERS)
 def test_mpi_ranks_on_other_nodes_get_the_agent_and_are_found(lab: Lab, cluster: Cluster, launcher: str) -> None:
+    _, mpirun, slots = MPI_LAUNCHERS[launcher]
+    require_programs(mpirun)
     hosts = lab.folder / "hosts"
-    if launcher == "open-mpi":
-        hosts.write_text("".join(f"{node} slots=2\n" for node in NODES))
-        mpirun = ["mpirun.openmpi", "--allow-run-as-root", "--bind-to", "none", "--hostfile", str(hosts)]
-        mpirun += ["--mca", "plm_rsh_agent", str(cluster.remote_shell), "--mca", "plm_rsh_no_tree_spawn", "1"]
-    else:
-        hosts.write_text("".join(f"{node}:2\n" for node in NODES))
-        mpirun = ["mpiexec.hydra", "-f", str(hosts), "-launcher", "rsh", "-launcher-exec", str(cluster.remote_shell)]
-    require_programs(mpirun[0])
+    hosts.write_text("".join(f"{node}{slots}\n" for node in NODES))
     program = rank_program(lab, {5: "calls"})
-    wait_for_ranks(lab.launch(lab.warpsight, "run", "--", *mpirun, "-n", "5", program, ":", "-n", "1", program), 6)
+    job = [mpirun, "-hostfile", hosts, "-n", "5", program, ":", "-n", "1", program]
+    wait_for_ranks(lab.launch(lab.warpsight, "run", "--", *job, **mpi_settings(cluster)), 6)
 
     ways = [
         "--hostfile",
@@ -94,10 +106,76 @@ def test_mpi_ranks_on_other_nodes_get_the_agent_and_are_found(lab: Lab, cluster:
         lab.warpsight,
     ]
     report = lab.json("job", "report", *ways)
-    assert (report["job"]["launcher"], report["job"]["size"]) == (launcher, 6)
+    assert (report["job"]["launcher"], report["job"]["size"]) == (launcher.lower().replace(" ", "-"), 6)
     assert (odd_ones(report), report["odd"][0]["nodes"]) == ([("other-kernel", "5")], ["node3"])
     assert groups_of(report) == ["5", "0-4"]
     commands = ["--batch", "-ex", "info cuda kernels", "-ex", "print (6 * 7) > 1 ? 42 : 0"]
     answer = lab.command("attach", "--job", report["job"]["id"], "--rank", "5", *ways, *commands).stdout
     assert "three_callers" in answer
     assert "= 42" in answer
+
+
+@pytest.mark.parametrize("launcher", ["Slurm", "Open MPI", "MPICH"])
+def test_the_guides_job_script_names_the_rank_that_faulted(lab: Lab, cluster: Cluster, launcher: str) -> None:
+    script = job_script(lab, launcher)
+    # MPICH ends a job that has not called MPI_Init only if a rank dies of a signal.
+    (lab.folder / "train").write_text(f"#!/bin/sh\n{rank_program(lab, {4: 'store'})} || kill -KILL $$\n")
+    (lab.folder / "train").chmod(0o755)
+    if launcher == "Slurm":
+        cluster.start_slurm()
+        script.write_text(script.read_text().replace("#SBATCH --gpus", "# "))
+        cluster.output_of("sbatch", "--nodes=3", "--ntasks-per-node=2", "--output=job.out", script)
+        log = lab.folder / "job.out"
+        wait_until(lambda: log.exists() and "Job 1.0 (slurm)" in log.read_text(), "the job's report", 60)
+        output = log.read_text()
+    else:
+        name, program, slots = MPI_LAUNCHERS[launcher]
+        require_programs(program)
+        (lab.folder / "bin" / name).symlink_to(shutil.which(program) or program)
+        (lab.folder / "hosts").write_text("".join(f"{node}{slots}\n" for node in NODES))
+        job = lab.launch(script, **mpi_settings(cluster))
+        assert job.status(60) == 1
+        output = job.output
+    assert "Rank 4 on node3 faulted: illegal-address" in output
+
+
+def test_nodes_are_reached_through_their_monitors(lab: Lab, cluster: Cluster) -> None:
+    program = rank_program(lab, {2: "stuck"})
+    for number, node in enumerate(NODES):
+        role = "--reports-only" if node == "node1" else ""
+        script = f"""export XDG_STATE_HOME=$PWD/{node} XDG_CONFIG_HOME=$PWD/{node}
+            for rank in {2 * number} {2 * number + 1}; do RANK=$rank {lab.warpsight} run -- {program} & done
+            {lab.warpsight} pair {role} --json >{node}.json
+            {lab.warpsight} monitor --listen 0.0.0.0:7471 --web off"""
+        started = lab.launch(*cluster.on(node), "sh", "-ec", script, WORLD_SIZE="6", TORCHELASTIC_RUN_ID="run")
+        wait_for_ranks(started.wait_for("Listening"), 2)
+        lab.command(
+            "pair", f"{node}:7471", json.loads((lab.folder / f"{node}.json").read_text())["code"], "--name", node
+        )
+
+    hosts = ["--hosts", "node[1-3]", "--job", "run"]
+    report = lab.json("job", "report", *hosts)
+    assert (odd_ones(report), groups_of(report)) == ([("other-kernel", "2")], ["2", "0-1,3-5"])
+    assert report["odd"][0]["nodes"] == ["node2"]
+    assert "stuck.cu" in lab.command("attach", *hosts, "--rank", "2", "--batch", "-ex", "bt").stdout
+    assert "stuck.cu" in lab.command("attach", "--host", "node2", "--rank", "2", "--batch", "-ex", "bt").stdout
+    assert "for reports only" in lab.refusal("attach", *hosts, "--rank", "0", "--batch")
+    assert "cannot go on to another host" in lab.refusal("attach", "--host", "node2", *hosts, "--rank", "4")
+
+    cluster.cut_off("node3")
+    report = lab.json("job", "report", *hosts, "--hosts", "stranger", "--timeout", "5s")
+    assert (odd_ones(report), groups_of(report)) == ([("other-kernel", "2"), ("no-answer", "4-5")], ["2", "0-1,3"])
+    assert [(one["node"], "pair" in one["reason"]) for one in report["unread"]] == [
+        ("node3", False),
+        ("stranger", True),
+    ]
+
+
+def test_nodes_are_reached_as_ssh_would(lab: Lab, cluster: Cluster) -> None:
+    program = rank_program(lab, {1: "stuck"})
+    for rank, node in enumerate(NODES):
+        lab.launch(*cluster.on(node), lab.warpsight, "run", "--", program, RANK=str(rank)).wait_for("ready")
+    ssh = lab.folder / "ssh"
+    ssh.write_text(f'until [ "$1" = -- ]; do shift; done; shift; exec {cluster.remote_shell} "$@"')
+    report = lab.json("job", "report", "--hosts", "node[1-3]", "--ssh", WARPSIGHT_SSH=f"sh {ssh}")
+    assert report["summary"] == f"Rank 1 on node2 is in sum_tiles, while ranks 0,2 wait in {NCCL_KERNEL}."

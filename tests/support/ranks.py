@@ -1,11 +1,12 @@
 """Ranks for the tests of whole jobs: programs on the stand-in, and saved reports."""
 
 import gzip
+import re
 from pathlib import Path
 from typing import Any
 
 from tests.support.lab import Lab, Program, wait_until
-from tests.support.scenarios import SCENARIOS
+from tests.support.scenarios import ROOT, SCENARIOS
 
 NCCL_KERNEL = "ncclDevKernel_Ring"
 Json = dict[str, Any]
@@ -36,6 +37,17 @@ def rank_program(lab: Lab, scenarios: dict[int, str], script: str = "") -> Path:
         """)
     path.chmod(0o755)
     return path
+
+
+def job_script(lab: Lab, launcher: str) -> Path:
+    """The guide's script for that launcher. It finds warpsight, and whatever a test puts in `bin`, by PATH."""
+    (text,) = re.findall(rf"### {launcher}\n.*?```bash\n(.*?)```", (ROOT / "docs/jobs.md").read_text(), re.S)
+    script = lab.folder / "job.sh"
+    script.write_text(text)
+    script.chmod(0o755)
+    (lab.folder / "bin").mkdir()
+    lab.environment["PATH"] = f"{lab.folder}/bin:{lab.warpsight.parent}:{lab.environment['PATH']}"
+    return script
 
 
 def wait_for_ranks(launcher: Program, count: int) -> Program:
