@@ -118,8 +118,9 @@ def test_mpi_ranks_on_other_nodes_get_the_agent_and_are_found(lab: Lab, cluster:
 @pytest.mark.parametrize("launcher", ["Slurm", "Open MPI", "MPICH"])
 def test_the_guides_job_script_names_the_rank_that_faulted(lab: Lab, cluster: Cluster, launcher: str) -> None:
     script = job_script(lab, launcher)
-    # MPICH ends a job that has not called MPI_Init only if a rank dies of a signal.
-    (lab.folder / "train").write_text(f"#!/bin/sh\n{rank_program(lab, {4: 'store'})} || kill -KILL $$\n")
+    # MPICH leaves the other ranks running unless it is told, as MPI_Abort does.
+    on_failure = "echo cmd=abort exitcode=1 >&$PMI_FD" if launcher == "MPICH" else "exit 1"
+    (lab.folder / "train").write_text(f"#!/bin/bash\n{rank_program(lab, {4: 'store'})} || {on_failure}\n")
     (lab.folder / "train").chmod(0o755)
     if launcher == "Slurm":
         cluster.start_slurm()
@@ -131,12 +132,30 @@ def test_the_guides_job_script_names_the_rank_that_faulted(lab: Lab, cluster: Cl
     else:
         name, program, slots = MPI_LAUNCHERS[launcher]
         require_programs(program)
-        (lab.folder / "bin" / name).symlink_to(shutil.which(program) or program)
+        real = Path(shutil.which(program) or program)
+        (lab.folder / "bin" / name).symlink_to(real)
+        (lab.folder / "bin/hydra_pmi_proxy").symlink_to(real.with_name("hydra_pmi_proxy"))  # Sought beside mpiexec.
         (lab.folder / "hosts").write_text("".join(f"{node}{slots}\n" for node in NODES))
         job = lab.launch(script, **mpi_settings(cluster))
-        assert job.status(60) == 1
+        assert job.status() == 1
         output = job.output
     assert "Rank 4 on node3 faulted: illegal-address" in output
+
+
+def test_the_guides_script_for_torchrun_gives_a_job_that_is_found(lab: Lab, cluster: Cluster) -> None:
+    require_programs("torchrun")
+    script = job_script(lab, "torchrun")
+    script.write_text(script.read_text().replace("--nproc_per_node=8", "--nproc_per_node=2"))
+    program = str(rank_program(lab, {2: "stuck"}))
+    (lab.folder / "train.py").write_text(f"import os\nos.execl({program!r}, 'train')\n")
+    # Debian's PyTorch 1.13 cannot start ranks without redirecting their output.
+    settings = {"NODES": "2", "HEAD": "node1", "RUN": "r7", "PET_REDIRECTS": "3", "PET_TEE": "3"}
+    for torchrun in [lab.launch(*cluster.on(node), script, **settings) for node in NODES[:2]]:
+        wait_for_ranks(torchrun, 2)
+    via = f"{cluster.remote_shell} {{host}} {{command-line}}"
+    report = lab.json("job", "report", "--hosts", "node[1-2]", "--via", via, "--node-program", lab.warpsight)
+    assert report["job"] == {"id": "r7", "launcher": "torchrun", "size": 4}
+    assert (odd_ones(report), groups_of(report)) == ([("other-kernel", "2")], ["2", "0-1,3"])
 
 
 def test_nodes_are_reached_through_their_monitors(lab: Lab, cluster: Cluster) -> None:
