@@ -124,6 +124,8 @@ std::optional<std::string> LineEditor::read() {
   do {
     state_->was_interrupted = false;
     EDIT(el_resize)(state_->editor);
+    // libedit would do this after the prompt, and a Ctrl-D typed between the two would be lost.
+    EDIT(el_set)(state_->editor, EL_PREP_TERM, 1);
     text = EDIT(el_gets)(state_->editor, &count);
     if (text == nullptr) std::puts("");
     std::fflush(stdout);

@@ -192,6 +192,13 @@ void inject_agent(pid_t pid, const Installation& installation, std::chrono::mill
   if (const std::optional<Obstacle> lack = machine_obstacle()) refuse(process.pid, from_here(*lack));
   // A tracer is a thread. When this one ends, the kernel lets go of whatever is left.
   std::async(std::launch::async, [&] { Injection(process, installation, timeout).run(); }).get();
+  // Another --inject may have come first, and its agent may not listen yet.
+  const auto lacks_agent = [pid] {
+    const Diagnosis now = diagnose(require_process(pid));
+    return std::holds_alternative<Obstacle>(now) && std::get<Obstacle>(now).is_injectable;
+  };
+  for (const Deadline deadline = Clock::now() + kLeastLoadingTime; lacks_agent() && Clock::now() < deadline;)
+    std::this_thread::sleep_for(kRetryPause);
 }
 
 }  // namespace warpsight

@@ -56,7 +56,10 @@ Destination::Destination(const std::filesystem::path& path, const std::function<
   } while (!is_still_named(root_.get(), kLockName, lock_.get()));
 }
 
-Destination::~Destination() { unlinkat(root_.get(), kLockName, 0); }
+void Destination::unlock() {
+  if (lock_) unlinkat(root_.get(), kLockName, 0);
+  lock_ = Descriptor();
+}
 
 Destination::Place Destination::place_of(const std::string& path) {
   const std::size_t slash = path.rfind('/');

@@ -12,7 +12,9 @@ class Destination {
  public:
   // Makes it if need be, and locks it; `before_waiting` is called if another sync has it.
   Destination(const std::filesystem::path& path, const std::function<void()>& before_waiting);
-  ~Destination();
+  ~Destination() { unlock(); }
+
+  void unlock();
 
   // A name in an open folder, which stays open until the next call.
   struct Place {

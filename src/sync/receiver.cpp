@@ -135,6 +135,7 @@ class Receiver {
         if (!folder || fchmod(folder.get(), entry.mode) != 0) fail("{}", error_text(errno));
       });
     }
+    destination_.unlock();  // The program that starts next must not find the lock.
     answer(step::kDone, destination_.path().string());
   }
 

@@ -24,7 +24,7 @@ class Console:
         self.terminal, far_end = pty.openpty()
         fcntl.ioctl(far_end, termios.TIOCSWINSZ, struct.pack("4H", 50, 200, 0, 0))
         self.process = subprocess.Popen(
-            [str(word) for word in (lab.warpsight, *arguments)],
+            [str(word) for word in (*lab.prefix, lab.warpsight, *arguments)],
             env=lab.environment | {"TERM": "xterm"} | variables,
             cwd=lab.folder,
             stdin=far_end,
