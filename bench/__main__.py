@@ -1,11 +1,11 @@
-"""Measures warpsight against its targets on a real GPU, and prints a Markdown table."""
+"""Measures warpsight against its targets, and prints a Markdown table. Most benchmarks need a GPU."""
 
 import argparse
 import sys
 import tempfile
 from pathlib import Path
 
-from bench import debugger, faults, overhead, reports, unprepared
+from bench import debugger, faults, overhead, remote, reports, unprepared
 
 BENCHMARKS = {
     "pytorch": reports.pytorch,
@@ -19,6 +19,9 @@ BENCHMARKS = {
     "conditions": debugger.conditions,
     "ps": unprepared.ps,
     "inject": unprepared.inject,
+    "link": remote.link,
+    "sync": remote.sync,
+    "monitor": remote.idle_monitor,
 }
 
 

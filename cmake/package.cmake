@@ -1,6 +1,6 @@
 install(TARGETS warpsight RUNTIME DESTINATION bin)
 install(TARGETS warpsight-agent LIBRARY DESTINATION ${WARPSIGHT_AGENT_DIR})
-install(FILES README.md NOTICES.md DESTINATION share/doc/warpsight)
+install(FILES README.md NOTICES.md packaging/OPENSSL-LICENSE.txt DESTINATION share/doc/warpsight)
 install(DIRECTORY docs DESTINATION share/doc/warpsight)
 install(FILES packaging/warpsight-monitor.service DESTINATION share/systemd/user)
 

@@ -27,9 +27,9 @@ tidy() {
 cuda=$(dirname "$CUDACXX")/../targets/x86_64-linux
 # clang's CUDA prelude includes a header of cuRAND, which nothing here uses. Device code has no std::array, a test
 # program may die of an exception, and the debugger's tests name their types.
-mkdir -p build/lint && touch build/lint/curand_mtgp32_kernel.h
+touch build/lint/curand_mtgp32_kernel.h
 tidy '*.cu' --checks=-modernize-avoid-c-arrays,-bugprone-exception-escape,-modernize-use-auto -- \
   -isystem build/lint -x cuda -std=c++17 --cuda-host-only --cuda-gpu-arch=sm_90 --cuda-path="$cuda" -nocudalib \
   -Wno-unknown-cuda-version -isystem "$cuda/include" -isystem "$cuda/include/cccl"
-tidy '*.cpp' -p build
+tidy '*.cpp' -p build/lint
 echo "lint: clean"

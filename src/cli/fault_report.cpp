@@ -30,8 +30,7 @@ OpenTarget open_fault(const ProcessFacts& process, bool has_dump) {
 
 void tell_agent(pid_t pid, const std::vector<Fault>& faults) {
   if (faults.empty()) return;
-  const bool may_resume =
-      std::ranges::all_of(faults, [](const Fault& fault) { return fault.kind == kBreakpoint.name; });
+  const bool may_resume = std::ranges::all_of(faults, [](const Fault& fault) { return fault.kind == kBrkpt.name; });
   ask_agent(pid, protocol::Operation::kDescribeHold, may_resume ? 1 : 0, fault_summary(faults.front()));
 }
 

@@ -124,7 +124,7 @@ void ignore(Console& console, std::string_view arguments) {
   console.output.line(std::format("It lets the next {} pass.", counted(breakpoint.hits_to_ignore, "warp")));
 }
 
-constexpr std::array kCommands{
+constexpr std::array kBreakpointCommands{
     Command{"break", "b br", "[PLACE] [if CONDITION]", "Stop at FILE:LINE, LINE, FUNCTION or *ADDRESS",
             add_break<false>},
     Command{"tbreak", "tb", "[PLACE] [if CONDITION]", "The same, once", add_break<true>},
@@ -144,7 +144,7 @@ constexpr std::array kCommands{
 
 }  // namespace
 
-std::span<const Command> breakpoint_commands() { return kCommands; }
+std::span<const Command> breakpoint_commands() { return kBreakpointCommands; }
 
 Location location_in(Console& console, std::string_view text) {
   text = trimmed(text);

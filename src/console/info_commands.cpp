@@ -81,7 +81,7 @@ void help(Console& console, std::string_view arguments) {
   console.output.line("'help COMMAND' shows its arguments and short forms.");
 }
 
-constexpr std::array kCommands{
+constexpr std::array kInfoCommands{
     Command{"info", "i", "[cuda] PAGE [COLUMN VALUE]... [--json]", "Show variables, breakpoints or a CUDA Info page",
             info},
     Command{"set", "", "[var] VARIABLE = EXPRESSION | SETTING VALUE", "Assign, or change a setting", set},
@@ -95,7 +95,7 @@ constexpr std::array kCommands{
 
 }  // namespace
 
-std::span<const Command> info_commands() { return kCommands; }
+std::span<const Command> info_commands() { return kInfoCommands; }
 
 std::vector<std::string> info_pages() {
   std::vector<std::string> pages{"breakpoints", "locals", "args", "registers", "frame"};

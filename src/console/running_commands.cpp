@@ -43,7 +43,7 @@ void until(Console& console, std::string_view arguments) {
   console.show_stop(console.debugger.run_to(location_in(console, arguments)));
 }
 
-constexpr std::array kCommands{
+constexpr std::array kRunningCommands{
     Command{"run", "r", "", "Start the program, or start it again", run},
     Command{"start", "", "", "The same, and stop in its first kernel", start},
     Command{"continue", "c cont fg", "[N]", "Let the GPU run until it stops, N times; Ctrl-C pauses it", resume, true},
@@ -63,6 +63,6 @@ constexpr std::array kCommands{
 
 }  // namespace
 
-std::span<const Command> running_commands() { return kCommands; }
+std::span<const Command> running_commands() { return kRunningCommands; }
 
 }  // namespace warpsight::console

@@ -103,7 +103,7 @@ void report(Console& console, std::string_view) {
   console.output.report(all);
 }
 
-constexpr std::array kCommands{
+constexpr std::array kStackCommands{
     Command{"backtrace", "bt where", "[full] [N]", "Show the focused thread's stack; full adds the locals", backtrace},
     Command{"frame", "f", "[N]", "Select a frame", frame},
     Command{"up", "", "[N]", "Select the caller", move_frame<true>, true},
@@ -116,6 +116,6 @@ constexpr std::array kCommands{
 
 }  // namespace
 
-std::span<const Command> stack_commands() { return kCommands; }
+std::span<const Command> stack_commands() { return kStackCommands; }
 
 }  // namespace warpsight::console

@@ -195,7 +195,7 @@ void undisplay(Console& console, std::string_view arguments) {
   if (console.displays.erase(static_cast<int>(count_in(arguments, 0))) == 0) fail("there is no display {}", arguments);
 }
 
-constexpr std::array kCommands{
+constexpr std::array kValueCommands{
     Command{"print", "p inspect call", "[/FORMAT] EXPRESSION", "Show a value, or assign to it", print},
     Command{"x", "", "[/COUNT FORMAT SIZE] ADDRESS", "Show memory", examine, true},
     Command{"warpwatch", "ww", "[/FORMAT] EXPRESSION, ...", "Show expressions in every lane of the focused warp",
@@ -210,7 +210,7 @@ constexpr std::array kCommands{
 
 }  // namespace
 
-std::span<const Command> value_commands() { return kCommands; }
+std::span<const Command> value_commands() { return kValueCommands; }
 
 void show_displays(Console& console) {
   for (const auto& [number, shown] : console.displays) {

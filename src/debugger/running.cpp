@@ -28,7 +28,7 @@ std::optional<expr::Value> returned_value(const Type* type, FrameScope scope) {
 void Debugger::prepare_to_move() {
   Control& control = debuggee().control();
   const std::vector<Fault>& faults = program().faults;
-  if (!std::ranges::all_of(faults, [](const Fault& fault) { return fault.kind == kBreakpoint.name; }))
+  if (!std::ranges::all_of(faults, [](const Fault& fault) { return fault.kind == kBrkpt.name; }))
     fail("the program cannot go on after its GPU fault; it can still be read, and leaving ends it");
   if (!faults.empty()) control.forgive_fault();
   program().faults.clear();

@@ -121,9 +121,9 @@ class DumpWriter {
   }
 
   void write_sms(const Device& device, TableEntry parent) {
-    constexpr std::uint32_t kMostSms = 1024;
+    constexpr std::uint32_t kMostSmsWritten = 1024;
     std::map<std::uint32_t, std::map<std::pair<GridId, Dim3>, Block>> sms;
-    for (std::uint32_t sm = 0; sm < std::min(device.shape.sms, kMostSms); sm++) sms[sm];
+    for (std::uint32_t sm = 0; sm < std::min(device.shape.sms, kMostSmsWritten); sm++) sms[sm];
     for (const Warp& warp : device.warps) sms[warp.ref.sm][{warp.grid, warp.block_idx}].push_back(&warp);
     std::vector<CudbgSmTableEntry> rows;
     for (const std::uint32_t sm : std::views::keys(sms)) {

@@ -89,7 +89,7 @@ class Explainer {
     const std::string ptx = place_.module->ptx_at(site_.address);
     const bool has_trap = ptx.find("trap;") != std::string::npos;
     const bool has_brkpt = ptx.find("brkpt;") != std::string::npos;
-    if (has_trap != has_brkpt) kind_ = has_trap ? kTrap : kBreakpoint;
+    if (has_trap != has_brkpt) kind_ = has_trap ? kTrap : kBrkpt;
   }
 
   void explain_instruction() {

@@ -16,7 +16,7 @@ namespace warpsight {
 namespace {
 
 // The kernel's own codes for a system call that is to be started again.
-constexpr std::int64_t kRestart = -512;
+constexpr std::int64_t kRestartCall = -512;
 constexpr std::int64_t kRestartUnlessHandled = -514;
 constexpr std::int64_t kRestartWithTimeLeft = -516;
 
@@ -111,7 +111,7 @@ class StackWriter {
 
 bool is_interrupted_sleep(const user_regs_struct& registers) {
   const std::int64_t result = result_in(registers);
-  return result == kRestart || result == kRestartUnlessHandled || result == kRestartWithTimeLeft;
+  return result == kRestartCall || result == kRestartUnlessHandled || result == kRestartWithTimeLeft;
 }
 
 // One that runs a call of ours cannot be detached here. The kernel lets it go when the tracing thread ends.

@@ -27,7 +27,7 @@ inline constexpr FaultKind kAssert{"assert", "an assertion failed"};
 inline constexpr FaultKind kTrap{"trap", "a thread executed a trap"};
 inline constexpr FaultKind kTrapOrBreakpoint{"trap",
                                              "a thread executed a trap or a brkpt; only -lineinfo tells them apart"};
-inline constexpr FaultKind kBreakpoint{"breakpoint", "a thread executed a brkpt"};
+inline constexpr FaultKind kBrkpt{"breakpoint", "a thread executed a brkpt"};
 
 // What the code alone says. The faulting instruction can narrow kOutOfRange down.
 FaultKind kind_of(ExceptionCode code);

@@ -6,9 +6,9 @@
 namespace warpsight {
 namespace {
 
-constexpr std::string_view kName = ".debug_frame";
+constexpr std::string_view kFrameSection = ".debug_frame";
 
-enum Operation : std::uint8_t {
+enum FrameOperation : std::uint8_t {
   kNothing = 0x00,
   kAdvance1 = 0x02,
   kAdvance2 = 0x03,
@@ -72,9 +72,9 @@ std::uint64_t execute(ByteReader& reader, std::int64_t data_unit, FrameRules& ru
 // nvlink leaves wrong pointers to the common entries, so each function takes the one before it.
 CallFrames::CallFrames(ByteView section) {
   Program common;
-  for (ByteReader entries(section, kName); !entries.at_end();) {
+  for (ByteReader entries(section, kFrameSection); !entries.at_end();) {
     if (entries.read<std::uint32_t>() != 0xffffffff) entries.damaged("it is not 64-bit DWARF");
-    ByteReader entry(entries.take(entries.read<std::uint64_t>()), kName);
+    ByteReader entry(entries.take(entries.read<std::uint64_t>()), kFrameSection);
     if (entry.read<std::int64_t>() == -1) {
       entry.take(1);
       entry.c_string();
@@ -94,7 +94,7 @@ std::optional<FrameRules> CallFrames::at(CodeAddress address) const {
   const auto& [start, program] = *std::prev(after);
   if (address - start >= program.size) return std::nullopt;
   FrameRules rules;
-  ByteReader reader(program.instructions, kName);
+  ByteReader reader(program.instructions, kFrameSection);
   for (std::uint64_t offset = 0; offset <= address - start && !reader.at_end();)
     offset += execute(reader, program.data_unit, rules) * program.code_unit;
   return rules;

@@ -5,7 +5,6 @@
 namespace warpsight {
 namespace {
 
-using Kind = WordSource::Kind;
 using Operations = std::initializer_list<std::uint32_t>;
 
 // An operation is the low nine bits, and an opcode has the three of its operands' form too.
@@ -40,8 +39,8 @@ std::int64_t sign_extended(std::uint64_t value, unsigned width) {
   return static_cast<std::int64_t>(value << (64 - width)) >> (64 - width);
 }
 
-WordSource number(std::uint64_t value) { return {Kind::kNumber, static_cast<std::uint32_t>(value), {}}; }
-constexpr WordSource kUnknown{Kind::kUnknown, 0, {}};
+WordSource number(std::uint64_t value) { return {WordSource::Kind::kNumber, static_cast<std::uint32_t>(value), {}}; }
+constexpr WordSource kUnknown{WordSource::Kind::kUnknown, 0, {}};
 
 }  // namespace
 
@@ -68,14 +67,16 @@ bool WaitCode::is_guarded(std::uint64_t offset) const {
 
 WordSource WaitCode::general(std::uint64_t offset, unsigned first, std::uint32_t word) const {
   const std::uint32_t index = bits(offset, first, 8);
-  return index == kZeroRegister ? number(0) : WordSource{Kind::kRegister, 0, {Register::File::kGeneral, index + word}};
+  return index == kZeroRegister ? number(0)
+                                : WordSource{WordSource::Kind::kRegister, 0, {Register::File::kGeneral, index + word}};
 }
 
 WordSource WaitCode::uniform(std::uint64_t offset, unsigned first, std::uint32_t word) const {
   const unsigned width = architecture_ >= 100 ? 8 : 6;
   const std::uint32_t index = bits(offset, first, width);
-  return index + 1 == 1U << width ? number(0)
-                                  : WordSource{Kind::kRegister, 0, {Register::File::kUniform, index + word}};
+  return index + 1 == 1U << width
+             ? number(0)
+             : WordSource{WordSource::Kind::kRegister, 0, {Register::File::kUniform, index + word}};
 }
 
 // In registers; too many where it is in doubt.
@@ -104,13 +105,13 @@ std::vector<Register> WaitCode::results(std::uint64_t offset) const {
   std::vector<Register> all;
   for (std::uint32_t word = 0; word < result_width(offset); word++) {
     const WordSource result = is_uniform ? uniform(offset, 16, word) : general(offset, 16, word);
-    if (result.kind == Kind::kRegister && copied_word(offset, word) != result) all.push_back(result.source);
+    if (result.kind == WordSource::Kind::kRegister && copied_word(offset, word) != result) all.push_back(result.source);
   }
   return all;
 }
 
 bool WaitCode::is_written(std::uint64_t first, std::uint64_t end, const WordSource& word) const {
-  for (std::uint64_t at = first; at < end && word.kind == Kind::kRegister; at += kInstructionSize) {
+  for (std::uint64_t at = first; at < end && word.kind == WordSource::Kind::kRegister; at += kInstructionSize) {
     if (std::ranges::count(results(at), word.source) > 0) return true;
   }
   return false;
@@ -119,8 +120,9 @@ bool WaitCode::is_written(std::uint64_t first, std::uint64_t end, const WordSour
 // What the instruction puts in that word of its result, if it is only a copy.
 std::optional<WordSource> WaitCode::copied_word(std::uint64_t offset, std::uint32_t word) const {
   const auto constant = [&](std::uint64_t place) {
-    return bits(offset, 54, 5) == 0 ? WordSource{Kind::kParameter, static_cast<std::uint32_t>(place + (4 * word)), {}}
-                                    : kUnknown;
+    return bits(offset, 54, 5) == 0
+               ? WordSource{WordSource::Kind::kParameter, static_cast<std::uint32_t>(place + (4 * word)), {}}
+               : kUnknown;
   };
   const bool has_no_base = bits(offset, 24, 8) == kZeroRegister;
   const bool is_plain_sum = has_no_base && bits(offset, 74, 2) == 0;  // Of IMAD: 0 times something, plus the source.
@@ -145,7 +147,7 @@ std::optional<WordSource> WaitCode::copied_word(std::uint64_t offset, std::uint3
 
 // The value that the word has just before that instruction in every turn of the loop; null if it may change.
 std::optional<WordSource> WaitCode::steady_value(const WaitLoop& loop, std::uint64_t before, WordSource word) const {
-  for (std::uint64_t at = before; word.kind == Kind::kRegister && loop.written.contains(word.source);) {
+  for (std::uint64_t at = before; word.kind == WordSource::Kind::kRegister && loop.written.contains(word.source);) {
     if (at == loop.first) return std::nullopt;
     at -= kInstructionSize;
     if (!is_written(at, at + kInstructionSize, word)) continue;

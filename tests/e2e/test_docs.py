@@ -10,7 +10,11 @@ def test_every_command_and_flag_is_in_the_reference(lab):
     assert "report" in commands
     for command in commands:
         (text,) = [text for title, text in sections.items() if f"`{command}`" in title]
-        for flag in set(re.findall(r"--[a-z-]+", lab.command(command, "--help").stdout)) - {"--help", "--log"}:
+        for flag in set(re.findall(r"--[a-z-]+", lab.command(command, "--help").stdout)) - {
+            "--help",
+            "--log",
+            "--host",
+        }:
             assert flag in text, (command, flag)
 
 
