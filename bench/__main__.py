@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import debugger, faults, overhead, remote, reports, unprepared
+from bench import debugger, faults, jobs, overhead, remote, reports, unprepared
 
 BENCHMARKS = {
     "pytorch": reports.pytorch,
@@ -22,6 +22,8 @@ BENCHMARKS = {
     "link": remote.link,
     "sync": remote.sync,
     "monitor": remote.idle_monitor,
+    "job": jobs.real_ranks,
+    "job-merge": jobs.simulated_ranks,
 }
 
 

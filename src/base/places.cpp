@@ -9,11 +9,11 @@
 
 namespace warpsight {
 
-std::filesystem::path state_folder() {
-  if (const std::filesystem::path state = environment_variable("XDG_STATE_HOME"); state.is_absolute())
-    return state / "warpsight";
-  if (const std::filesystem::path home = environment_variable("HOME"); home.is_absolute())
-    return home / ".local/state/warpsight";
+std::filesystem::path state_folder() { return state_folder_by(environment_variable); }
+
+std::filesystem::path state_folder_by(const VariableLookUp& variable) {
+  if (const std::filesystem::path state = variable("XDG_STATE_HOME"); state.is_absolute()) return state / "warpsight";
+  if (const std::filesystem::path home = variable("HOME"); home.is_absolute()) return home / ".local/state/warpsight";
   fail("neither XDG_STATE_HOME nor HOME is set");
 }
 

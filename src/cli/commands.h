@@ -17,6 +17,7 @@ struct WrongUsage : std::runtime_error {
 
 struct AgentOptions {
   std::optional<std::string> on_fault;
+  std::optional<std::string> hold_ranks;
   std::optional<std::string> on_fault_exec;
   std::optional<std::string> snapshot_folder;
   std::optional<std::string> record;
@@ -57,12 +58,15 @@ struct DoctorOptions {
   bool is_json = false;
 };
 
+[[noreturn]] void replace_process(const std::vector<std::string>& command);
 [[noreturn]] void run(const AgentOptions& options, const std::vector<std::string>& command);
 void env(const AgentOptions& options, bool is_json);
 void ps(const PsOptions& options);
 void doctor(const DoctorOptions& options);
 void report(const TargetOptions& options, const std::vector<std::string>& source_maps);
 void snapshot(const TargetOptions& options, const std::string& output);
+// Those of -x, and then those of -ex.
+std::vector<std::string> first_commands(const ConsoleOptions& options);
 // These two return the exit status.
 int attach(const TargetOptions& target, const ConsoleOptions& options);
 int debug(const AgentOptions& agent, const ConsoleOptions& options, const std::vector<std::string>& command);

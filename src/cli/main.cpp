@@ -3,6 +3,7 @@
 
 #include "cli/commands.h"
 #include "cli/configuration.h"
+#include "cli/job.h"
 #include "cli/remote_options.h"
 #include "cli/served.h"
 #include "cli/support.h"
@@ -21,6 +22,7 @@ struct Arguments {
   ConsoleOptions console;
   PsOptions ps;
   DoctorOptions doctor;
+  JobOptions job;
   RemoteArguments remote;
   std::optional<std::string> log;
   std::vector<std::string> source_maps;
@@ -38,6 +40,8 @@ CLI::App* add_agent_command(CLI::App& app, const char* name, const char* job, Ag
   command
       ->add_option("--on-fault", options.on_fault, "At a GPU fault: report (the default), hold, hold=DURATION or off")
       ->type_name("WHAT");
+  command->add_option("--hold-ranks", options.hold_ranks, "Hold only these ranks at a fault, such as 0,4-7")
+      ->type_name("RANKS");
   command
       ->add_option("--on-fault-exec", options.on_fault_exec,
                    "A shell command that gets the JSON report on standard input")
@@ -205,7 +209,9 @@ void prepare(CLI::App& command, Arguments& given) {
   if (!given.target.looks) given.target.looks = settings.looks;
   for (std::vector<std::string>* maps : {&given.source_maps, &given.console.source_maps})
     maps->insert(maps->end(), settings.source_maps.begin(), settings.source_maps.end());
-  if (given.is_injecting && !is_far) inject(given.target);
+  if (is_far) return;
+  if (command.get_name() == "attach") go_to_rank(given.job, given.target, given.console, given.is_injecting);
+  if (given.is_injecting) inject(given.target);
 }
 
 // Not for users, and not listed.
@@ -234,6 +240,7 @@ int parse_and_run(int argc, char** argv) {
   Arguments given;
   define_commands(app, given);
   define_debugger_commands(app, given);
+  define_job_commands(app, given.job, given.target, given.source_maps);
   define_remote_commands(app, given.remote);
   add_shared_options(app, given);
   define_internal_commands(app, given);

@@ -11,8 +11,9 @@ constexpr std::array<std::string_view, 13> kClientsOwnOptions{
     "--source-map", "--html", "--ex",   "--command", "--help"};
 
 // Any other could write a file, read one, or change a program.
-constexpr std::array<std::string_view, 9> kReadingOptions{"--json",  "--all",     "--watch", "--full", "--exact",
-                                                          "--looks", "--timeout", "TARGET",  "PID"};
+constexpr std::array<std::string_view, 12> kReadingOptions{"--json",  "--all",   "--watch",    "--full",
+                                                           "--exact", "--looks", "--timeout",  "TARGET",
+                                                           "PID",     "--job",   "--launcher", "--list"};
 
 CLI::Option* add_host_option(CLI::App& command, RemoteArguments& given) {
   return command.add_option("--host", given.host, "On another machine: a paired monitor's name, or ssh://NAME")
@@ -139,7 +140,7 @@ void check_clients_rights(const CLI::App& command) {
   for (const CLI::Option* option : command.get_options()) {
     if (option->count() == 0) continue;
     const std::string name = option->get_name();
-    if (name == "--host") fail("a served command cannot go on to another host");
+    if (name.starts_with("--host") || name == "--via") fail("a served command cannot go on to another host");
     if (has_trait(remote::trait::kReportsOnly) && std::ranges::count(kReadingOptions, name) == 0)
       fail("this client is paired for reports only, and may not use {}", name);
   }
