@@ -16,6 +16,7 @@ ruff check .
 ruff format --check .
 mypy
 files dev .ci/run '*.sh' | xargs -0 shellcheck --external-sources
+scripts/extension.sh lint
 
 # tidy PATTERN ARGUMENT...: clang must see the compiler's own C++ library and sysroot, not this machine's.
 tidy() {

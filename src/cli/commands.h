@@ -65,6 +65,7 @@ void snapshot(const TargetOptions& options, const std::string& output);
 // These two return the exit status.
 int attach(const TargetOptions& target, const ConsoleOptions& options);
 int debug(const AgentOptions& agent, const ConsoleOptions& options, const std::vector<std::string>& command);
+void dap(const TargetOptions& target, const std::vector<std::string>& source_maps);
 void release(pid_t pid, bool is_json);
 
 // Started by the agent, with the program's standard error.

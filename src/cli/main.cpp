@@ -112,6 +112,9 @@ void define_debugger_commands(CLI::App& app, Arguments& given) {
   command->usage("Usage: warpsight debug [OPTIONS] -- COMMAND...")->prefix_command();
   add_console_options(*command, given.console);
   command->callback([&given, command] { given.status = debug(given.agent, given.console, program_of(*command)); });
+
+  command = app.add_subcommand("dap", "Serve an editor: the Debug Adapter Protocol on standard input and output");
+  command->callback([&given] { dap(given.target, given.source_maps); });
 }
 
 void define_commands(CLI::App& app, Arguments& given) {

@@ -86,7 +86,7 @@ void Console::attach(const std::string& target, std::chrono::milliseconds timeou
 void Console::start_program(bool is_restart) {
   if (!launch_) fail("no program is running; 'warpsight debug -- COMMAND' starts one");
   if (target_ && is_restart) kill();
-  if (!target_) target_ = std::make_unique<DebugTarget>(*launch_);
+  if (!target_) start(*launch_);
   if (target_->catch_start(is_interrupted)) {
     debugger.open(target_->inspect(), target_->control());
   } else if (!notice_ending()) {
@@ -103,6 +103,7 @@ void Console::forget_program() {
 std::optional<DebugTarget::Ending> Console::notice_ending(const std::string& error) {
   std::optional<DebugTarget::Ending> ending = target_ ? target_->ending(error, is_interrupted) : std::nullopt;
   if (!ending) return ending;
+  last_ending = ending;
   if (ending->is_failure) output.field("error", ending->text);
   output.line(ending->text, Output::Tone::kStrong);
   output.field("ended", {{"exit_code", ending->exit_code}});

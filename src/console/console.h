@@ -26,6 +26,7 @@ class Console {
   // These throw if they cannot.
   void attach(const std::string& target, std::chrono::milliseconds timeout);
   void prepare(Launch launch) { launch_ = std::move(launch); }
+  void start(const Launch& launch) { target_ = std::make_unique<DebugTarget>(launch); }
 
   // False, after saying why, if the command failed.
   bool execute(std::string_view line);
@@ -45,6 +46,7 @@ class Console {
   void detach();
   void kill();
   bool has_target() const { return target_ != nullptr; }
+  DebugTarget& target() { return *target_; }
   bool can_launch() const { return launch_.has_value(); }
   void show_stop(const Stop& stop);
   void show_frame(bool with_header);
@@ -55,6 +57,9 @@ class Console {
   Debugger debugger;
   CodeListings listings;
   bool is_done = false;
+  // For a front end that must follow what the commands have done.
+  std::optional<Stop> last_stop;
+  std::optional<DebugTarget::Ending> last_ending;
   std::uint64_t most_elements = expr::Style().most_elements;
   std::map<int, std::pair<expr::Expression, char>> displays;
 

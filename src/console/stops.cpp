@@ -75,6 +75,7 @@ void Console::show_frame(bool with_header) {
 }
 
 void Console::show_stop(const Stop& stop) {
+  last_stop = stop;
   output.field(
       "stop",
       {{"reason", kReasonNames.at(raw(stop.reason))}, {"breakpoints", stop.breakpoints}, {"warps", stop.warps}});

@@ -31,6 +31,8 @@ class Debugger {
  public:
   struct Listener : Breakpoints::Watcher {
     std::function<void(int breakpoint)> on_sites_changed;
+    // Ends a `resume` as an interruption does, but only after every warp that has arrived has been tested.
+    std::function<bool()> wants_pause = [] { return false; };
   };
 
   struct Settings {
@@ -48,6 +50,7 @@ class Debugger {
   // Fails if nothing is open.
   Debuggee& debuggee();
 
+  Listener& listener() { return listener_; }
   Settings& settings() { return settings_; }
   KeptValues& kept() { return kept_; }
   Breakpoints& breakpoints() { return breakpoints_; }
@@ -66,6 +69,8 @@ class Debugger {
   // The same frame of any thread, counted from the innermost that is shown.
   FrameScope scope_of(const std::optional<Thread>& thread, std::size_t frame);
 
+  // Fails for a dump, and after a fault other than a brkpt.
+  void require_movable();
   // These return when the GPUs have stopped again.
   Stop resume();
   Stop step(Step how);
@@ -95,6 +100,7 @@ class Debugger {
   using MakeGoal = std::function<std::unique_ptr<Goal>(const Thread&)>;
 
   Program& program();
+  bool should_pause() const { return listener_.is_interrupted() || listener_.wants_pause(); }
   void prepare_to_move();
   void take_in_loads();
   std::optional<Stop> run_freely(const std::set<CodeSite>& also);

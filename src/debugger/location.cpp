@@ -51,10 +51,14 @@ class FunctionMatcher {
   std::string core_;
 };
 
+bool is_in_file(const SourceFile& file, const Location& location) {
+  return is_file(file.path, location.name) && (!location.accepts_file || location.accepts_file(file));
+}
+
 std::optional<std::uint32_t> line_with_code(const ModuleSymbols& symbols, const Location& location) {
   std::optional<std::uint32_t> nearest;
   LineTable::for_each_line(symbols.cubin().section(".debug_line"), [&](const SourceFile& file, std::uint32_t line) {
-    if (line - location.number <= kFarthestLine && line < nearest.value_or(~0U) && is_file(file.path, location.name))
+    if (line - location.number <= kFarthestLine && line < nearest.value_or(~0U) && is_in_file(file, location))
       nearest = line;
   });
   return nearest;
@@ -105,7 +109,7 @@ Found find_addresses(ModuleSymbols& symbols, const Location& location) {
   if (location.kind == Kind::kLine) {
     const auto at_line = [&location](std::uint64_t line) {
       return [&location, line](const SourceLine& row) {
-        return row.line == line && row.file != nullptr && is_file(row.file->path, location.name);
+        return row.line == line && row.file != nullptr && is_in_file(*row.file, location);
       };
     };
     add_first_rows(symbols, at_line(location.number), found);

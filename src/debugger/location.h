@@ -14,6 +14,8 @@ struct Location {
   Kind kind{};
   std::string name;          // The end of a file's path, a function, or for a launch a kernel or nothing.
   std::uint64_t number = 0;  // The line, or the address.
+  // Chooses among the files of that name; all count without it.
+  std::function<bool(const SourceFile&)> accepts_file = nullptr;
 
   // "rows.cu:9", "9" in `current_file`, "scale_rows", or "rows.cu:scale_rows".
   static Location parse(std::string_view text, const std::optional<std::string>& current_file);

@@ -25,12 +25,16 @@ std::optional<expr::Value> returned_value(const Type* type, FrameScope scope) {
 
 }  // namespace
 
-void Debugger::prepare_to_move() {
-  Control& control = debuggee().control();
-  const std::vector<Fault>& faults = program().faults;
-  if (!std::ranges::all_of(faults, [](const Fault& fault) { return fault.kind == kBreakpoint.name; }))
+void Debugger::require_movable() {
+  debuggee().control();
+  if (!std::ranges::all_of(faults(), [](const Fault& fault) { return fault.kind == kBreakpoint.name; }))
     fail("the program cannot go on after its GPU fault; it can still be read, and leaving ends it");
-  if (!faults.empty()) control.forgive_fault();
+}
+
+void Debugger::prepare_to_move() {
+  require_movable();
+  Control& control = debuggee().control();
+  if (!faults().empty()) control.forgive_fault();
   program().faults.clear();
   if (const bool wanted = breakpoints_.has_enabled(true); wanted != program().catches_api_errors) {
     control.catch_api_errors(wanted);
@@ -75,7 +79,7 @@ std::optional<Stop> Debugger::run_freely(const std::set<CodeSite>& also) {
   program().mover.note_free_run();
   program().hidden = 0;
   TargetEvent event{kCodeLoaded, {}};
-  for (; event.kind == kCodeLoaded || (event.kind == kNone && !listener_.is_interrupted());
+  for (; event.kind == kCodeLoaded || (event.kind == kNone && !should_pause());
        event = debuggee().control().wait()) {
     if (event.kind == kNone) continue;
     take_in_loads();
@@ -146,7 +150,7 @@ Stop Debugger::pursue(const MakeGoal& make_goal, Moves moves) {
     return settle(std::move(stop));
   };
   for (std::size_t count = 0, turn = 0; !std::ranges::all_of(movers, &Mover::is_done); count++) {
-    if (listener_.is_interrupted()) return finish({Reason::kPause});
+    if (should_pause()) return finish({Reason::kPause});
     while (movers[turn % movers.size()].is_done) turn++;
     const Mover& mover = movers[turn++ % movers.size()];
     const Thread thread = debuggee().find(mover.thread).value_or(first);
@@ -180,7 +184,7 @@ Stop Debugger::resume() {
   prepare_to_move();
   while (true) {
     if (std::optional<Stop> stop = run_freely({})) return settle(std::move(*stop));
-    if (listener_.is_interrupted()) return settle({Reason::kPause});
+    if (should_pause()) return settle({Reason::kPause});
   }
 }
 
