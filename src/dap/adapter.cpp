@@ -13,9 +13,9 @@ namespace {
 using namespace std::chrono_literals;
 
 const Handler* handler_of(const Request& request) {
-  for (const auto& group : {session_requests(), breakpoint_requests(), running_requests(), stack_requests(),
-                            variable_requests(), console_requests(), memory_requests(), code_requests(),
-                            cuda_requests()}) {
+  for (const auto& group :
+       {session_requests(), breakpoint_requests(), running_requests(), stack_requests(), variable_requests(),
+        console_requests(), memory_requests(), code_requests(), cuda_requests()}) {
     const auto found = std::ranges::find(group, request.command, &Handler::command);
     if (found != group.end()) return &*found;
   }
@@ -138,8 +138,11 @@ void Adapter::cancel(std::optional<std::int32_t> seq, const std::optional<std::s
 
 void Adapter::begin_progress(std::string title, bool is_cancellable) {
   if (progress_) return;
-  progress_ = {std::move(title), is_cancellable, Clock::now() + (is_cancellable ? 500ms : 0ms),
-               request_ != nullptr ? std::optional(request_->seq) : std::nullopt, {}};
+  progress_ = {std::move(title),
+               is_cancellable,
+               Clock::now() + (is_cancellable ? 500ms : 0ms),
+               request_ != nullptr ? std::optional(request_->seq) : std::nullopt,
+               {}};
   show_progress();
 }
 

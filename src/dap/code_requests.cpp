@@ -23,7 +23,8 @@ struct DisassembleArguments : Fields {
 
 // Only the function that holds the reference is shown, as each one costs a run of nvdisasm.
 Json disassemble(Adapter& adapter, const DisassembleArguments& given) {
-  if (given.count > kMostInstructions) fail("at most {} can be shown at once", counted(kMostInstructions, "instruction"));
+  if (given.count > kMostInstructions)
+    fail("at most {} can be shown at once", counted(kMostInstructions, "instruction"));
   const std::vector<ListedCode>& listing = listing_around(adapter, CodeAddress{given.anchor});
   CodeAddress address{(((given.anchor + given.offset) / kInstructionSize) + given.instruction_offset) *
                       kInstructionSize};
@@ -39,7 +40,8 @@ Json disassemble(Adapter& adapter, const DisassembleArguments& given) {
     row["instruction"] = code.text;
     set_if_known(row, "symbol", code.source.function);
     if (std::optional<Json> source = adapter.sources.of(code.source))
-      row.update({{"location", std::move(*source)}, {"line", code.source.line.value_or(1) - 1 + adapter.client.first_line}});
+      row.update(
+          {{"location", std::move(*source)}, {"line", code.source.line.value_or(1) - 1 + adapter.client.first_line}});
   }
   return {{"instructions", list}};
 }

@@ -25,7 +25,8 @@ Json event_of(const Stop& stop, Debugger& debugger, const EditorBreakpoints& bre
     case kApiError:
       return {{"reason", "exception"}, {"description", "A CUDA call has failed"}, {"text", stop.notes.front()}};
     case kFault:
-      return {{"reason", "exception"}, {"description", "GPU fault"}, {"text", fault_summary(debugger.faults().front())}};
+      return {
+          {"reason", "exception"}, {"description", "GPU fault"}, {"text", fault_summary(debugger.faults().front())}};
     default: return {{"reason", "pause"}};
   }
 }

@@ -138,8 +138,9 @@ class Relay {
 
   void explain_loss() {
     hear_complaints();
-    const std::string why = std::format("the session on {} has ended: {}", printable(host_),
-                                        complaint_.empty() ? "the connection was lost" : printable(trimmed(complaint_)));
+    const std::string why =
+        std::format("the session on {} has ended: {}", printable(host_),
+                    complaint_.empty() ? "the connection was lost" : printable(trimmed(complaint_)));
     for (const auto& [seq, request] : unanswered_) editor_.refuse(request, why);
     if (unanswered_.empty()) editor_.print(why + "\n", "important");
     editor_.event("terminated");

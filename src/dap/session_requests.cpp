@@ -19,8 +19,8 @@ struct InitializeArguments : Fields {
 Json initialize(Adapter& adapter, const InitializeArguments& given) {
   if (adapter.phase != Phase::kNew) fail("'initialize' can come only once");
   if (given.path_format != "path") fail("'pathFormat' must be 'path'");
-  adapter.client = {adapter.request(),    given.lines_start_at_1,   given.columns_start_at_1,
-                    given.shows_progress, given.takes_invalidation};
+  adapter.client = {adapter.request(), given.lines_start_at_1, given.columns_start_at_1, given.shows_progress,
+                    given.takes_invalidation};
   adapter.phase = Phase::kInitialized;
   Json capabilities{
       {"exceptionBreakpointFilters",
@@ -32,12 +32,27 @@ Json initialize(Adapter& adapter, const InitializeArguments& given) {
         {{"filter", "api-error"}, {"label", "Failing CUDA calls"}, {"description", "Stop when a CUDA call fails"}}}},
       {"completionTriggerCharacters", {".", " "}},
       {"supportTerminateDebuggee", true}};
-  for (const char* feature :
-       {"CancelRequest", "ClipboardContext", "CompletionsRequest", "ConditionalBreakpoints", "ConfigurationDoneRequest",
-        "DelayedStackTraceLoading", "DisassembleRequest", "EvaluateForHovers", "ExceptionFilterOptions",
-        "ExceptionInfoRequest", "FunctionBreakpoints", "HitConditionalBreakpoints", "InstructionBreakpoints",
-        "LogPoints", "ModulesRequest", "ReadMemoryRequest", "SetExpression", "SetVariable", "SteppingGranularity",
-        "ValueFormattingOptions", "WriteMemoryRequest"})
+  for (const char* feature : {"CancelRequest",
+                              "ClipboardContext",
+                              "CompletionsRequest",
+                              "ConditionalBreakpoints",
+                              "ConfigurationDoneRequest",
+                              "DelayedStackTraceLoading",
+                              "DisassembleRequest",
+                              "EvaluateForHovers",
+                              "ExceptionFilterOptions",
+                              "ExceptionInfoRequest",
+                              "FunctionBreakpoints",
+                              "HitConditionalBreakpoints",
+                              "InstructionBreakpoints",
+                              "LogPoints",
+                              "ModulesRequest",
+                              "ReadMemoryRequest",
+                              "SetExpression",
+                              "SetVariable",
+                              "SteppingGranularity",
+                              "ValueFormattingOptions",
+                              "WriteMemoryRequest"})
     capabilities[std::string("supports") + feature] = true;
   return capabilities;
 }

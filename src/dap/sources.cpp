@@ -47,7 +47,8 @@ Json Sources::machine_code(CodeAddress function, const std::string& name) {
 std::string Sources::text_of(const CompiledFile& file) {
   constexpr std::uint64_t kLargestSource = 32 << 20;
   const std::string path = ours.find(file).value_or(Json::object()).value("path", file.path);
-  if (size_of_file(path) > kLargestSource) fail("{} is over {}, the limit for a source", path, size_text(kLargestSource));
+  if (size_of_file(path) > kLargestSource)
+    fail("{} is over {}, the limit for a source", path, size_text(kLargestSource));
   std::optional<std::string> text = read_text(path);
   if (!text) fail_errno("cannot read " + path);
   return std::move(*text);

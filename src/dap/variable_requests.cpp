@@ -40,7 +40,8 @@ Json variables(Adapter& adapter, const VariablesArguments& given) {
   const char letter = container.kind == Container::Kind::kRegisters ? 'z' : given.letter;
   for (const Child& child : children_of(adapter, container, scope, given.paging, letter)) {
     if (adapter.console.is_interrupted()) fail("it was cancelled");
-    Json& row = list.emplace_back(describe_value(adapter, container.frame, scope, child, {letter, kElementsInARow}, "value"));
+    Json& row =
+        list.emplace_back(describe_value(adapter, container.frame, scope, child, {letter, kElementsInARow}, "value"));
     row["name"] = child.name;
     if (!child.expression.empty()) row["evaluateName"] = child.expression;
   }

@@ -69,7 +69,9 @@ std::vector<Child> registers_of(Debugger& debugger, const FrameRef& frame, Frame
 }
 
 std::string as_operand(const std::string& expression) {
-  const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || std::string_view("_$.[]").find(c) != std::string_view::npos; };
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("_$.[]").find(c) != std::string_view::npos;
+  };
   return std::ranges::all_of(expression, is_plain) ? expression : "(" + expression + ")";
 }
 
@@ -100,7 +102,8 @@ void read_together(std::vector<Child>& elements, FrameScope& scope, char letter)
   const std::optional<Value>& first = elements.front().value;
   if (!first || first->memory() == nullptr || expr::count_children(*first->type) > 0) return;
   const Type& type = *first->type;
-  const Value page = settled(Value::at(type.array(elements.size()), first->memory()->space, first->memory()->address), scope);
+  const Value page =
+      settled(Value::at(type.array(elements.size()), first->memory()->space, first->memory()->address), scope);
   for (std::uint64_t offset = 0; Child& element : elements)
     element.text = expr::format(page.part(type, std::exchange(offset, offset + type.size)), scope, {letter});
 }
@@ -116,7 +119,8 @@ std::vector<Child> parts_of(const Container& whole, FrameScope& scope, Paging pa
   if (!children.empty() && referred_type(*whole.value.type).kind == Type::Kind::kArray)
     read_together(children, scope, letter);
   if (is_cut)
-    children.push_back({"...", {}, {}, std::format("<{} in all; ARRAY[FIRST]@COUNT shows others>", with_commas(count))});
+    children.push_back(
+        {"...", {}, {}, std::format("<{} in all; ARRAY[FIRST]@COUNT shows others>", with_commas(count))});
   return children;
 }
 
@@ -171,8 +175,9 @@ Child child_named(Adapter& adapter, const Container& container, FrameScope& scop
 
 Json describe_value(Adapter& adapter, const FrameRef& frame, FrameScope& scope, const Child& child, expr::Style style,
                     const char* field) {
-  Json description{{field, printable(child.value && child.text.empty() ? expr::format(*child.value, scope, style) : child.text)},
-                   {"variablesReference", 0}};
+  Json description{
+      {field, printable(child.value && child.text.empty() ? expr::format(*child.value, scope, style) : child.text)},
+      {"variablesReference", 0}};
   if (!child.value) return description;
   const Type& type = *child.value->type;
   description["type"] = printable(type.name);

@@ -79,8 +79,7 @@ std::optional<Stop> Debugger::run_freely(const std::set<CodeSite>& also) {
   program().mover.note_free_run();
   program().hidden = 0;
   TargetEvent event{kCodeLoaded, {}};
-  for (; event.kind == kCodeLoaded || (event.kind == kNone && !should_pause());
-       event = debuggee().control().wait()) {
+  for (; event.kind == kCodeLoaded || (event.kind == kNone && !should_pause()); event = debuggee().control().wait()) {
     if (event.kind == kNone) continue;
     take_in_loads();
     std::set<CodeSite> sites = breakpoints_.enabled_sites();

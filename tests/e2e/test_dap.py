@@ -207,7 +207,11 @@ def test_damaged_messages_get_errors_and_the_session_goes_on(lab: Lab) -> None:
             editor.to_adapter.write(damage)
             assert cause in editor.response(0)["message"]
             assert editor.type("depth") == "1"
-        editor.to_adapter.write(editor.message("threads") + editor.message("stackTrace", threadId=FOCUS) + editor.message("cancel", requestId=editor.seq))
+        editor.to_adapter.write(
+            editor.message("threads")
+            + editor.message("stackTrace", threadId=FOCUS)
+            + editor.message("cancel", requestId=editor.seq)
+        )
         assert editor.response(editor.seq - 1)["message"] == "cancelled"
         editor.to_adapter.write(b"Content-Length: 99999999999\r\n\r\n")
         assert "the limit is" in editor.response(0)["message"]
