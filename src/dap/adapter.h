@@ -29,10 +29,13 @@ template <typename Arguments>
 Arguments arguments_type(Json (*handler)(Adapter&, const Arguments&));
 
 template <auto Run>
+Json run_with_typed_arguments(Adapter& adapter, const Json& arguments) {
+  return Run(adapter, Fields::read<decltype(arguments_type(Run))>(arguments));
+}
+
+template <auto Run>
 constexpr Handler handle(std::string_view command, Needs needs = Needs::kStop) {
-  return {command, needs, [](Adapter& adapter, const Json& arguments) {
-            return Run(adapter, decltype(arguments_type(Run)){Fields(arguments)});
-          }};
+  return {command, needs, run_with_typed_arguments<Run>};
 }
 
 // Each in its own file.

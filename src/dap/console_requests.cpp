@@ -66,6 +66,17 @@ void move_by_command(Adapter& adapter, const std::string& line, bool continues) 
   });
 }
 
+// A bare line number is in the file of the frame that the editor shows, which the console has not printed.
+void follow_selected_frame(Adapter& adapter) {
+  Debugger& debugger = adapter.debugger;
+  if (!debugger.is_open() || !debugger.focus()) return;
+  const Frame shown = debugger.stack()[debugger.selected_frame()].source;
+  console::Console::Cursor& cursor = adapter.console.cursor;
+  if (cursor.file && cursor.file->file == shown.file && cursor.file->line == shown.line) return;
+  cursor.file = shown;
+  cursor.line = 0;
+}
+
 std::string run_command(Adapter& adapter, const FrameRef& frame, std::string_view line) {
   if (line.empty()) fail("a command is missing; 'help' lists them");
   const auto [word, rest] = console::split_command(line);
@@ -73,6 +84,7 @@ std::string run_command(Adapter& adapter, const FrameRef& frame, std::string_vie
   if (name == "run" || name == "start") fail("the editor starts the program; use its restart");
   if (name == "quit") fail("the editor ends the session; 'detach' and 'kill' let the program go");
   if (adapter.debugger.is_open()) select(adapter.debugger, frame);
+  follow_selected_frame(adapter);
   if (is_running_command(line) && name != "detach" && name != "kill") {
     move_by_command(adapter, std::string(line), name == "continue" && rest.empty());
     return {};

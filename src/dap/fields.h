@@ -42,6 +42,15 @@ class Fields {
     return as<T>(*field, name);
   }
 
+  // T derives from Fields, maybe in several steps, so the number of braces cannot be written out.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wmissing-braces"
+  template <typename T>
+  static T read(const Json& object) {
+    return T{Fields(object)};
+  }
+#pragma GCC diagnostic pop
+
   template <typename T>
   static T as(const Json& value, const char* name) {
     const auto require = [name](bool is_right, std::string_view kind) {
@@ -67,7 +76,7 @@ class Fields {
       return items;
     } else {
       require(value.is_object(), "an object");
-      return T{Fields(value)};
+      return read<T>(value);
     }
   }
 

@@ -165,7 +165,8 @@ class Relay {
 
 bool is_for_another_host(const Request& request) {
   const Json* host = Fields(request.arguments).find("host");
-  return (request.command == "launch" || request.command == "attach") && host != nullptr && *host != "";
+  return (request.command == "launch" || request.command == "attach") && host != nullptr &&
+         !(host->is_string() && host->get_ref<const std::string&>().empty());
 }
 
 bool relay(Connection& editor, const Options& options, const Request& greeting, const Request& start) {

@@ -75,7 +75,7 @@ std::optional<std::string> SourcePaths::search_folders(const CompiledFile& file)
   if (mapped(path) || is_in_a_folder(path)) return std::nullopt;
   for (std::size_t slash = path.find('/'); slash != std::string::npos; slash = path.find('/', slash + 1)) {
     for (const std::string& folder : folders_) {
-      const std::string candidate = folder + path.substr(slash);
+      std::string candidate = folder + path.substr(slash);
       if (const auto size = size_of_file(candidate); size && may_be_equal(size, file.size)) return candidate;
     }
   }

@@ -80,7 +80,7 @@ def test_next_the_warp_watch_and_moves_from_the_debug_console(lab: Lab) -> None:
         assert [row["value"] for row in watched["rows"]] == ["127", "130", "123"]
         editor.type(f"until {line('result')}")
         assert editor.event("continued")["allThreadsContinued"]
-        assert (editor.event("stopped")["reason"], editor.type("value")) == ("step", "102"), editor.printed("stderr")
+        assert (editor.event("stopped")["reason"], editor.type("value")) == ("step", "102")
         counters = []
         for command in ("stepIn", "next"):
             editor.move(command, granularity="instruction")

@@ -25,13 +25,13 @@ function only<T>(items: T[], index = 0): T {
 
 async function open(context: TestContext, name: string, more: object = {}, abilities: object = {}) {
   const client = new DebugClient(kCommand, 'dap', 'warpsight');
-  client.defaultTimeout = 60_000;
+  client.defaultTimeout = 20_000;
   await client.start();
   context.after(() => client.stop());
   await client.initializeRequest({ adapterID: 'warpsight', supportsInvalidatedEvent: true, ...abilities });
   const [stopped] = await Promise.all([
     client.waitForEvent('stopped') as Promise<DebugProtocol.StoppedEvent>,
-    client.configurationSequence(),
+    client.waitForEvent('initialized').then(() => client.configurationDoneRequest()),
     client.attachRequest({ dump: dumpOf(name), sourceFolders: [kRoot], ...more } as object),
   ]);
   const stack = async (id = threadId) => (await client.stackTraceRequest({ threadId: id })).body.stackFrames;
