@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import debugger, faults, overhead, reports, unprepared
+from bench import debugger, editor, faults, overhead, reports, unprepared
 
 BENCHMARKS = {
     "pytorch": reports.pytorch,
@@ -17,6 +17,8 @@ BENCHMARKS = {
     "training": overhead.training,
     "steps": debugger.steps,
     "conditions": debugger.conditions,
+    "editor": editor.live,
+    "editor-dump": editor.dumps,
     "ps": unprepared.ps,
     "inject": unprepared.inject,
 }
@@ -25,7 +27,7 @@ BENCHMARKS = {
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(BENCHMARKS)}; all by default")
-    parser.add_argument("--dump", type=Path, help="a dump of a full GPU, plain or .xz; with it, 'dump' needs no GPU")
+    parser.add_argument("--dump", type=Path, help="a dump of a full GPU, plain or .xz; with it, the dump rows need no GPU")
     parser.add_argument("--floor", type=Path, help="a folder with a bare Debugger API client: see docs/performance.md")
     options = parser.parse_args()
     if unknown := set(options.names) - set(BENCHMARKS):

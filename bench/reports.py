@@ -94,12 +94,17 @@ def full_gpu(options: Namespace) -> None:
     show("Snapshot, full GPU", result, "4x; under 5 MB", theirs / ours >= 4 and megabytes < 5)
 
 
-def dump(options: Namespace) -> None:
-    path = options.dump or drivers_dump(options.work)[0]
+def full_gpu_dump(options: Namespace) -> Path:
+    path: Path = options.dump or drivers_dump(options.work)[0]
     if path.suffix == ".xz":
         with lzma.open(path) as packed, (options.work / "given.core").open("wb") as plain:
             shutil.copyfileobj(packed, plain)
         path = options.work / "given.core"
+    return path
+
+
+def dump(options: Namespace) -> None:
+    path = full_gpu_dump(options)
     runs = [measure([WARPSIGHT, "report", path], "resident") for _ in range(5)]
     command: Command = ["cuda-gdb", "-batch", "-ex", f"target cudacore {path}", *LIST_THREADS]
     ours, theirs = median_seconds(runs), median_seconds([measure(command, "Kernel") for _ in range(2)])

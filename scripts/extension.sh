@@ -12,6 +12,7 @@ die() {
 # shellcheck source=scripts/environment.sh
 source scripts/environment.sh
 
+[[ $# -gt 0 ]] || die "give one of lint, compile, package, node and code-server"
 if [[ $1 == code-server ]]; then
   server=$cache/code-server-4.114.0
   make_environment "$server" code-server=4.114.0
@@ -41,6 +42,7 @@ case $1 in
   package)
     compile
     file=${2:-$root/build/warpsight-$(node --print 'require("./package.json").version').vsix}
+    mkdir -p "$(dirname "$file")"
     vsce package --no-dependencies --allow-missing-repository --skip-license --out "$file" >&2
     echo "$file"
     ;;

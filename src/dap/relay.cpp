@@ -1,11 +1,11 @@
 #include "dap/relay.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <csignal>
 
 #include "base/child_process.h"
+#include "base/pipes.h"
 #include "base/text.h"
 #include "dap/configuration.h"
 #include "dap/source_paths.h"
@@ -18,18 +18,6 @@ constexpr std::size_t kMostReplyParts = 2'000'000;
 constexpr std::size_t kLongestComplaint = 4096;
 // For the other side to detach, once the editor has gone.
 constexpr std::chrono::seconds kFarewell{10};
-
-struct Pipe {
-  Pipe() {
-    std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) fail_errno("cannot make a pipe");
-    reader = Descriptor(ends[0]);
-    writer = Descriptor(ends[1]);
-  }
-
-  Descriptor reader;
-  Descriptor writer;
-};
 
 class Relay {
  public:
@@ -47,15 +35,15 @@ class Relay {
     const Request far_start = as_seen_there(start);
     const pid_t child = start_child({"/proc/self/exe",
                                      {"warpsight", "dap", "--host=" + host_},
-                                     {requests_.reader.get(), replies_.writer.get(), complaints_.writer.get()}});
-    requests_.reader = {};
-    replies_.writer = {};
-    complaints_.writer = {};
-    fcntl(requests_.writer.get(), F_SETFL, O_NONBLOCK);
+                                     {requests_.reading.get(), replies_.writing.get(), complaints_.writing.get()}});
+    requests_.reading = {};
+    replies_.writing = {};
+    complaints_.writing = {};
+    stop_blocking(requests_.writing.get());
     unsent_ = framed(message_of(greeting));
     forward(far_start);
     while (exchange()) continue;
-    requests_.writer = {};
+    requests_.writing = {};
     if (!wait_for_child(child, Clock::now() + kFarewell)) kill(child, SIGTERM);
     if (!has_disconnected_) explain_loss();
     return has_disconnected_;
@@ -113,13 +101,13 @@ class Relay {
   // False when it is over. Neither side is ever waited for, so neither can block the other.
   bool exchange() {
     for (Request& request : std::exchange(editor_.requests, {})) forward(std::move(request));
-    const ssize_t sent = unsent_.empty() ? 0 : write(requests_.writer.get(), unsent_.data(), unsent_.size());
+    const ssize_t sent = unsent_.empty() ? 0 : write(requests_.writing.get(), unsent_.data(), unsent_.size());
     unsent_.erase(0, std::max<ssize_t>(sent, 0));
     if (!editor_.is_open()) return false;
     editor_.take_in(std::chrono::milliseconds(unsent_.empty() ? 200 : 1),
-                    std::array{replies_.reader.get(), complaints_.reader.get()});
+                    std::array{replies_.reading.get(), complaints_.reading.get()});
     hear_complaints();
-    const std::optional<std::string> bytes = read_available(replies_.reader.get());
+    const std::optional<std::string> bytes = read_available(replies_.reading.get());
     framing_.add(bytes.value_or(""));
     try {
       while (const std::optional<std::string> text = framing_.next()) deliver(parse_message(*text, kMostReplyParts));
@@ -131,8 +119,8 @@ class Relay {
   }
 
   void hear_complaints() {
-    const std::optional<std::string> more = complaints_.reader ? read_available(complaints_.reader.get()) : "";
-    if (!more) complaints_.reader = {};
+    const std::optional<std::string> more = complaints_.reading ? read_available(complaints_.reading.get()) : "";
+    if (!more) complaints_.reading = {};
     complaint_ = (complaint_ + more.value_or("")).substr(0, kLongestComplaint);
   }
 

@@ -1,0 +1,140 @@
+// The packaged extension in code-server. tests/e2e/test_extension.py starts the server and the programs.
+// With SCREENSHOTS naming a folder, it leaves pictures there.
+
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { chromium, type FrameLocator, type Locator, type Page } from 'playwright-core';
+
+function given(name: string): string {
+  const value = process.env[name];
+  assert.ok(value, `${name} is not set`);
+  return value;
+}
+
+class Workbench {
+  constructor(readonly page: Page) {}
+
+  async runCommand(title: string): Promise<void> {
+    await this.page.keyboard.press('F1');
+    await this.page.locator('.quick-input-box input').fill(`>${title}`);
+    await this.choice(title).first().click();
+  }
+
+  choice(text: string): Locator {
+    return this.page.locator('.quick-input-list .monaco-list-row', { hasText: text });
+  }
+
+  status(text: string): Locator {
+    return this.page.locator('.statusbar-item', { hasText: text });
+  }
+
+  notification(text: string): Locator {
+    return this.page.locator('.notification-list-item', { hasText: text });
+  }
+
+  variable(name: string, value: string): Locator {
+    return this.page.locator(`.debug-variables .monaco-list-row[aria-label="${name}, value ${value}"]`);
+  }
+
+  async openDump(name: string): Promise<void> {
+    await this.runCommand('CUDA: Open a Dump');
+    await this.choice(name).click();
+    await this.status('CUDA: block').waitFor();
+  }
+
+  async disconnect(): Promise<void> {
+    await this.runCommand('Debug: Disconnect');
+    await this.status('CUDA:').waitFor({ state: 'hidden' });
+  }
+
+  /** The frames are outside their panes, in no fixed order. */
+  async view(kind: string): Promise<FrameLocator> {
+    for (const deadline = Date.now() + 30_000; Date.now() < deadline; ) {
+      for (const frame of await this.page.locator('iframe.webview').all()) {
+        const name = await frame.getAttribute('name');
+        const inner = this.page.frameLocator(`iframe[name="${name ?? ''}"]`).frameLocator('#active-frame');
+        if (await inner.locator(`body[data-kind=${kind}] header`).isVisible()) return inner;
+      }
+      await this.page.waitForTimeout(100);
+    }
+    throw new Error(`the view ${kind} did not appear`);
+  }
+
+  async photograph(name: string): Promise<void> {
+    if (process.env.SCREENSHOTS) await this.page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}.png` });
+  }
+}
+
+async function enter(view: FrameLocator, label: string, text: string): Promise<void> {
+  await view.getByLabel(label).fill(text);
+  await view.getByLabel(label).press('Enter');
+}
+
+async function answerAHold(bench: Workbench): Promise<void> {
+  const notice = bench.notification(`Process ${given('HELD')} is held`);
+  await notice.getByRole('button', { name: 'Show report' }).click({ timeout: 90_000 });
+  await bench.page.locator('.view-line', { hasText: 'bad_load' }).first().waitFor();
+  await bench.photograph('held');
+  await notice.getByRole('button', { name: 'Release' }).click();
+  await bench.runCommand('View: Close All Editors');
+}
+
+async function pickAProcess(bench: Workbench): Promise<void> {
+  await bench.runCommand('CUDA: Attach to a Process');
+  assert.match(await bench.choice(`${given('UNPREPARED')} not-attachable`).innerText(), /without the agent/);
+  await bench.choice(`${given('HELD')} held`).waitFor({ state: 'hidden' });
+  await bench.photograph('picker');
+  await bench.choice(`${given('ATTACHABLE')} attachable`).click();
+  await bench.status('CUDA: block').waitFor();
+  await bench.page.locator('.debug-call-stack .stack-frame', { hasText: 'three_callers' }).first().waitFor();
+  await bench.runCommand('Debug: Continue');
+  await bench.status('CUDA: running').waitFor();
+  await bench.disconnect();
+}
+
+async function readAVariableOfALane(bench: Workbench): Promise<void> {
+  await bench.openDump('values.core.gz');
+  await bench.runCommand('CUDA: Show the Warps');
+  await (await bench.view('warps')).getByTitle('Lane 5:').first().click();
+  await bench.status('CUDA: block (0,0,0) thread (5,0,0)').waitFor();
+  await (await bench.view('lanes')).locator('tr.focus', { hasText: '(5,0,0)' }).waitFor();
+  await bench.page.locator('.debug-call-stack .stack-frame', { hasText: 'values' }).first().click();
+  await bench.variable('small', '-15').waitFor();
+  const watch = await bench.view('watch');
+  await enter(watch, 'Expressions', 'small, particle.mass');
+  await watch.locator('tr.focus', { hasText: '-15' }).waitFor();
+  await bench.photograph('values');
+  await bench.disconnect();
+}
+
+async function filterTheWarps(bench: Workbench): Promise<void> {
+  await bench.openDump('stuck.core.gz');
+  await bench.runCommand('CUDA: Show the Warps');
+  const warps = await bench.view('warps');
+  await enter(warps, 'Filter', 'block 3,0,0');
+  await warps.getByText('4 rows', { exact: true }).waitFor();
+  await warps.locator('tr', { hasText: '(32,0,0)' }).getByTitle('Lane 9:').click();
+  await bench.status('CUDA: block (3,0,0) thread (41,0,0)').waitFor();
+  await enter(warps, 'Filter', '<b>colour</b> 3');
+  await warps.getByText('<b>colour</b>').waitFor();
+  await enter(warps, 'Filter', '');
+  await bench.page.getByRole('tab', { name: 'CUDA Info' }).click();
+  await (await bench.view('info')).locator('td', { hasText: 'sum_tiles' }).first().waitFor();
+  await bench.photograph('info');
+  await bench.disconnect();
+}
+
+test('the extension, with no launch file and no settings of its own', async (context) => {
+  const browser = await chromium.launch({ executablePath: given('CHROMIUM'), args: ['--no-proxy-server'] });
+  context.after(() => browser.close());
+  const page = await browser.newPage({ viewport: { width: 1500, height: 900 } });
+  await page.goto(`${given('ADDRESS')}?folder=${encodeURIComponent(given('WORKSPACE'))}`);
+  await page.locator('input[type=password]').fill(given('PASSWORD'));
+  await page.keyboard.press('Enter');
+  const bench = new Workbench(page);
+  try {
+    for (const step of [answerAHold, pickAProcess, readAVariableOfALane, filterTheWarps]) await step(bench);
+  } finally {
+    await bench.photograph('last');
+  }
+});
