@@ -27,7 +27,9 @@ BENCHMARKS = {
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(BENCHMARKS)}; all by default")
-    parser.add_argument("--dump", type=Path, help="a dump of a full GPU, plain or .xz; with it, the dump rows need no GPU")
+    parser.add_argument(
+        "--dump", type=Path, help="a dump of a full GPU, plain or .xz; with it, the dump rows need no GPU"
+    )
     parser.add_argument("--floor", type=Path, help="a folder with a bare Debugger API client: see docs/performance.md")
     options = parser.parse_args()
     if unknown := set(options.names) - set(BENCHMARKS):

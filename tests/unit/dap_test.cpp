@@ -16,7 +16,9 @@ std::string any_text_of(const Texts& pieces, std::size_t most) {
   return text;
 }
 
-std::string with_header(const std::string& body) { return std::format("Content-Length: {}\r\n\r\n{}", body.size(), body); }
+std::string with_header(const std::string& body) {
+  return std::format("Content-Length: {}\r\n\r\n{}", body.size(), body);
+}
 
 struct Heard {
   Texts messages;
@@ -63,7 +65,8 @@ TEST(DapFraming, GivesTheMessagesWithinTheLimitHoweverTheStreamIsCut) {
 
 TEST(DapFraming, FindsTheNextMessageAfterDamage) {
   check_property([] {
-    const std::string damage = any_text_of({"Content-Length: x", "Content-Length: -1", "\r\n", "\n", "{}", "\xff"}, 200);
+    const std::string damage =
+        any_text_of({"Content-Length: x", "Content-Length: -1", "\r\n", "\n", "{}", "\xff"}, 200);
     const Heard heard = hear_in_any_pieces(damage + "x\r\n\r\n" + with_header("{}"), kLargestRequest);
     RC_ASSERT(heard.messages == Texts{"{}"});
     RC_ASSERT(heard.failures > 0U);
@@ -114,7 +117,8 @@ TEST(EnvFile, ReadsBackWhatWasWrittenInAnyStyle) {
 
 TEST(EnvFile, AnyTextIsReadOrRefusedWithItsLine) {
   check_property([] {
-    const std::string text = any_text_of({"A", "=", "\"", "'", "\\", " ", "\n", "\r", "#", "unset ", "export ", "\xff"}, 12);
+    const std::string text =
+        any_text_of({"A", "=", "\"", "'", "\\", " ", "\n", "\r", "#", "unset ", "export ", "\xff"}, 12);
     const std::string failure = failure_of([&] {
       for (const auto& [name, value] : parse_env_file(text, "vars"))
         RC_ASSERT(!name.empty() && name.find_first_of("= \n") == std::string::npos);
@@ -124,14 +128,14 @@ TEST(EnvFile, AnyTextIsReadOrRefusedWithItsLine) {
 }
 
 TEST(EnvFile, NamesWhatIsWrong) {
-  const std::map<std::string, std::string> mistakes{
-      {"A=1\r\nB\r\n", "vars:2: write it as NAME=VALUE"},
-      {"\nA='x\nB=2", "vars:2: the quote is never closed"},
-      {"A=\"x\"y", "vars:1: there is more after the closing quote"},
-      {"$env:A=1", "vars:1: '$env:A' is not the name"},
-      {std::string{'\xff', '\xfe', 'A', '\0'}, "vars is not UTF-8"}};
+  const std::map<std::string, std::string> mistakes{{"A=1\r\nB\r\n", "vars:2: write it as NAME=VALUE"},
+                                                    {"\nA='x\nB=2", "vars:2: the quote is never closed"},
+                                                    {"A=\"x\"y", "vars:1: there is more after the closing quote"},
+                                                    {"$env:A=1", "vars:1: '$env:A' is not the name"},
+                                                    {std::string{'\xff', '\xfe', 'A', '\0'}, "vars is not UTF-8"}};
   for (const auto& mistake : mistakes)
-    EXPECT_EQ(failure_of([&] { parse_env_file(mistake.first, "vars"); }).substr(0, mistake.second.size()), mistake.second);
+    EXPECT_EQ(failure_of([&] { parse_env_file(mistake.first, "vars"); }).substr(0, mistake.second.size()),
+              mistake.second);
 }
 
 TEST(Base64, ReadsBackAndMatchesTheStandard) {
