@@ -9,7 +9,7 @@ using Operations = std::initializer_list<std::uint32_t>;
 
 // An operation is the low nine bits, and an opcode has the three of its operands' form too.
 constexpr std::uint32_t kReadClock = 0x005, kReadUniformClock = 0x1cb;
-constexpr std::uint32_t kBar = 0x11d, kBsync = 0x141, kBranch = 0x147, kWarpSync = 0x148, kSleep = 0x15d;
+constexpr std::uint32_t kBar = 0x11d, kBsync = 0x141, kBra = 0x147, kWarpSync = 0x148, kNanosleep = 0x15d;
 constexpr std::uint32_t kLd = 0x180, kLdg = 0x181, kLdc = 0x182, kLdl = 0x183, kLds = 0x184, kLdcu = 0x1ac;
 constexpr std::uint32_t kAtom = 0x18a, kAtomCas = 0x18b, kAtoms = 0x18c, kAtomsCas = 0x18d;
 constexpr std::uint32_t kAtomg = 0x1a8, kAtomgCas = 0x1a9;
@@ -31,7 +31,7 @@ bool only_computes(std::uint32_t operation) { return operation < 0x11c || is_one
 // Convergence, yielding, sleeping, fences and exchanges within the warp.
 bool is_harmless_in_wait(std::uint32_t operation) {
   return only_computes(operation) ||
-         is_one_of(operation, {kBsync, 0x142, 0x145, 0x146, kWarpSync, 0x155, kSleep, kLdl, kShuffle, kCacheControl,
+         is_one_of(operation, {kBsync, 0x142, 0x145, 0x146, kWarpSync, 0x155, kNanosleep, kLdl, kShuffle, kCacheControl,
                                kMembar, kErrbar, kFence, kReadUniformClock});
 }
 
@@ -61,7 +61,7 @@ std::uint64_t WaitCode::bits(std::uint64_t offset, unsigned first, unsigned coun
 bool WaitCode::is_guarded(std::uint64_t offset) const {
   constexpr std::uint64_t kAlways = 7;
   if (bits(offset, 12, 4) != kAlways) return true;
-  return operation(offset) == kBranch &&
+  return operation(offset) == kBra &&
          (opcode(offset) != 0x947 || bits(offset, 87, 4) != kAlways || bits(offset, 32, 2) != 0);
 }
 
@@ -252,7 +252,7 @@ std::optional<WaitLoop> WaitCode::wait_loop_around(std::uint64_t offset) const {
   bool reads_clock = false;
   for (std::uint64_t at = shape.first; at <= shape.last; at += kInstructionSize) {
     for (const Register result : results(at)) shape.written.insert(result);
-    sleeps |= operation(at) == kSleep;
+    sleeps |= operation(at) == kNanosleep;
     reads_clock |= is_one_of(operation(at), {kReadClock, kReadUniformClock});
   }
 
@@ -270,7 +270,7 @@ std::optional<WaitLoop> WaitCode::wait_loop_around(std::uint64_t offset) const {
       if (!is_steady || (wait && (is_optional || !is_wait_optional))) continue;
       wait = std::move(reading);
       is_wait_optional = is_optional;
-    } else if (operation(at) == kBranch) {
+    } else if (operation(at) == kBra) {
       const std::uint64_t target = MachineCode(code_, architecture_).branch_target(at).value_or(0);
       if (!is_optional && (target > shape.last || target < shape.first)) return std::nullopt;
       // A branch back from code that was moved out of line looks like a loop, but encloses the real one.
