@@ -1,11 +1,11 @@
-"""Measures warpsight against its targets on a real GPU, and prints a Markdown table."""
+"""Measures warpsight against its targets, and prints a Markdown table. Most benchmarks need a GPU."""
 
 import argparse
 import sys
 import tempfile
 from pathlib import Path
 
-from bench import debugger, faults, jobs, overhead, reports, unprepared
+from bench import debugger, editor, faults, jobs, overhead, remote, reports, unprepared
 
 BENCHMARKS = {
     "pytorch": reports.pytorch,
@@ -17,8 +17,13 @@ BENCHMARKS = {
     "training": overhead.training,
     "steps": debugger.steps,
     "conditions": debugger.conditions,
+    "editor": editor.live,
+    "editor-dump": editor.dumps,
     "ps": unprepared.ps,
     "inject": unprepared.inject,
+    "link": remote.link,
+    "sync": remote.sync,
+    "monitor": remote.idle_monitor,
     "job": jobs.real_ranks,
     "job-merge": jobs.simulated_ranks,
 }
@@ -27,7 +32,9 @@ BENCHMARKS = {
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(BENCHMARKS)}; all by default")
-    parser.add_argument("--dump", type=Path, help="a dump of a full GPU, plain or .xz; with it, 'dump' needs no GPU")
+    parser.add_argument(
+        "--dump", type=Path, help="a dump of a full GPU, plain or .xz; with it, the dump rows need no GPU"
+    )
     parser.add_argument("--floor", type=Path, help="a folder with a bare Debugger API client: see docs/performance.md")
     options = parser.parse_args()
     if unknown := set(options.names) - set(BENCHMARKS):
