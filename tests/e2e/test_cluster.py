@@ -148,8 +148,8 @@ def test_the_guides_script_for_torchrun_gives_a_job_that_is_found(lab: Lab, clus
     script.write_text(script.read_text().replace("--nproc_per_node=8", "--nproc_per_node=2"))
     program = str(rank_program(lab, {2: "stuck"}))
     (lab.folder / "train.py").write_text(f"import os\nos.execl({program!r}, 'train')\n")
-    # Debian's PyTorch 1.13 cannot start ranks without redirecting their output.
-    settings = {"NODES": "2", "HEAD": "node1", "RUN": "r7", "PET_REDIRECTS": "3", "PET_TEE": "3"}
+    # Debian's PyTorch 1.13 fails on its own default for redirecting the ranks' output.
+    settings = {"NODES": "2", "HEAD": "node1", "RUN": "r7", "PET_REDIRECTS": "1", "PET_TEE": "1"}
     for torchrun in [lab.launch(*cluster.on(node), script, **settings) for node in NODES[:2]]:
         wait_for_ranks(torchrun, 2)
     via = f"{cluster.remote_shell} {{host}} {{command-line}}"
