@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.cluster import NODES, Cluster, require_programs
+from tests.support.cluster import NODES, Cluster
 from tests.support.diagnosis import only_child
 from tests.support.lab import Lab, wait_until
 from tests.support.ranks import NCCL_KERNEL, groups_of, job_script, odd_ones, rank_program, wait_for_ranks
+from tests.support.remote import require_programs
 
 SIX_TASKS = ("srun", "--nodes=3", "--ntasks=6")
 MPI_LAUNCHERS = {"Open MPI": ("mpirun", "mpirun.openmpi", " slots=2"), "MPICH": ("mpiexec", "mpiexec.hydra", ":2")}
@@ -188,13 +189,3 @@ def test_nodes_are_reached_through_their_monitors(lab: Lab, cluster: Cluster) ->
         ("node3", False),
         ("stranger", True),
     ]
-
-
-def test_nodes_are_reached_as_ssh_would(lab: Lab, cluster: Cluster) -> None:
-    program = rank_program(lab, {1: "stuck"})
-    for rank, node in enumerate(NODES):
-        lab.launch(*cluster.on(node), lab.warpsight, "run", "--", program, RANK=str(rank)).wait_for("ready")
-    ssh = lab.folder / "ssh"
-    ssh.write_text(f'until [ "$1" = -- ]; do shift; done; shift; exec {cluster.remote_shell} "$@"')
-    report = lab.json("job", "report", "--hosts", "node[1-3]", "--ssh", WARPSIGHT_SSH=f"sh {ssh}")
-    assert report["summary"] == f"Rank 1 on node2 is in sum_tiles, while ranks 0,2 wait in {NCCL_KERNEL}."

@@ -11,6 +11,7 @@ import pytest
 from tests.support.diagnosis import start_bare
 from tests.support.lab import CUDA_ERROR, Lab, Program, is_running, wait_until
 from tests.support.ranks import groups_of, odd_ones, rank_program, wait_for_ranks
+from tests.support.remote import other_machine, start_sshd
 
 TORCHRUN = {"RANK": "5", "WORLD_SIZE": "8", "TORCHELASTIC_RUN_ID": "none", "MASTER_ADDR": "gpu1", "MASTER_PORT": "295"}
 SRUN = {"SLURM_JOB_ID": "81", "SLURM_STEP_ID": "2", "SLURM_PROCID": "1", "SLURM_STEP_NUM_TASKS": "4"}
@@ -118,6 +119,15 @@ def test_slow_dead_and_noisy_nodes_cost_only_the_deadline(lab: Lab) -> None:
         "part of its answer was lost on the way",
         "there was no answer in 4 s",
     ]
+
+
+def test_a_node_is_reached_by_ssh(lab: Lab) -> None:
+    start_ranks(lab, 3, rank_program(lab, {1: "stuck"}))
+    client = other_machine(lab)
+    ways = ["--hosts", start_sshd(lab, client).removeprefix("ssh://"), "--ssh", "--job", job_of(lab)]
+    report = client.json("job", "report", *ways)
+    assert (odd_ones(report), groups_of(report)) == ([("other-kernel", "1")], ["1", "0,2"])
+    assert "stuck.cu" in client.command("attach", *ways, "--rank", "1", "--batch", "-ex", "bt").stdout
 
 
 def test_one_command_may_reach_many_nodes(lab: Lab) -> None:

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 import pytest
 
-from tests.support.cluster import require_programs
 from tests.support.lab import Lab, wait_until
 from tests.support.ranks import odd_ones
+from tests.support.remote import require_programs
 from tests.support.scenarios import ROOT
 
 RANKS = 3

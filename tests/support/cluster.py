@@ -1,7 +1,6 @@
 """A small cluster inside namespaces of its own: a head node and three others, with a real Slurm."""
 
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -9,9 +8,9 @@ import pytest
 
 from tests.support.diagnosis import only_child, require_namespaces
 from tests.support.lab import Lab, wait_until
+from tests.support.remote import SYSTEM_PATH, require_programs
 
 NODES = ("node1", "node2", "node3")
-PATH = os.environ["PATH"] + ":/usr/sbin:/sbin"
 ADDRESSES = {name: f"10.9.0.{number}" for number, name in enumerate(("head", *NODES), 1)}
 
 SLURM_CONF = """
@@ -38,11 +37,6 @@ PartitionName=all Nodes=ALL Default=YES State=UP
 """
 
 
-def require_programs(*names: str) -> None:
-    if missing := [name for name in names if not shutil.which(name, path=PATH)]:
-        pytest.skip(f"{' and '.join(missing)} must be installed")
-
-
 class Cluster:
     """From here on `lab` runs everything on the head node. When that ends, so does every process of the cluster."""
 
@@ -53,7 +47,7 @@ class Cluster:
         namespaces = ["--net", "--uts", "--mount", "--pid", "--fork", "--mount-proc"]
         require_namespaces(*namespaces)
         self.lab = lab
-        lab.environment["PATH"] = PATH
+        lab.environment["PATH"] = SYSTEM_PATH
         hosts = lab.folder / "etc-hosts"
         hosts.write_text("127.0.0.1 localhost\n" + "".join(f"{ip} {name}\n" for name, ip in ADDRESSES.items()))
         script = f"""hostname head; mount --bind {hosts} /etc/hosts; ip link set lo up
