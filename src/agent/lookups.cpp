@@ -12,6 +12,7 @@
 #include "agent/dump_route.h"
 #include "agent/exit_guard.h"
 #include "agent/lifecycle.h"
+#include "agent/recording.h"
 #include "agent/work_calls.h"
 
 namespace warpsight::agent {
@@ -23,6 +24,8 @@ namespace {
 #define ARGUMENTS {a, b, c, d, e, f, g, h, i, j, k}, address_of(__builtin_frame_address(0))
 
 void* wrap(Variant variant, void* function);
+
+bool is_launch(Role role) { return role == Role::kLaunch || role == Role::kLaunchWithConfig; }
 
 void wrap_looked_up(const DriverCall& call) {
   constexpr Address kPerThreadFlag = 2;
@@ -36,7 +39,7 @@ void wrap_looked_up(const DriverCall& call) {
 [[gnu::noinline]] DriverResult forward(Variant variant, void* real, const DriverCall::Arguments& arguments,
                                        Address frame) {
   const Role role = variant.wrapped->role;
-  if (role == Role::kLaunch || role == Role::kLaunchWithConfig) return follow_launch(variant, real, arguments, frame);
+  if (is_launch(role)) return follow_launch(variant, real, arguments, frame);
   if (role == Role::kInit) before_cuda_starts();
   const DriverCall call(variant.wrapped->name, real, arguments, frame);
   if (role == Role::kDestroyContext) forget_context(pointer_to(call[0]));
@@ -77,6 +80,8 @@ bool is_ours(const void* function) { return function >= &__ehdr_start && functio
 
 void* wrap(Variant variant, void* function) {
   if (variant.wrapped == nullptr || function == nullptr || is_ours(function) || is_switched_off()) return function;
+  // An empty launch is so short that even a wrapper that only passes it on shows.
+  if (is_launch(variant.wrapped->role) && !may_follow_work()) return function;
   for (std::size_t index = 0; index < kSlots; index++) {
     Slot& slot = slots[index];
     if (void* owner = nullptr; slot.real.compare_exchange_strong(owner, function)) {

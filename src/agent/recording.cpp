@@ -57,6 +57,15 @@ void stop_following_work_after_fork() {
   state = Recording::kLoadedLate;
 }
 
+bool may_follow_work() {
+  const auto is_on = [](const char* variable) {
+    const std::string_view value = is_set(variable) ? std::getenv(variable) : "off";
+    return value != "off" && value != "0";
+  };
+  return is_following || is_on(protocol::kRecordVariable) || is_on(protocol::kPacingVariable) ||
+         is_on(protocol::kHangTimeoutVariable);
+}
+
 bool is_following_work() { return is_following; }
 bool is_recording() { return state == Recording::kOn; }
 Recording recording() { return state; }

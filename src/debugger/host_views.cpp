@@ -22,8 +22,6 @@ std::shared_ptr<const HostState> recorded(Debugger& debugger) {
   return host;
 }
 
-std::string hex(Number number) { return std::format("{:#x}", number); }
-
 Cell kernel_cell(const HostState& host, const HostState::KernelCall& call) {
   const std::string_view name = host.kernel_name(call.name);
   return name.empty() ? Cell() : display_name(demangled_name(name), false);

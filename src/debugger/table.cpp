@@ -20,6 +20,8 @@ bool matches(const Cell& cell, std::string_view wanted) {
 
 }  // namespace
 
+std::string hex(std::uint64_t number) { return std::format("{:#x}", number); }
+
 std::string text_of(const Cell& cell) {
   if (const auto* truth = std::get_if<bool>(&cell)) return *truth ? "yes" : "no";
   if (const auto* number = std::get_if<std::uint64_t>(&cell)) return std::to_string(*number);

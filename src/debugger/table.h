@@ -13,6 +13,7 @@ namespace warpsight {
 using Cell = std::variant<std::monostate, bool, std::uint64_t, Dim3, std::string>;
 
 std::string text_of(const Cell& cell);
+std::string hex(std::uint64_t number);
 
 // One of the CUDA Info pages. The columns' names are also the JSON fields and the filters.
 struct Table {

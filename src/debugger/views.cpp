@@ -14,7 +14,6 @@ namespace {
 
 using Number = std::uint64_t;
 
-std::string hex(Number number) { return std::format("{:#x}", number); }
 std::string mask(LaneMask lanes) { return std::format("{:#010x}", lanes); }
 
 template <typename T>

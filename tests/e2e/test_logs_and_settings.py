@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.diagnosis import standin
 from tests.support.lab import SUPPORT, wait_until
+from tests.support.remote import Monitor, other_machine
 from tests.support.scenarios import FIXTURES, RECORDED_IN, ROOT, SCENARIOS
 
 LINE = re.compile(r"(\S+Z) (error|warning|info|debug|trace) ([a-z-]+)\[\d+\] (.*)")
@@ -32,6 +33,16 @@ def test_the_agent_makes_the_folder_itself_and_logs_a_fault(lab):
     lab.launch(SUPPORT / "standin_program", **variables, WARPSIGHT_LOG="info:by/agent.log").status()
     assert ("error", "agent") in {line[1:3] for line in lines_of(lab.folder / "by/agent.log")}
     assert "fault-report" in {line[2] for line in lines_of(lab.folder / "by/agent.log")}
+
+
+def test_the_monitor_and_its_connections_log_alike(lab):
+    (lab.folder / "file").touch()
+    assert "file/monitor.log" in lab.refusal("monitor", "--listen", "0", "--log", "info:file/monitor.log")
+    monitor = Monitor(lab, WARPSIGHT_LOG="info:new/monitor.log")
+    monitor.pair(other_machine(lab)).command("ps", "--host", "gpu")
+    lines = lines_of(lab.folder / "new/monitor.log")
+    assert {role for _, _, role, _ in lines} == {"monitor", "serve", "ps"}
+    assert any(text.endswith("runs ps") for *_, text in lines)
 
 
 def test_a_level_alone_goes_to_the_state_folder(lab):

@@ -1,6 +1,7 @@
 """Every command with --host, through the monitor and through a real sshd."""
 
 import os
+import re
 import signal
 import subprocess
 
@@ -130,6 +131,20 @@ def test_a_client_that_is_killed_leaves_the_program_running(lab, client, how):
         return "".join([*saved, *(one.output for one in lab.started)])
 
     wait_until(lambda: "result: cudaSuccess" in outputs(), outputs)
+
+
+def test_a_program_whose_debugger_goes_before_cuda_starts_is_not_left_waiting(lab, client):
+    command = ("sh", "-c", 'echo "pid $$."; exec "$@"', "sh", *standin_command(lab, "late"))
+    with Console(client, "debug", *client.host, "--", *command) as console:
+        console.type("run\n")
+        pid = int(re.search(r"pid (\d+)\.", console.read_until("loaded"))[1])
+        console.process.kill()
+        console.process.wait()
+    try:
+        os.kill(pid, signal.SIGUSR2)
+        lab.wait_for_state(pid, "attachable")
+    finally:
+        os.kill(pid, signal.SIGKILL)
 
 
 def test_killing_the_monitor_harms_no_program_or_session(lab):

@@ -88,6 +88,15 @@ def test_the_agent_does_not_pose_as_the_driver(lab):
     assert lab.command("run", "--", sys.executable, "-c", script).stdout == "False\n"
 
 
+@pytest.mark.parametrize("option", ["--record=off", "--pacing=off", "--record=on", "--pacing=1m", "--hang-timeout=1m"])
+def test_launches_pass_through_the_agent_only_when_it_follows_them(lab, option):
+    script = "import ctypes as c; print(c.cast(c.CDLL('libcuda.so.1').cuLaunchKernel, c.c_void_p).value)\n"
+    script += "print(open('/proc/self/maps').read(), end='')"
+    address, *maps = lab.command("run", option, "--", sys.executable, "-c", script).stdout.splitlines()
+    (owner,) = [text for text in maps if int(address) in range(*(int(end, 16) for end in text.split()[0].split("-")))]
+    assert ("libcuda" if option.endswith("off") else "libwarpsight-agent") in owner
+
+
 def test_the_agent_exports_and_needs_only_what_it_must():
     agent = BUILD / "lib/warpsight/libwarpsight-agent.so"
     exported = subprocess.check_output(["nm", "-D", "--defined-only", "-j", agent], text=True).split()
