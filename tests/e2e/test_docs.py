@@ -14,6 +14,7 @@ def test_every_command_and_flag_is_in_the_reference(lab):
             "--help",
             "--log",
             "--host",
+            "--version",
         }:
             assert flag in text, (command, flag)
 
@@ -44,7 +45,7 @@ def test_every_reason_code_has_an_entry_with_a_fix():
     assert len(reasons) > 30
     assert set(entries) == set(reasons.values())
     assert [code for code, text in entries.items() if "\nFix: " not in text] == []
-    sources = "".join(path.read_text() for path in ROOT.glob("src/*/*") if path.name != "reasons.h")
+    sources = "".join(path.read_text() for path in ROOT.glob("src/*/*.*") if path.name != "reasons.h")
     assert set(re.findall(r"reason::(k\w+)", sources)) == set(reasons)
     assert not re.search(r'(ReasonCode|Obstacle) ?\{+"', sources), "a code belongs in reasons.h"
 

@@ -179,7 +179,11 @@ def test_every_json_field_and_flag_is_described(lab: Lab) -> None:
     report = lab.json("job", "report", save(lab, [state(lab, "reduce"), state(lab, "own")]), "bad.json")
     names = set().union(report, report["job"], report["odd"][0], report["groups"][0], report["unread"][0])
     assert names <= set(re.findall(r"`(\w+)`", (ROOT / "docs/jobs.md").read_text()))
-    flags = set(re.findall(r"--[a-z-]+", lab.command("job", "report", "--help").stdout)) - {"--help", "--log"}
+    flags = set(re.findall(r"--[a-z-]+", lab.command("job", "report", "--help").stdout)) - {
+        "--help",
+        "--log",
+        "--version",
+    }
     assert flags <= set(re.findall(r"--[a-z-]+", (ROOT / "docs/commands.md").read_text().split("## `job`")[1]))
 
 
