@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.lab import ABORTED, BUILD, Lab
+from tests.support.remote import Monitor
 from tests.support.scenarios import FIXTURES, ROOT
 
 EXTENSION = ROOT / "scripts/extension.sh"
@@ -52,7 +53,7 @@ def make_workspace(lab: Lab) -> Path:
 @pytest.mark.skipif(BUILD.name == "sanitize", reason="the plain build runs it, and it is slow")
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium must be installed")
 def test_the_packaged_extension_in_a_browser(lab: Lab) -> None:
-    home, password = lab.folder / "home", secrets.token_hex()
+    home, password = lab.folder / "editor", secrets.token_hex()
     user = home / "data/User"
     user.mkdir(parents=True)
     (user / "settings.json").write_text(json.dumps(SETTINGS))
@@ -60,10 +61,12 @@ def test_the_packaged_extension_in_a_browser(lab: Lab) -> None:
     server = [installed / "code-server", "--user-data-dir", home / "data", "--extensions-dir", home / "extensions"]
     variables = {"HOME": str(home), "XDG_DATA_HOME": str(home), "PASSWORD": password, "EXTENSIONS_GALLERY": "{}"}
     variables["PATH"] = os.pathsep.join([str(lab.warpsight.parent), str(installed), os.environ["PATH"]])
+    variables["VSCODE_CLI"] = "1"  # Or it takes its PATH from a login shell.
     package = extension_script("package", lab.folder / "warpsight.vsix")
     installer = lab.launch(*server, "--install-extension", package, **variables)
     quiet = [f"--disable-{what}" for what in ("telemetry", "update-check", "workspace-trust", "proxy")]
 
+    Monitor(lab).pair(lab)
     attachable = lab.start("calls").wait_for("ready")
     unprepared = lab.launch(lab.programs / "standin_program", STANDIN_DUMP=str(FIXTURES / "calls.core.gz"))
     held, _ = lab.catch("load", "hold")
@@ -83,5 +86,6 @@ def test_the_packaged_extension_in_a_browser(lab: Lab) -> None:
         )
     finally:
         os.killpg(editor.pid, signal.SIGTERM)
+        print(*(log.read_text() for log in home.rglob("warpsight.log")))
     assert held.status() == ABORTED
     attachable.assert_unharmed()

@@ -139,7 +139,7 @@ TEST(EnvFile, NamesWhatIsWrong) {
 }
 
 TEST(Base64, ReadsBackAndMatchesTheStandard) {
-  EXPECT_EQ(to_base64(bytes_in("fooba")), "Zm9vYmE=");
+  EXPECT_EQ(to_base64(bytes_in(std::string("fooba"))), "Zm9vYmE=");
   EXPECT_NE(failure_of([] { from_base64("Zm9*"); }), "no failure");
   check_property([] {
     const Bytes bytes = *rc::gen::arbitrary<Bytes>();

@@ -24,7 +24,8 @@ export function attach(target?: Target): Thenable<boolean> {
 }
 
 export async function openDump(given?: vscode.Uri): Promise<void> {
-  const file = given ?? (await vscode.window.showOpenDialog({ title: 'Open a CUDA dump' }))?.[0];
+  const defaultUri = vscode.workspace.workspaceFolders?.[0]?.uri;
+  const file = given ?? (await vscode.window.showOpenDialog({ title: 'Open a CUDA dump', defaultUri }))?.[0];
   if (!file) return;
   const configuration = { ...kAttach, name: path.basename(file.fsPath), warpsightDump: file.toString() };
   await vscode.debug.startDebugging(vscode.workspace.workspaceFolders?.[0], configuration);

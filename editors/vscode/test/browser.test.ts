@@ -33,7 +33,7 @@ class Workbench {
   }
 
   variable(name: string, value: string): Locator {
-    return this.page.locator(`.debug-variables .monaco-list-row[aria-label="${name}, value ${value}"]`);
+    return this.page.locator(`.debug-variables .monaco-list-row[aria-label^="${name}, value ${value}"]`);
   }
 
   async openDump(name: string): Promise<void> {
@@ -72,19 +72,21 @@ async function enter(view: FrameLocator, label: string, text: string): Promise<v
 
 async function answerAHold(bench: Workbench): Promise<void> {
   const notice = bench.notification(`Process ${given('HELD')} is held`);
-  await notice.getByRole('button', { name: 'Show report' }).click({ timeout: 90_000 });
+  await notice.getByRole('button', { name: 'Show report' }).click({ timeout: 45_000 });
   await bench.page.locator('.view-line', { hasText: 'bad_load' }).first().waitFor();
   await bench.photograph('held');
   await notice.getByRole('button', { name: 'Release' }).click();
-  await bench.runCommand('View: Close All Editors');
+  await bench.notification(`Process ${given('HELD')} on gpu is held`).waitFor();
+  await bench.runCommand('Notifications: Clear All Notifications');
 }
 
-async function pickAProcess(bench: Workbench): Promise<void> {
+// The paired machine is this one, so each process is listed twice.
+async function pickAProcess(bench: Workbench, machine: 'here' | 'there'): Promise<void> {
   await bench.runCommand('CUDA: Attach to a Process');
-  assert.match(await bench.choice(`${given('UNPREPARED')} not-attachable`).innerText(), /without the agent/);
-  await bench.choice(`${given('HELD')} held`).waitFor({ state: 'hidden' });
+  assert.match(await bench.choice(`${given('UNPREPARED')} not-attachable`).nth(1).innerText(), /without the agent/);
+  await bench.choice(`${given('HELD')} held`).first().waitFor({ state: 'hidden' });
   await bench.photograph('picker');
-  await bench.choice(`${given('ATTACHABLE')} attachable`).click();
+  await bench.choice(`${given('ATTACHABLE')} attachable`).nth(machine === 'here' ? 0 : 1).click();
   await bench.status('CUDA: block').waitFor();
   await bench.page.locator('.debug-call-stack .stack-frame', { hasText: 'three_callers' }).first().waitFor();
   await bench.runCommand('Debug: Continue');
@@ -99,10 +101,13 @@ async function readAVariableOfALane(bench: Workbench): Promise<void> {
   await bench.status('CUDA: block (0,0,0) thread (5,0,0)').waitFor();
   await (await bench.view('lanes')).locator('tr.focus', { hasText: '(5,0,0)' }).waitFor();
   await bench.page.locator('.debug-call-stack .stack-frame', { hasText: 'values' }).first().click();
-  await bench.variable('small', '-15').waitFor();
+  await bench.variable('quad', '{x = 5,').waitFor();
   const watch = await bench.view('watch');
-  await enter(watch, 'Expressions', 'small, particle.mass');
-  await watch.locator('tr.focus', { hasText: '-15' }).waitFor();
+  await enter(watch, 'Expressions', 'small, particle.id');
+  await watch.locator('tr.focus', { hasText: /-15.*105/ }).waitFor();
+  // The closing of the fault's banner has scrolled the source.
+  await bench.runCommand('Debug: Navigate to Bottom of Call Stack');
+  await bench.page.locator('.view-line', { hasText: '@values' }).waitFor();
   await bench.photograph('values');
   await bench.disconnect();
 }
@@ -115,9 +120,11 @@ async function filterTheWarps(bench: Workbench): Promise<void> {
   await warps.getByText('4 rows', { exact: true }).waitFor();
   await warps.locator('tr', { hasText: '(32,0,0)' }).getByTitle('Lane 9:').click();
   await bench.status('CUDA: block (3,0,0) thread (41,0,0)').waitFor();
-  await enter(warps, 'Filter', '<b>colour</b> 3');
-  await warps.getByText('<b>colour</b>').waitFor();
-  await enter(warps, 'Filter', '');
+  await enter(warps, 'Filter', 'colour 3');
+  await warps.getByText('not a column').waitFor();
+  const watch = await bench.view('watch');
+  await enter(watch, 'Expressions', '1<b>2');
+  await watch.locator('th', { hasText: '1<b>2' }).waitFor();
   await bench.page.getByRole('tab', { name: 'CUDA Info' }).click();
   await (await bench.view('info')).locator('td', { hasText: 'sum_tiles' }).first().waitFor();
   await bench.photograph('info');
@@ -133,7 +140,11 @@ test('the extension, with no launch file and no settings of its own', async (con
   await page.keyboard.press('Enter');
   const bench = new Workbench(page);
   try {
-    for (const step of [answerAHold, pickAProcess, readAVariableOfALane, filterTheWarps]) await step(bench);
+    await answerAHold(bench);
+    await pickAProcess(bench, 'here');
+    await pickAProcess(bench, 'there');
+    await readAVariableOfALane(bench);
+    await filterTheWarps(bench);
   } finally {
     await bench.photograph('last');
   }
