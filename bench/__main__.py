@@ -1,11 +1,11 @@
-"""Measures warpsight against its targets on a real GPU, and prints a Markdown table."""
+"""Measures warpsight against its targets, and prints a Markdown table. Most benchmarks need a GPU."""
 
 import argparse
 import sys
 import tempfile
 from pathlib import Path
 
-from bench import debugger, editor, faults, overhead, reports, unprepared
+from bench import debugger, editor, faults, jobs, overhead, remote, reports, unprepared
 
 BENCHMARKS = {
     "pytorch": reports.pytorch,
@@ -21,6 +21,11 @@ BENCHMARKS = {
     "editor-dump": editor.dumps,
     "ps": unprepared.ps,
     "inject": unprepared.inject,
+    "link": remote.link,
+    "sync": remote.sync,
+    "monitor": remote.idle_monitor,
+    "job": jobs.real_ranks,
+    "job-merge": jobs.simulated_ranks,
 }
 
 

@@ -5,12 +5,11 @@
 namespace warpsight {
 namespace {
 
-using Kind = WordSource::Kind;
 using Operations = std::initializer_list<std::uint32_t>;
 
 // An operation is the low nine bits, and an opcode has the three of its operands' form too.
 constexpr std::uint32_t kReadClock = 0x005, kReadUniformClock = 0x1cb;
-constexpr std::uint32_t kBar = 0x11d, kBsync = 0x141, kBranch = 0x147, kWarpSync = 0x148, kSleep = 0x15d;
+constexpr std::uint32_t kBar = 0x11d, kBsync = 0x141, kBra = 0x147, kWarpSync = 0x148, kNanosleep = 0x15d;
 constexpr std::uint32_t kLd = 0x180, kLdg = 0x181, kLdc = 0x182, kLdl = 0x183, kLds = 0x184, kLdcu = 0x1ac;
 constexpr std::uint32_t kAtom = 0x18a, kAtomCas = 0x18b, kAtoms = 0x18c, kAtomsCas = 0x18d;
 constexpr std::uint32_t kAtomg = 0x1a8, kAtomgCas = 0x1a9;
@@ -32,7 +31,7 @@ bool only_computes(std::uint32_t operation) { return operation < 0x11c || is_one
 // Convergence, yielding, sleeping, fences and exchanges within the warp.
 bool is_harmless_in_wait(std::uint32_t operation) {
   return only_computes(operation) ||
-         is_one_of(operation, {kBsync, 0x142, 0x145, 0x146, kWarpSync, 0x155, kSleep, kLdl, kShuffle, kCacheControl,
+         is_one_of(operation, {kBsync, 0x142, 0x145, 0x146, kWarpSync, 0x155, kNanosleep, kLdl, kShuffle, kCacheControl,
                                kMembar, kErrbar, kFence, kReadUniformClock});
 }
 
@@ -40,8 +39,8 @@ std::int64_t sign_extended(std::uint64_t value, unsigned width) {
   return static_cast<std::int64_t>(value << (64 - width)) >> (64 - width);
 }
 
-WordSource number(std::uint64_t value) { return {Kind::kNumber, static_cast<std::uint32_t>(value), {}}; }
-constexpr WordSource kUnknown{Kind::kUnknown, 0, {}};
+WordSource number(std::uint64_t value) { return {WordSource::Kind::kNumber, static_cast<std::uint32_t>(value), {}}; }
+constexpr WordSource kUnknown{WordSource::Kind::kUnknown, 0, {}};
 
 }  // namespace
 
@@ -62,20 +61,22 @@ std::uint64_t WaitCode::bits(std::uint64_t offset, unsigned first, unsigned coun
 bool WaitCode::is_guarded(std::uint64_t offset) const {
   constexpr std::uint64_t kAlways = 7;
   if (bits(offset, 12, 4) != kAlways) return true;
-  return operation(offset) == kBranch &&
+  return operation(offset) == kBra &&
          (opcode(offset) != 0x947 || bits(offset, 87, 4) != kAlways || bits(offset, 32, 2) != 0);
 }
 
 WordSource WaitCode::general(std::uint64_t offset, unsigned first, std::uint32_t word) const {
   const std::uint32_t index = bits(offset, first, 8);
-  return index == kZeroRegister ? number(0) : WordSource{Kind::kRegister, 0, {Register::File::kGeneral, index + word}};
+  return index == kZeroRegister ? number(0)
+                                : WordSource{WordSource::Kind::kRegister, 0, {Register::File::kGeneral, index + word}};
 }
 
 WordSource WaitCode::uniform(std::uint64_t offset, unsigned first, std::uint32_t word) const {
   const unsigned width = architecture_ >= 100 ? 8 : 6;
   const std::uint32_t index = bits(offset, first, width);
-  return index + 1 == 1U << width ? number(0)
-                                  : WordSource{Kind::kRegister, 0, {Register::File::kUniform, index + word}};
+  return index + 1 == 1U << width
+             ? number(0)
+             : WordSource{WordSource::Kind::kRegister, 0, {Register::File::kUniform, index + word}};
 }
 
 // In registers; too many where it is in doubt.
@@ -104,13 +105,13 @@ std::vector<Register> WaitCode::results(std::uint64_t offset) const {
   std::vector<Register> all;
   for (std::uint32_t word = 0; word < result_width(offset); word++) {
     const WordSource result = is_uniform ? uniform(offset, 16, word) : general(offset, 16, word);
-    if (result.kind == Kind::kRegister && copied_word(offset, word) != result) all.push_back(result.source);
+    if (result.kind == WordSource::Kind::kRegister && copied_word(offset, word) != result) all.push_back(result.source);
   }
   return all;
 }
 
 bool WaitCode::is_written(std::uint64_t first, std::uint64_t end, const WordSource& word) const {
-  for (std::uint64_t at = first; at < end && word.kind == Kind::kRegister; at += kInstructionSize) {
+  for (std::uint64_t at = first; at < end && word.kind == WordSource::Kind::kRegister; at += kInstructionSize) {
     if (std::ranges::count(results(at), word.source) > 0) return true;
   }
   return false;
@@ -119,8 +120,9 @@ bool WaitCode::is_written(std::uint64_t first, std::uint64_t end, const WordSour
 // What the instruction puts in that word of its result, if it is only a copy.
 std::optional<WordSource> WaitCode::copied_word(std::uint64_t offset, std::uint32_t word) const {
   const auto constant = [&](std::uint64_t place) {
-    return bits(offset, 54, 5) == 0 ? WordSource{Kind::kParameter, static_cast<std::uint32_t>(place + (4 * word)), {}}
-                                    : kUnknown;
+    return bits(offset, 54, 5) == 0
+               ? WordSource{WordSource::Kind::kParameter, static_cast<std::uint32_t>(place + (4 * word)), {}}
+               : kUnknown;
   };
   const bool has_no_base = bits(offset, 24, 8) == kZeroRegister;
   const bool is_plain_sum = has_no_base && bits(offset, 74, 2) == 0;  // Of IMAD: 0 times something, plus the source.
@@ -145,7 +147,7 @@ std::optional<WordSource> WaitCode::copied_word(std::uint64_t offset, std::uint3
 
 // The value that the word has just before that instruction in every turn of the loop; null if it may change.
 std::optional<WordSource> WaitCode::steady_value(const WaitLoop& loop, std::uint64_t before, WordSource word) const {
-  for (std::uint64_t at = before; word.kind == Kind::kRegister && loop.written.contains(word.source);) {
+  for (std::uint64_t at = before; word.kind == WordSource::Kind::kRegister && loop.written.contains(word.source);) {
     if (at == loop.first) return std::nullopt;
     at -= kInstructionSize;
     if (!is_written(at, at + kInstructionSize, word)) continue;
@@ -250,7 +252,7 @@ std::optional<WaitLoop> WaitCode::wait_loop_around(std::uint64_t offset) const {
   bool reads_clock = false;
   for (std::uint64_t at = shape.first; at <= shape.last; at += kInstructionSize) {
     for (const Register result : results(at)) shape.written.insert(result);
-    sleeps |= operation(at) == kSleep;
+    sleeps |= operation(at) == kNanosleep;
     reads_clock |= is_one_of(operation(at), {kReadClock, kReadUniformClock});
   }
 
@@ -268,7 +270,7 @@ std::optional<WaitLoop> WaitCode::wait_loop_around(std::uint64_t offset) const {
       if (!is_steady || (wait && (is_optional || !is_wait_optional))) continue;
       wait = std::move(reading);
       is_wait_optional = is_optional;
-    } else if (operation(at) == kBranch) {
+    } else if (operation(at) == kBra) {
       const std::uint64_t target = MachineCode(code_, architecture_).branch_target(at).value_or(0);
       if (!is_optional && (target > shape.last || target < shape.first)) return std::nullopt;
       // A branch back from code that was moved out of line looks like a loop, but encloses the real one.
