@@ -79,13 +79,13 @@ def live(_: Namespace) -> None:
 def dumps(options: Namespace) -> None:
     small, full = ROOT / "tests/fixtures/values.core.gz", full_gpu_dump(options)
     for name, path, target in (("a small kernel", small, SMALL_TARGET), ("a full GPU", full, FULL_TARGET)):
-        runs: list[tuple[float, float]] = []
-        while len(runs) < RUNS:
+        openings, runs = [], []
+        for _ in range(RUNS):
             with Editor([WARPSIGHT, "dap"]) as editor:
-                opening = seconds_for(partial(editor.begin, "attach", dump=str(path)))
-                stopping, reading = time_stop(editor, "configurationDone")
-                runs.append((opening + stopping, reading))
-                if len(runs) == RUNS:
-                    show_stops(f"from opening a dump of {name}", runs, target)
-                    if path == full:
-                        show_views(editor, "in a dump")
+                openings.append(seconds_for(partial(editor.begin, "attach", dump=str(path))))
+                runs.append(time_stop(editor, "configurationDone"))
+        show_stops(f"a dump of {name}, after {statistics.median(openings):.2f} s to open it", runs, target)
+    with Editor([WARPSIGHT, "dap"]) as editor:
+        editor.begin("attach", dump=str(full))
+        time_stop(editor, "configurationDone")
+        show_views(editor, "in a dump")

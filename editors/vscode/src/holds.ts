@@ -76,7 +76,8 @@ export class Holds implements vscode.Disposable {
     const where = host === undefined ? '' : ` on ${host}`;
     const outcome = hold?.may_resume ? 'lets it go on' : 'ends it';
     const text = `Process ${pid}${where} is held for ${hold?.reason ?? 'a fault'}. Release ${outcome}. ${shortened(command, 80)}`;
-    const answer = await vscode.window.showWarningMessage(withoutLinks(text), 'Attach', 'Show report', 'Release');
+    // A warning would fade after some seconds.
+    const answer = await vscode.window.showErrorMessage(withoutLinks(text), 'Attach', 'Show report', 'Release');
     try {
       if (answer === 'Attach') await attach({ pid, host });
       if (answer === 'Release') await run(['release', String(pid)], host);

@@ -14,10 +14,23 @@ function given(name: string): string {
 class Workbench {
   constructor(readonly page: Page) {}
 
-  async runCommand(title: string): Promise<void> {
+  /** The palette closes whenever the editor takes the focus, as it does at a stop, and is then opened again. */
+  async runCommand(title: string, triesLeft = 10): Promise<void> {
     await this.page.keyboard.press('F1');
-    await this.page.locator('.quick-input-box input').fill(`>${title}`);
-    await this.choice(title).first().click();
+    try {
+      await this.page.locator('.quick-input-box input').fill(`>${title}`, { timeout: 3000 });
+      await this.choice(title).and(this.page.locator('.focused')).waitFor({ timeout: 3000 });
+    } catch (error) {
+      if (triesLeft === 0) throw error;
+      return this.runCommand(title, triesLeft - 1);
+    }
+    await this.page.keyboard.press('Enter');
+  }
+
+  async waitForStop(): Promise<void> {
+    await this.status('CUDA: block').waitFor();
+    await this.page.locator('.debug-top-stack-frame-line').first().waitFor();
+    await this.page.locator('.debug-variables .monaco-list-row').first().waitFor();
   }
 
   choice(text: string): Locator {
@@ -39,7 +52,7 @@ class Workbench {
   async openDump(name: string): Promise<void> {
     await this.runCommand('CUDA: Open a Dump');
     await this.choice(name).click();
-    await this.status('CUDA: block').waitFor();
+    await this.waitForStop();
   }
 
   async disconnect(): Promise<void> {
@@ -87,7 +100,7 @@ async function pickAProcess(bench: Workbench, machine: 'here' | 'there'): Promis
   await bench.choice(`${given('HELD')} held`).first().waitFor({ state: 'hidden' });
   await bench.photograph('picker');
   await bench.choice(`${given('ATTACHABLE')} attachable`).nth(machine === 'here' ? 0 : 1).click();
-  await bench.status('CUDA: block').waitFor();
+  await bench.waitForStop();
   await bench.page.locator('.debug-call-stack .stack-frame', { hasText: 'three_callers' }).first().waitFor();
   await bench.runCommand('Debug: Continue');
   await bench.status('CUDA: running').waitFor();
