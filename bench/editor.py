@@ -79,7 +79,8 @@ def live(_: Namespace) -> None:
 def dumps(options: Namespace) -> None:
     small, full = ROOT / "tests/fixtures/values.core.gz", full_gpu_dump(options)
     for name, path, target in (("a small kernel", small, SMALL_TARGET), ("a full GPU", full, FULL_TARGET)):
-        openings, runs = [], []
+        openings: list[float] = []
+        runs: list[tuple[float, float]] = []
         for _ in range(RUNS):
             with Editor([WARPSIGHT, "dap"]) as editor:
                 openings.append(seconds_for(partial(editor.begin, "attach", dump=str(path))))

@@ -55,7 +55,7 @@ def test_a_running_gpu_takes_breakpoints_pauses_and_is_left_running(lab: Lab) ->
         assert [message.get("event") for message in editor.received].count("stopped") == 2
         (row,) = json.loads(editor.type("info breakpoints --json"))["rows"]
         assert row["ignore"] == 2
-        with pytest.raises(Refused, match="there is no k here|k is unknown"):
+        with pytest.raises(Refused, match=r"there is no k here|k is unknown"):
             editor.type("k")
         editor.ask("continue", threadId=FOCUS)
         editor.ask("disconnect")
