@@ -67,7 +67,7 @@ def live(_: Namespace) -> None:
         with Editor([WARPSIGHT, "dap"]) as editor:
             editor.begin("attach", processId=program.pid, stopOnAttach=True)
             editor.move("configurationDone")
-            runs = []
+            runs: list[tuple[float, float]] = []
             while len(runs) < RUNS:
                 editor.ask("continue", threadId=FOCUS)
                 time.sleep(0.5)
