@@ -38,6 +38,8 @@ case $1 in
   lint)
     compile
     eslint --max-warnings 0 src view test
+    # ESLint reads no file outside its folder.
+    eslint --max-warnings 0 --stdin --stdin-filename page.js <"$root/src/monitor/page/page.js"
     ;;
   package)
     compile

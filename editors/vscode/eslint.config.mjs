@@ -2,7 +2,7 @@ import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
 import typescript from 'typescript-eslint';
 
-export default defineConfig({
+const extension = {
   files: ['{src,view,test}/**/*.ts'],
   extends: [js.configs.recommended, typescript.configs.strictTypeChecked],
   languageOptions: { parserOptions: { projectService: true } },
@@ -16,4 +16,15 @@ export default defineConfig({
       { allowForKnownSafeCalls: [{ from: 'package', package: 'node:test', name: 'test' }] },
     ],
   },
-});
+};
+
+const browserNames = `addEventListener document fetch history location ResizeObserver sessionStorage setInterval
+  setTimeout URLSearchParams`.split(/\s+/);
+const monitorPage = {
+  files: ['page.js'],
+  extends: [js.configs.recommended],
+  languageOptions: { globals: Object.fromEntries(browserNames.map((name) => [name, 'readonly'])) },
+  rules: { eqeqeq: 'error' },
+};
+
+export default defineConfig(extension, monitorPage);

@@ -7,8 +7,9 @@ import pytest
 
 from tests.support.dap import FOCUS, Editor, Refused
 from tests.support.debugging import DEBUGGEE, line
+from tests.support.diagnosis import start_bare
 from tests.support.lab import Lab
-from tests.support.remote import Monitor, other_machine
+from tests.support.remote import Monitor, other_machine, start_sshd
 from tests.support.scenarios import FIXTURES, ROOT
 
 
@@ -33,6 +34,21 @@ def test_a_process_there_is_paused_and_left_running(lab: Lab, editor: Editor) ->
     editor.ask("continue", threadId=FOCUS)
     assert editor.move("pause")["reason"] == "pause"
     editor.ask("disconnect")
+    program.assert_unharmed()
+
+
+def test_through_ssh_to_a_program_without_the_agent(lab: Lab) -> None:
+    client = other_machine(lab)
+    program = start_bare(lab, "driver")
+    given = {"host": start_sshd(lab, client), "processId": program.pid}
+    with Editor([lab.warpsight, "dap"], client.environment) as editor, pytest.raises(Refused, match="no-agent"):
+        editor.begin("attach", **given)
+    with Editor([lab.warpsight, "dap"], client.environment) as editor:
+        editor.begin("attach", inject=True, **given)
+        editor.ask("configurationDone")
+        editor.event("stopped")
+        assert "three_callers" in editor.stack()[-1]["name"]
+        editor.ask("disconnect")
     program.assert_unharmed()
 
 
