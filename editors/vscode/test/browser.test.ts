@@ -1,5 +1,5 @@
 // The packaged extension in code-server. tests/e2e/test_extension.py starts the server and the programs.
-// With SCREENSHOTS naming a folder, it leaves pictures there.
+// With WARPSIGHT_PICTURES naming a folder, it leaves pictures there.
 
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
@@ -74,7 +74,8 @@ class Workbench {
   }
 
   async photograph(name: string): Promise<void> {
-    if (process.env.SCREENSHOTS) await this.page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}.png` });
+    const folder = process.env.WARPSIGHT_PICTURES;
+    if (folder) await this.page.screenshot({ path: `${folder}/${name}.png` });
   }
 }
 
