@@ -1,6 +1,7 @@
 #include "agent/monitor_call.h"
 
 #include <cerrno>
+#include <tuple>
 
 #include "protocol/address.h"
 
@@ -11,7 +12,7 @@ void knock(uid_t user) {
   const protocol::Address address = protocol::monitor_address(user);
   const int door = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
   if (door < 0) return;
-  static_cast<void>(connect(door, address.get(), address.length));
+  std::ignore = connect(door, address.get(), address.length);  // It fails when no monitor runs.
   close(door);
 }
 
