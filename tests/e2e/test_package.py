@@ -1,5 +1,6 @@
 """The product works away from the checkout and the build environment."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -11,10 +12,13 @@ from tests.support.scenarios import ROOT
 
 pytestmark = pytest.mark.skipif(BUILD != ROOT / "build", reason="only the plain build is packaged")
 
+# OpenSSL carries the folders and flags of its own build. It reads no configuration, so it looks in none of them.
+OPENSSL_DEFAULTS = re.compile(rb"compiler: [^\0]*|" + re.escape(sys.prefix.encode()) + rb"/(ssl|lib/(engines|ossl)-)")
+
 
 def assert_it_does_the_main_job(lab, prefix):
     for binary in (prefix / "bin/warpsight", prefix / "lib/warpsight/libwarpsight-agent.so"):
-        assert sys.prefix.encode() not in binary.read_bytes()
+        assert sys.prefix.encode() not in OPENSSL_DEFAULTS.sub(b"", binary.read_bytes())
         assert str(ROOT).encode() + b"/" not in binary.read_bytes()
     (lab.folder / "link").symlink_to(prefix / "bin/warpsight")
     lab.warpsight = lab.folder / "link"

@@ -44,6 +44,15 @@ def test_a_code_works_once_and_keys_are_private(lab, monitor, client):
     assert "chmod -R go=" in client.refusal("ps", "--host", "gpu")
 
 
+def test_the_machines_openssl_configuration_is_not_read(lab, client):
+    without_algorithms = lab.folder / "openssl.cnf"
+    without_algorithms.write_text("openssl_conf = init\n[init]\nproviders = all\n[all]\nnull = on\n[on]\nactivate = 1\n")
+    for side in (lab, client):
+        side.environment["OPENSSL_CONF"] = str(without_algorithms)
+    Monitor(lab).pair(client)
+    assert "processes" in client.json("ps", "--host", "gpu")
+
+
 def test_a_code_expires(lab, monitor, client):
     code = lab.json("pair", "--expires", "1ms")["code"]
     time.sleep(0.01)
