@@ -1,11 +1,15 @@
 #include "agent/start_gate.h"
 
 #include <fcntl.h>
+#include <libgen.h>
 #include <poll.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
+#include <cerrno>
+#include <climits>
 #include <cstdio>
 #include <cstdlib>
 #include <string_view>
@@ -50,6 +54,21 @@ bool is_chosen() {
   return symlink(pid.data(), std::getenv(protocol::kWaitTicketVariable)) == 0;
 }
 
+// A debugger that was killed has left its ticket behind, and nobody else will come.
+bool discard_abandoned_ticket() {
+  if (!is_set(protocol::kWaitTicketVariable)) return false;
+  const char* ticket = std::getenv(protocol::kWaitTicketVariable);
+  std::array<char, PATH_MAX> path{};
+  std::snprintf(path.data(), path.size(), "%s", ticket);
+  const char* folder = dirname(path.data());
+  const int lock = open(folder, O_RDONLY | O_CLOEXEC);
+  if (lock < 0) return errno == ENOENT;
+  const bool is_abandoned = flock(lock, LOCK_EX | LOCK_NB) == 0;
+  close(lock);
+  if (is_abandoned && unlink(ticket) == 0) rmdir(folder);
+  return is_abandoned;
+}
+
 }  // namespace
 
 bool wait_at_start_gate() {
@@ -60,6 +79,7 @@ bool wait_at_start_gate() {
     say("process %d waits for a debugger: 'warpsight attach %d', or 'warpsight release %d'.", getpid(), getpid(),
         getpid());
   for (; gate != Gate::kOpen; poll(nullptr, 0, 10)) {
+    if (!is_released && discard_abandoned_ticket()) is_released = true;
     if (is_released && move_gate(Gate::kWaiting, Gate::kOpen)) return false;
   }
   return true;

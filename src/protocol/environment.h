@@ -14,7 +14,8 @@ constexpr const char* kPacingVariable = "WARPSIGHT_PACING_MS";  // The longest w
 
 // "all", or "name:NAME" and "rank:N" with commas between.
 constexpr const char* kWaitForDebuggerVariable = "WARPSIGHT_WAIT_FOR_DEBUGGER";
-// A path. Only the first process to make a link there waits, and the link holds its pid.
+// A path. Only the first process to make a link there waits, and the link holds its pid. It waits only while the
+// debugger holds a lock on the link's folder.
 constexpr const char* kWaitTicketVariable = "WARPSIGHT_WAIT_TICKET";
 constexpr int kDefaultHoldSeconds = 600;
 

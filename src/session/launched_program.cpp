@@ -1,6 +1,7 @@
 #include "session/launched_program.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -73,6 +74,8 @@ LaunchedProgram::LaunchedProgram(const Launch& launch) {
   variables.insert(variables.begin(), {protocol::kWaitForDebuggerVariable, "all"});
   variables.emplace_back(protocol::kWaitTicketVariable, ticket_folder_ / "pid");
   try {
+    ticket_lock_ = Descriptor(open(folder.c_str(), O_RDONLY | O_CLOEXEC));
+    if (flock(ticket_lock_.get(), LOCK_SH) != 0) fail_errno("cannot lock " + folder);
     pid_ = start(launch, environment_with(variables));
   } catch (const Failure&) {
     fs::remove(ticket_folder_);

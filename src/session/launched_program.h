@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "base/descriptor.h"
+
 namespace warpsight {
 
 struct Launch {
@@ -37,6 +39,7 @@ class LaunchedProgram {
 
  private:
   std::filesystem::path ticket_folder_;
+  Descriptor ticket_lock_;
   pid_t pid_ = 0;
   std::optional<int> wait_status_;
 };

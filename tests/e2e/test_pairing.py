@@ -46,7 +46,9 @@ def test_a_code_works_once_and_keys_are_private(lab, monitor, client):
 
 def test_the_machines_openssl_configuration_is_not_read(lab, client):
     without_algorithms = lab.folder / "openssl.cnf"
-    without_algorithms.write_text("openssl_conf = init\n[init]\nproviders = all\n[all]\nnull = on\n[on]\nactivate = 1\n")
+    without_algorithms.write_text(
+        "openssl_conf = init\n[init]\nproviders = all\n[all]\nnull = on\n[on]\nactivate = 1\n"
+    )
     for side in (lab, client):
         side.environment["OPENSSL_CONF"] = str(without_algorithms)
     Monitor(lab).pair(client)
