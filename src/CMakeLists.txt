@@ -3,6 +3,8 @@ add_library(ws_options INTERFACE)
 target_include_directories(ws_options INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 if(WARPSIGHT_SANITIZE)
   target_compile_options(ws_options INTERFACE -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  # GCC's manual warns that sanitizers make this one misfire, as it does inside <regex>. The plain build keeps it.
+  target_compile_options(ws_options INTERFACE -Wno-maybe-uninitialized)
   target_link_options(ws_options INTERFACE -fsanitize=address,undefined -static-libasan -static-libubsan)
 endif()
 

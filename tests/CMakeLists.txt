@@ -59,6 +59,10 @@ standin_launcher(plain -O0 -gdwarf-4 -gz)
 target_link_options(standin_launcher_plain PRIVATE -gz)
 
 add_dependencies(unit_tests standin_launcher_optimised)
+if(WARPSIGHT_SANITIZE)
+  # The unit tests only read this program, so the sanitized driver's runtime need not be linked into it.
+  target_link_options(standin_launcher_optimised PRIVATE LINKER:--allow-shlib-undefined)
+endif()
 set_source_files_properties(unit/host_test.cpp unit/wait_code_test.cpp PROPERTIES COMPILE_DEFINITIONS
   "CUBINS=\"${CMAKE_CURRENT_BINARY_DIR}\";LAUNCHER=\"${CMAKE_CURRENT_BINARY_DIR}/standin_launcher_optimised\"")
 
