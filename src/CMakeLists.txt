@@ -72,5 +72,8 @@ target_link_options(warpsight-agent PRIVATE -nostdlib++
 set_target_properties(warpsight-agent PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${WARPSIGHT_AGENT_DIR})
 if(WARPSIGHT_SANITIZE)
   # ASan cannot be preloaded into programs built without it. UBSan can, if it only traps.
-  target_compile_options(warpsight-agent PRIVATE -fsanitize=undefined -fsanitize-undefined-trap-on-error)
+  # The link needs the options too, because it makes the code.
+  set(trapping_ubsan -fsanitize=undefined -fsanitize-undefined-trap-on-error)
+  target_compile_options(warpsight-agent PRIVATE ${trapping_ubsan})
+  target_link_options(warpsight-agent PRIVATE ${trapping_ubsan})
 endif()

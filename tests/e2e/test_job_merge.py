@@ -23,7 +23,7 @@ def report_of(lab: Lab, name: str) -> Json:
 
 
 def host(line: int, *inner: Json) -> list[Json]:
-    frames = [*inner, {"language": "python", "function": "step", "file": "/work/train.py", "line": line}]
+    frames = [*inner, {"language": "python", "function": "step", "file": "/project/train.py", "line": line}]
     return [{"ids": [1], "name": "python", "state": "blocked", "frames": frames}]
 
 
