@@ -93,8 +93,7 @@ TEST_P(Waits, SurviveDamagedCode) {
     for (int left = 40; left > 0; left--) bytes[any_below(bytes.size())] = any_below(256);
     const WaitCode code(bytes, GetParam());
     const std::uint64_t offset = any_below(bytes.size() / kInstructionSize) * kInstructionSize;
-    const auto loop = code.wait_loop_around(offset);
-    RC_ASSERT(!loop || (loop->first <= offset && offset <= loop->last));
+    if (const auto loop = code.wait_loop_around(offset)) RC_ASSERT(loop->first <= offset && offset <= loop->last);
     RC_ASSERT(code.barrier_behind(offset).value_or(BarrierInstruction{}).offset <= offset);
   });
 }
