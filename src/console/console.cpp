@@ -24,6 +24,7 @@ const Command& command_named(std::string_view word, std::string_view line) {
 
 // "p/x" and "p$R4" need no space, as in gdb.
 std::pair<std::string_view, std::string_view> split_command(std::string_view line) {
+  if (line.empty()) return {};
   const std::size_t end = std::clamp<std::size_t>(
       line.find_first_not_of("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-_"), 1, line.size());
   return {line.substr(0, end), trimmed(line.substr(end))};
