@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
-from bench.slow_link import slow_link_to
+from bench.slow_link import measured_round_trip, slow_link_to
 from bench.tools import BUILD, ROOT, WARPSIGHT, Command, Program, measure, median_seconds, running, show
 
 ROUND_TRIP = 0.05
@@ -37,20 +37,22 @@ def paired_monitor(work: Path, **variables: str) -> Iterator[Program]:
 
 def seconds_for_step(where: Command) -> float:
     """The moves are those of the tape `step`, which a real GPU recorded."""
-    count = 34
-    commands = ["set step-moves warp", "tbreak flow if @blockIdx(0) && @threadIdx(1)", "continue", *["step"] * count]
+    commands = ["set step-moves warp", "tbreak flow if @blockIdx(0) && @threadIdx(1)", "continue"]
     words = [word for command in commands for word in ("-ex", command)]
+    times = []
     with running([WARPSIGHT, "run", "--wait-for-debugger", "--", STANDIN_PROGRAM]) as program:
         program.read_until("waits for a debugger")
-        with running([WARPSIGHT, "attach", *where, "--batch", "--json", *words, program.pid]) as debugger:
+        with running([WARPSIGHT, "attach", *where, "--json", *words, program.pid]) as debugger:
             debugger.read_until('"command":"continue"')
-            start = time.monotonic()
-            for _ in range(count):
+            for _ in range(34):
+                time.sleep(ROUND_TRIP)  # As a user would. Steps in a row find the cores awake, but only locally.
+                start = time.monotonic()
+                print("step", file=debugger.process.stdin, flush=True)
                 if error := json.loads(debugger.read_until('"command":"step"'))["error"]:
                     raise RuntimeError(error)
-            seconds = time.monotonic() - start
-            debugger.process.wait(30)
-            return seconds / count
+                times.append(time.monotonic() - start)
+            debugger.process.communicate(timeout=30)
+    return statistics.mean(times)
 
 
 def link(options: Namespace) -> None:
@@ -68,9 +70,10 @@ def link(options: Namespace) -> None:
     tape.write_bytes(lzma.decompress((FIXTURES / "tapes/step.xz").read_bytes()))
     with paired_monitor(options.work, STANDIN_TAPE=str(tape)):
         local, far = (statistics.median(seconds_for_step(way) for _ in range(3)) for way in ways)
-    trips = (far - local) / ROUND_TRIP
-    result = f"{trips:.2f} round trips more ({far * 1000:.1f} ms; local {local * 1000:.1f} ms)"
-    show("Step over 50 ms of round trip, from a tape", result, "one round trip more", round(trips) <= 1)
+    trip = measured_round_trip(ROUND_TRIP)
+    trips = (far - local) / trip
+    result = f"{trips:.2f} round trips of {trip * 1000:.1f} ms more ({far * 1000:.1f} ms; local {local * 1000:.1f} ms)"
+    show("Step over 50 ms of round trip, from a tape", result, "one round trip more, and a tenth for noise", trips <= 1.1)
 
 
 def sync(options: Namespace) -> None:
@@ -115,7 +118,10 @@ def idle_monitor(options: Namespace) -> None:
         own, *theirs = (cpu_seconds_of(pid) - was for pid, was in zip((monitor.pid, *connections), before, strict=True))
         alone, in_all = megabytes_of(monitor.pid), sum(map(megabytes_of, (monitor.pid, *connections)))
         listed = json.loads(measure([WARPSIGHT, "ps", "--json"]).output)["processes"]
-    work = f"Monitor with {sum(row['attachable'] for row in listed)} stand-in processes and {len(connections)} clients"
+    counts = sum(row["attachable"] for row in listed), len(connections)
+    if counts != (PROCESSES, CLIENTS):
+        raise RuntimeError(f"there were {counts[0]} attachable processes and {counts[1]} connections")
+    work = f"Monitor with {PROCESSES} stand-in processes and {CLIENTS} clients"
     show(work, f"{in_all:.0f} MB; {alone:.0f} MB without its connections", "under 50 MB", in_all < 50)
     result = f"{own * 1000:.1f} ms; its connections' heartbeats {sum(theirs) * 1000:.0f} ms"
     show(f"Its CPU time in {idle_seconds} idle seconds", result, "none", own == 0)

@@ -2,6 +2,7 @@
 
 import queue
 import socket
+import statistics
 import threading
 import time
 from contextlib import suppress
@@ -40,3 +41,20 @@ def slow_link_to(port: int, round_trip: float) -> int:
 
     threading.Thread(target=relay, daemon=True).start()
     return int(listener.getsockname()[1])
+
+
+def measured_round_trip(round_trip: float) -> float:
+    """What such a link really takes, since its threads wake a little late."""
+    with (
+        socket.create_server(("127.0.0.1", 0)) as listener,
+        socket.create_connection(("127.0.0.1", slow_link_to(listener.getsockname()[1], round_trip))) as near,
+        listener.accept()[0] as far,
+    ):
+        times = []
+        for _ in range(35):
+            start = time.monotonic()
+            near.sendall(b"?")
+            far.sendall(far.recv(1))
+            near.recv(1)
+            times.append(time.monotonic() - start)
+    return statistics.median(times)

@@ -93,7 +93,7 @@ class TlsLink::Tunnel {
   Descriptor socket;
 
  private:
-  using Buffer = std::array<char, 65536>;
+  using Buffer = std::array<char, SSL3_RT_MAX_PLAIN_LENGTH>;  // One TLS record.
 
   // The dialogue has its own last message, so a cut stream never passes for a whole one.
   template <typename From, typename To>
