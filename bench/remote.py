@@ -73,7 +73,9 @@ def link(options: Namespace) -> None:
     trip = measured_round_trip(ROUND_TRIP)
     trips = (far - local) / trip
     result = f"{trips:.2f} round trips of {trip * 1000:.1f} ms more ({far * 1000:.1f} ms; local {local * 1000:.1f} ms)"
-    show("Step over 50 ms of round trip, from a tape", result, "one round trip more, and a tenth for noise", trips <= 1.1)
+    show(
+        "Step over 50 ms of round trip, from a tape", result, "one round trip more, and a tenth for noise", trips <= 1.1
+    )
 
 
 def sync(options: Namespace) -> None:
