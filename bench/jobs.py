@@ -24,19 +24,25 @@ def real_ranks(options: Namespace) -> None:
             ready = 0
             while ready < RANKS_ON_NODE:
                 ready += launcher.read_until("ready").count("ready")
-            whole = [measure([WARPSIGHT, "job", "report", launcher.pid, "--json"], "never-entered") for _ in range(3)]
+            whole = [measure([WARPSIGHT, "job", "report", launcher.pid, "--json"], "never-entered") for _ in range(5)]
             groups = json.loads(whole[0].output)["groups"]
             pids = {process["rank"]: process["pid"] for group in groups for process in group["processes"]}
             one = median_seconds([measure([WARPSIGHT, "report", pids[0]], "nccl") for _ in range(3)])
-            in_turn = [["cuda-gdb", "-batch", "-p", pid, *LIST_THREADS, "-ex", "detach"] for pid in pids.values()]
-            theirs = sum(measure(command, "detached").seconds for command in in_turn)
+            ours = median_seconds(whole)
+            in_turn: list[float] = []
+            for pid in pids.values():
+                if sum(in_turn) < 11 * ours:  # Past the target, the rest would only cost minutes.
+                    command: Command = ["cuda-gdb", "-batch", "-p", pid, *LIST_THREADS, "-ex", "detach"]
+                    in_turn.append(measure(command, "detached").seconds)
         finally:
             launcher.process.terminate()  # Only torchrun can end its ranks, which have sessions of their own.
             launcher.process.communicate(timeout=60)
-    ours = median_seconds(whole)
     work = f"Job report, {len(pids)} PyTorch ranks on one GPU"
-    show(work, f"{ours:.2f} s; one rank {one:.2f} s, {ours / one:.1f}x", "at most 2x", ours <= 2 * one)
-    show("The same, with cuda-gdb on each in turn", f"{theirs:.0f} s, {theirs / ours:.1f}x", "10x", theirs / ours >= 10)
+    result = f"{ours:.2f} s (the slowest {max(run.seconds for run in whole):.2f} s); one rank {one:.2f} s"
+    show(work, f"{result}, {ours / one:.1f}x", "at most 2x", ours <= 2 * one)
+    theirs = sum(in_turn)
+    result = f"{theirs:.0f} s for {len(in_turn)} of them, {theirs / ours:.1f}x"
+    show("The same, with cuda-gdb on each in turn", result, "10x", theirs / ours >= 10)
 
 
 def host_threads(count: int, depth: int, language: str) -> list[Json]:

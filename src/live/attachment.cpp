@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "base/failure.h"
+#include "base/log.h"
 
 namespace warpsight {
 namespace {
@@ -115,6 +116,7 @@ void Attachment::drain_events() {
   for (const auto queue : {CUDBG_EVENT_QUEUE_TYPE_ASYNC, CUDBG_EVENT_QUEUE_TYPE_SYNC}) {
     for (CUDBGEvent event; api_->getNextEvent(queue, &event) == CUDBG_SUCCESS && event.kind != CUDBG_EVENT_INVALID;) {
       needs_acknowledgement |= queue == CUDBG_EVENT_QUEUE_TYPE_SYNC;
+      write_log(LogLevel::kTrace, "event of kind {}", static_cast<int>(event.kind));
       handle(event);
     }
   }

@@ -34,9 +34,23 @@ void LiveControl::set_breakpoints(const std::set<CodeSite>& sites) {
   }
 }
 
+std::set<CodeSite> LiveControl::sites_with_warps() const {
+  std::set<CodeSite> sites;
+  for (const Device& device : gpu_.devices()) {
+    for (const Warp& warp : device.warps) {
+      if (warp.at_breakpoint != 0) sites.insert({device.id, warp.active_pc()});
+    }
+  }
+  return sites;
+}
+
 void LiveControl::resume() {
   // While a load is held the GPUs run, and a warp may have met a breakpoint that has just been removed.
-  if (!attachment_.suspended_devices().empty()) gpu_.planted() = breakpoints_;
+  if (!attachment_.suspended_devices().empty()) {
+    gpu_.planted() = breakpoints_;
+    // On a shared GPU a warp can still be broken at the next stop, having never run.
+    gpu_.planted().merge(sites_with_warps());
+  }
   gpu_.forgiven().clear();
   attachment_.resume();
 }

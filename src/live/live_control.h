@@ -10,6 +10,9 @@ class LiveControl {
   LiveControl(Attachment& attachment, LiveGpu& gpu) : attachment_(attachment), api_(attachment.api()), gpu_(gpu) {}
 
   void set_breakpoints(const std::set<CodeSite>& sites);
+  bool has_breakpoints() const { return !breakpoints_.empty(); }
+  // Where warps were broken at a breakpoint, at the last stop.
+  std::set<CodeSite> sites_with_warps() const;
   void resume();
   void step(LaneRef lane, bool is_trap);
   void run_until(const std::vector<WarpRef>& warps, CodeAddress address);

@@ -4,6 +4,12 @@
 #include "session/wire.h"
 
 namespace warpsight {
+namespace {
+
+constexpr std::chrono::seconds kFirstLook{1};
+constexpr std::chrono::seconds kRarestLook{16};
+
+}  // namespace
 
 using protocol::Operation;
 
@@ -64,14 +70,21 @@ void EngineControl::resume(bool stops_at_loads, std::uint32_t known_revision) {
   if (has_missed_load_) return;
   attachment_.hold_loads(stops_at_loads);
   attachment_.acknowledge_loads();
+  const bool was_idle_look = std::exchange(is_looking_, false) && live_.sites_with_warps().empty();
+  look_interval_ = was_idle_look ? std::min(2 * look_interval_, kRarestLook) : kFirstLook;
   live_.resume();
   is_running_ = true;
+  next_look_ = Clock::now() + look_interval_;
   if (attachment_.status().is_waiting_for_debugger != 0 || std::exchange(has_told_api_error_, false))
     attachment_.tell_agent(Operation::kLetHostGo);
 }
 
 void EngineControl::note_stop() {
-  is_running_ = false;
+  // A look must not let new code start, on a GPU that was not stopped, before it has its breakpoints.
+  if (!std::exchange(is_running_, false) || !is_looking_) let_loads_go();
+}
+
+void EngineControl::let_loads_go() {
   attachment_.hold_loads(false);
   attachment_.acknowledge_loads();
 }
@@ -84,10 +97,13 @@ std::optional<TargetEvent> EngineControl::take_event() {
     return TargetEvent{kApiError, std::move(error)};
   if (attachment_.take_driver_stop() || !is_running_) return TargetEvent{kStopped, {}};
   if (attachment_.has_held_load()) return TargetEvent{kCodeLoaded, {}};
-  return std::nullopt;
+  // On a shared GPU the driver can fail to tell of a breakpoint, and its warps would wait there for ever.
+  is_looking_ = live_.has_breakpoints() && Clock::now() >= next_look_;
+  return is_looking_ ? std::optional(TargetEvent{kStopped, {}}) : std::nullopt;
 }
 
 void EngineControl::let_go() {
+  let_loads_go();
   live_.set_breakpoints({});
   attachment_.tell_agent(Operation::kSetDebugged, 0);
 }

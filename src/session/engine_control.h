@@ -28,6 +28,7 @@ class EngineControl {
 
  private:
   void resume(bool stops_at_loads, std::uint32_t known_revision);
+  void let_loads_go();
 
   Attachment& attachment_;
   LiveControl live_;
@@ -35,6 +36,10 @@ class EngineControl {
   bool has_moved_warps_ = false;
   bool has_missed_load_ = false;
   bool has_told_api_error_ = false;
+  // A look is a stop of our own, to find warps at a breakpoint of which the driver has said nothing.
+  bool is_looking_ = false;
+  std::chrono::seconds look_interval_{};
+  Deadline next_look_;
 };
 
 }  // namespace warpsight

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.debugging import line, play
 
+pytestmark = pytest.mark.alone
+
 FLOW_TOTAL = 2 * sum(min(2 * (63 - me) + (6 if me % 2 else 1), 100) + 2 for me in range(64))
 
 

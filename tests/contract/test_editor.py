@@ -14,6 +14,8 @@ from tests.support.debugging import DEBUGGEE, SCRIPTS, TAPES, line
 from tests.support.lab import Lab
 from tests.support.scenarios import ROOT
 
+pytestmark = pytest.mark.alone
+
 SOURCE = {"path": str(ROOT / DEBUGGEE)}
 
 

@@ -14,6 +14,8 @@ from tests.support.debugging import at, converse, line
 from tests.support.lab import ABORTED, wait_until
 from tests.support.scenarios import ROOT, line_of
 
+pytestmark = pytest.mark.alone
+
 TRITON = "tests/programs/triton_kernels.py"
 
 

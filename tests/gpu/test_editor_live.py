@@ -3,10 +3,14 @@
 import base64
 import struct
 
+import pytest
+
 from tests.support.dap import Editor
 from tests.support.debugging import DEBUGGEE, line
 from tests.support.lab import Lab
 from tests.support.scenarios import ROOT
+
+pytestmark = pytest.mark.alone
 
 
 def test_a_breakpoint_is_set_while_the_kernel_runs_and_memory_is_written(lab: Lab) -> None:

@@ -118,6 +118,7 @@ def test_a_full_gpu_is_sampled_and_says_so(lab):
     assert program.status() == 0
 
 
+@pytest.mark.alone
 def test_exact_reads_every_thread_of_a_full_gpu(lab):
     program = run_program(lab, "hangs", "full", "120")
     report = lab.json("report", program.pid, "--exact")
@@ -175,6 +176,7 @@ def test_every_fault_with_a_full_launch_queue_is_reported(lab, name):
     assert program.status() == CUDA_ERROR
 
 
+@pytest.mark.alone
 def test_no_held_fault_with_a_full_launch_queue_hangs_or_goes_on(lab):
     options = ["--on-fault", "hold=1s"]
     paced = lab.start("load", "after=0.3", "queue", options=[*options, "--pacing", "10m"])

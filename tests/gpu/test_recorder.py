@@ -182,6 +182,7 @@ def test_an_nccl_collective_that_waits_for_a_rank(lab):
     (kernel,) = report["kernels"]
     assert kernel["name"].startswith("nccl")
     assert sites(kernel) == (True, marks(TORCH, "all-reduce"))
+    (lab.folder / "go").touch()
     assert [rank.status(60) for rank in ranks] == [0, 0]
 
 

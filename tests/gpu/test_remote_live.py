@@ -2,9 +2,13 @@
 
 import shutil
 
+import pytest
+
 from tests.contract.test_debugger import place
 from tests.support.debugging import converse, line
 from tests.support.remote import Monitor, other_machine
+
+pytestmark = pytest.mark.alone
 
 
 def test_a_remote_launch_is_synced_and_stops_at_a_breakpoint(lab):

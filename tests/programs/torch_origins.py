@@ -3,7 +3,7 @@
 queue    a training loop that hangs at one step, and keeps launching
 fault    a Triton kernel reads far past the end of a tensor
 graph    a hang inside a CUDA graph
-nccl     rank 0 of two waits in an all-reduce that rank 1 never joins
+nccl     rank 0 of two waits in an all-reduce that rank 1 joins once the file "go" exists
 rate     measures steps of a launch-bound training loop a second, once for each empty line of its input
 """
 
@@ -57,8 +57,8 @@ def nccl():
     torch.distributed.init_process_group("nccl", init_method=f"file://{sys.argv[2]}", rank=rank, world_size=2)
     torch.distributed.all_reduce(batch)
     torch.cuda.synchronize()
-    if rank == 1:
-        time.sleep(8)
+    while rank == 1 and not os.path.exists("go"):
+        time.sleep(0.05)
     torch.distributed.all_reduce(batch)  # @all-reduce
     print("ready", flush=True)
     torch.cuda.synchronize()

@@ -121,11 +121,11 @@ def play_live(lab, name, program, **variables):
     return transcript
 
 
-def play(lab, name):
+def play(lab, name, edit_tape=bytes):
     if lab.is_gpu:
         return play_live(lab, name, lab.programs / "debuggee")
     tape = lab.folder / "tape"
-    tape.write_bytes(lzma.decompress((TAPES / f"{name}.xz").read_bytes()))
+    tape.write_bytes(edit_tape(lzma.decompress((TAPES / f"{name}.xz").read_bytes())))
     running = lab.start("calls", options=["--wait-for-debugger"]).wait_for("waits for a debugger")
     try:
         transcript = converse(lab, "attach", running.pid, commands=SCRIPTS[name].commands, STANDIN_TAPE=str(tape))

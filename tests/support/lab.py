@@ -110,6 +110,10 @@ class Lab:
         self.environment["TRITON_CACHE_DIR"] = str(folder / "triton")
         if not is_gpu:
             self.environment["LD_LIBRARY_PATH"] = str(SUPPORT / "standin")
+        elif "PYTEST_XDIST_WORKER" in os.environ:
+            # Parallel tests queue for the kernel driver's one lock.
+            (folder / "config/warpsight").mkdir(parents=True)
+            (folder / "config/warpsight/config.toml").write_text('timeout = "40s"\n')
 
     def launch(self, *command, **variables):
         stem = self.folder / f"program{len(self.started)}"
