@@ -1,4 +1,4 @@
-"""Real ranks that share one GPU, in a real NCCL collective that one of them does not enter."""
+"""Real ranks that share one GPU, under real launchers."""
 
 import os
 import signal
@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import pytest
 
+from tests.support.debugging import converse, line
 from tests.support.lab import Lab, wait_until
 from tests.support.ranks import odd_ones
 from tests.support.remote import require_programs
@@ -14,7 +15,7 @@ from tests.support.scenarios import ROOT
 
 RANKS = 3
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--standalone", f"--nproc-per-node={RANKS}"]
-MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n", str(RANKS), sys.executable]
+MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n", str(RANKS)]
 
 
 @pytest.fixture(autouse=True)
@@ -38,7 +39,7 @@ def ending_ranks(lab: Lab) -> Iterator[None]:
 def test_the_rank_that_the_others_wait_for_is_named(lab: Lab, launcher: str, mode: str, kind: str) -> None:
     if launcher == "open-mpi":
         require_programs("mpirun", "ompi_info")
-    command = TORCHRUN if launcher == "torchrun" else MPIRUN
+    command = TORCHRUN if launcher == "torchrun" else [*MPIRUN, sys.executable]
     job = lab.run(*command, ROOT / "tests/programs/torch_ranks.py", lab.folder, mode)
     wait_until(lambda: job.output.count("ready") == RANKS, lambda: f"the ranks: {job.errors[-3000:]}", 180)
 
@@ -55,3 +56,24 @@ def test_the_rank_that_the_others_wait_for_is_named(lab: Lab, launcher: str, mod
     (lab.folder / "go").touch()
     assert job.status(120) == 0, job.errors[-3000:]
     assert job.output.count(f"sum: {RANKS * RANKS}") == RANKS
+
+
+@pytest.mark.alone
+def test_one_rank_alone_waits_and_stops_at_a_breakpoint(lab: Lab) -> None:
+    require_programs("mpirun", "ompi_info")
+    job = lab.run(*MPIRUN, lab.programs / "debuggee", "flow", options=["--wait-for-debugger=rank=1"])
+    wait_until(lambda: job.output.count("total: ") == RANKS - 1, lambda: f"the other ranks: {job.errors}")
+    pid = int(job.wait_for("waits for a debugger").errors.split("warpsight: process ")[1].split()[0])
+    words = ("attach", "--job", lab.row(pid)["job"]["id"], "--rank", "1")
+    transcript = converse(lab, *words, commands=["tbreak flow", "continue"])
+    assert transcript["continue"]["focus"]["line"] == line("flow")
+    assert job.status() == 0, job.errors
+    assert job.output.count("total: ") == RANKS
+
+
+def test_a_ranks_fault_is_known_after_the_launcher_has_ended_the_job(lab: Lab) -> None:
+    require_programs("mpirun", "ompi_info")
+    script = '[ "$OMPI_COMM_WORLD_RANK" = 1 ] && exec "$0/faults" load; exec "$0/hangs" idle 60'
+    job = lab.run(*MPIRUN, "sh", "-c", script, lab.programs)
+    assert job.status(50) != 0
+    assert ("faulted-first", "1") in odd_ones(lab.json("job", "report", lab.folder / "state/warpsight/snapshots"))

@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from tests.support.debugging import converse
 from tests.support.host import lines_in, marks, own_line
 from tests.support.lab import ABORTED, CUDA_ERROR, wait_until
 from tests.support.scenarios import ROOT
@@ -126,6 +127,36 @@ def test_each_hang_at_night_is_reported_once(lab):
     assert [sites(lab.json("report", path)["kernels"][0]) for path in snapshots] == [
         (True, marks(ORIGINS, "night"))
     ] * 2
+
+
+def test_a_hang_can_end_the_program(lab):
+    program = start(lab, "twins", options=["--hang-timeout", "1s", "--on-hang", "kill"])
+    assert program.status(60) == ABORTED
+    assert program.errors.index("snapshot saved") < program.errors.index("--on-hang is kill")
+
+
+def test_a_hang_can_hold_the_program_until_it_is_released(lab):
+    program = start(lab, "twins", options=["--hang-timeout", "1s", "--on-hang", "hold"]).wait_for("is held")
+    assert "wait_for_flag" in lab.wait_for_state(program.pid, "held")["hold"]["reason"]
+    program.signal(signal.SIGUSR1)
+    report_when(lab, program, lambda report: not report["kernels"])
+    assert "result" not in program.output
+    lab.command("release", program.pid)
+    assert program.status() == 0
+
+
+def test_the_info_pages_list_what_was_recorded(lab):
+    program = start(lab, "flood", "graphs").wait_for("ready")
+    report_when(lab, program, is_paced)
+    pages = [f"info {page}" for page in ("streams", "allocations", "graphs", "launches")]
+    transcript = converse(lab, "attach", program.pid, commands=pages)
+    streams, allocations, graphs, launches = (transcript[page]["rows"] for page in pages)
+    assert max(row["maybe_unfinished"] for row in streams) > 900
+    places = {mark: f"origins.cu:{marks(ORIGINS, mark)[0]}" for mark in ("allocate", "before-flood")}
+    assert [row["allocated_at"] for row in allocations if row["size"] == 4 << 20] == [places["allocate"]]
+    assert [row["kernel"] for row in graphs if row["launches"]] == ["warm_up"] * 3
+    assert [row["launched_from"] for row in launches if row["kernel"] == "wait_for_flag"] == [places["before-flood"]]
+    program.assert_unharmed()
 
 
 def test_a_busy_program_is_no_hang(lab):
