@@ -1,6 +1,7 @@
 """Measures warpsight against its targets, and prints a Markdown table. Most benchmarks need a GPU."""
 
 import argparse
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -16,7 +17,8 @@ BENCHMARKS = {
     "recorder": overhead.recorder,
     "training": overhead.training,
     "steps": debugger.steps,
-    "conditions": debugger.conditions,
+    "by-coordinates": debugger.by_coordinates,
+    "by-variable": debugger.by_variable,
     "editor": editor.live,
     "editor-dump": editor.dumps,
     "ps": unprepared.ps,
@@ -39,6 +41,7 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.names) - set(BENCHMARKS):
         parser.error(f"there is no benchmark {unknown.pop()}")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Programs that were left would spoil later figures.
     print("| Work | Measured | Target | |\n| --- | --- | --- | --- |")
     failures = []
     with tempfile.TemporaryDirectory() as work:

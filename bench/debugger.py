@@ -59,15 +59,19 @@ def steps(_: Namespace) -> None:
     show("next in a -G kernel", result, "3x", theirs >= 3 * ours)
 
 
-def conditions(_: Namespace) -> None:
-    for kind, condition, factor in (
-        ("its coordinates", "blockIdx.x == 3906 && threadIdx.x == 64", 5),
-        ("a variable", "i == 1000000", 1),
-    ):
-        ours = seconds_to_reach("warpsight", condition, 120)
-        if ours is None:
-            raise RuntimeError(f"warpsight did not reach {condition}")
-        patience = 1.1 * factor * ours
-        theirs = seconds_to_reach("cuda-gdb", condition, patience)
-        result = f"{ours:.1f} s; cuda-gdb " + (f"{theirs:.1f} s" if theirs else f"stopped after {patience:.0f} s")
-        show(f"One thread of 4096 x 256, by {kind}", result, f"{factor}x", theirs is None or theirs >= factor * ours)
+def reach(kind: str, condition: str, factor: int) -> None:
+    ours = seconds_to_reach("warpsight", condition, 120)
+    if ours is None:
+        raise RuntimeError(f"warpsight did not reach {condition}")
+    patience = 1.1 * factor * ours
+    theirs = seconds_to_reach("cuda-gdb", condition, patience)
+    result = f"{ours:.1f} s; cuda-gdb " + (f"{theirs:.1f} s" if theirs else f"stopped after {patience:.0f} s")
+    show(f"One thread of 4096 x 256, by {kind}", result, f"{factor}x", theirs is None or theirs >= factor * ours)
+
+
+def by_coordinates(_: Namespace) -> None:
+    reach("its coordinates", "blockIdx.x == 3906 && threadIdx.x == 64", 5)
+
+
+def by_variable(_: Namespace) -> None:
+    reach("a variable", "i == 1000000", 1)

@@ -16,6 +16,35 @@ ODD_RANK = 41
 Json = dict[str, Any]
 
 
+def time_job(launcher: int) -> tuple[float, list[int]]:
+    """The seconds for a job report, and the ranks' pids."""
+    runs = [measure([WARPSIGHT, "job", "report", launcher, "--json"], "groups") for _ in range(7)]
+    reports = [json.loads(run.output) for run in runs]
+    pids = {
+        process["rank"]: process["pid"] for one in reports for group in one["groups"] for process in group["processes"]
+    }
+    ours, one_rank = (
+        median_seconds(runs),
+        median_seconds([measure([WARPSIGHT, "report", pids[0]], "nccl") for _ in range(3)]),
+    )
+    times = sorted(run.seconds for run in runs)
+    result = f"{ours:.2f} s ({times[0]:.2f} to {times[-1]:.2f}); one rank {one_rank:.2f} s, {ours / one_rank:.1f}x"
+    show(f"Job report, {len(pids)} PyTorch ranks on one GPU", result, "at most 2x", ours <= 2 * one_rank)
+    wrong = [one["summary"] for one in reports if [odd["kind"] for odd in one["odd"]] != ["never-entered"]]
+    result = " ".join([f"{len(wrong)} of {len(reports)}.", *wrong])
+    show("Those that did not name the late rank alone", result, "none", not wrong)
+    return ours, list(pids.values())
+
+
+def time_cuda_gdb_in_turn(ours: float, pids: list[int]) -> None:
+    times: list[float] = []
+    for pid in pids:
+        if sum(times) < 10 * ours:  # Past the target, the rest would only cost minutes.
+            times.append(measure(["cuda-gdb", "-batch", "-p", pid, *LIST_THREADS, "-ex", "detach"], "detached").seconds)
+    result = f"{sum(times):.0f} s for {len(times)} of them, {sum(times) / ours:.1f}x"
+    show("The same, with cuda-gdb on each in turn", result, "10x", sum(times) >= 10 * ours)
+
+
 def real_ranks(options: Namespace) -> None:
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", f"--nproc-per-node={RANKS_ON_NODE}"]
     job: Command = [WARPSIGHT, "run", "--", *torchrun, ROOT / "tests/programs/torch_ranks.py", options.work, "idle"]
@@ -24,25 +53,10 @@ def real_ranks(options: Namespace) -> None:
             ready = 0
             while ready < RANKS_ON_NODE:
                 ready += launcher.read_until("ready").count("ready")
-            whole = [measure([WARPSIGHT, "job", "report", launcher.pid, "--json"], "never-entered") for _ in range(5)]
-            groups = json.loads(whole[0].output)["groups"]
-            pids = {process["rank"]: process["pid"] for group in groups for process in group["processes"]}
-            one = median_seconds([measure([WARPSIGHT, "report", pids[0]], "nccl") for _ in range(3)])
-            ours = median_seconds(whole)
-            in_turn: list[float] = []
-            for pid in pids.values():
-                if sum(in_turn) < 11 * ours:  # Past the target, the rest would only cost minutes.
-                    command: Command = ["cuda-gdb", "-batch", "-p", pid, *LIST_THREADS, "-ex", "detach"]
-                    in_turn.append(measure(command, "detached").seconds)
+            time_cuda_gdb_in_turn(*time_job(launcher.pid))
         finally:
             launcher.process.terminate()  # Only torchrun can end its ranks, which have sessions of their own.
             launcher.process.communicate(timeout=60)
-    work = f"Job report, {len(pids)} PyTorch ranks on one GPU"
-    result = f"{ours:.2f} s (the slowest {max(run.seconds for run in whole):.2f} s); one rank {one:.2f} s"
-    show(work, f"{result}, {ours / one:.1f}x", "at most 2x", ours <= 2 * one)
-    theirs = sum(in_turn)
-    result = f"{theirs:.0f} s for {len(in_turn)} of them, {theirs / ours:.1f}x"
-    show("The same, with cuda-gdb on each in turn", result, "10x", theirs / ours >= 10)
 
 
 def host_threads(count: int, depth: int, language: str) -> list[Json]:

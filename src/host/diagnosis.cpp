@@ -157,6 +157,8 @@ Process require_process(pid_t pid) {
   if (!process)
     fail("there is no process {}: it has ended, or is on another machine; 'warpsight ps' lists the CUDA processes",
          pid);
+  // Closing a GPU takes seconds, in which the process would seem to have no CUDA.
+  if (process->is_main_thread_exiting()) fail("process {} is ending, or its main thread has ended", pid);
   return std::move(*process);
 }
 

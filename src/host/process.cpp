@@ -78,6 +78,14 @@ std::string Process::command() const {
   return joined.empty() ? name : joined;
 }
 
+bool Process::is_main_thread_exiting() const {
+  constexpr std::size_t kFlagsAfterName = 6;
+  constexpr std::uint32_t kExiting = 4;
+  const std::string line = read_text(proc_path(pid, "stat")).value_or(")");
+  const auto fields = split(std::string_view(line).substr(line.rfind(')') + 1), " ");
+  return fields.size() > kFlagsAfterName && (number_in<std::uint32_t>(fields[kFlagsAfterName]) & kExiting) != 0;
+}
+
 std::string Process::user_name() const {
   const passwd* entry = getpwuid(user);
   return entry != nullptr ? entry->pw_name : std::to_string(user);

@@ -30,6 +30,7 @@ struct Process {
   bool is_stopped() const { return state == 'T' || state == 't'; }
   bool has_capability(int capability) const { return (capabilities >> capability & 1) != 0; }
   std::string command() const;
+  bool is_main_thread_exiting() const;
   std::string user_name() const;
 };
 

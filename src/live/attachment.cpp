@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 
 #include <ranges>
+#include <thread>
 
 #include "base/failure.h"
 #include "base/log.h"
@@ -14,6 +15,10 @@ namespace {
 
 using protocol::Operation;
 using protocol::Refusal;
+
+// Just under the 5 s after which suspendDevice gives up, and says that it has succeeded.
+constexpr std::chrono::milliseconds kDriversPatience{4900};
+constexpr std::chrono::milliseconds kRunBetweenStops{100};
 
 AgentLink connect_to_agent(pid_t pid) {
   std::optional<AgentLink> link = AgentLink::connect(pid);
@@ -157,14 +162,28 @@ void Attachment::handle(const CUDBGEvent& event) {
   }
 }
 
-void Attachment::suspend() {
+bool Attachment::suspend_in_time(DeviceId device) {
+  const Deadline late = Clock::now() + kDriversPatience;
+  const CUDBGResult result = api_->suspendDevice(raw(device));
+  if (result != CUDBG_ERROR_SUSPENDED_DEVICE) api_.check(result, std::format("stop GPU {}", raw(device)));
+  return Clock::now() < late;
+}
+
+std::set<DeviceId> Attachment::suspend() {
   resumed_at_.reset();
+  std::set<DeviceId> doubtful;
   for (const DeviceId device : std::views::values(contexts_)) {
     // Noted first: resuming a device that did not stop does no harm, and the reverse would.
-    if (!suspended_.insert(device).second) continue;
-    const CUDBGResult result = api_->suspendDevice(raw(device));
-    if (result != CUDBG_ERROR_SUSPENDED_DEVICE) api_.check(result, std::format("stop GPU {}", raw(device)));
+    if (suspended_.insert(device).second && !suspend_in_time(device)) doubtful.insert(device);
   }
+  return doubtful;
+}
+
+bool Attachment::suspend_again(DeviceId device) {
+  write_log(LogLevel::kWarning, "GPU {} did not stop in time, and is stopped again", raw(device));
+  api_->resumeDevice(raw(device));
+  std::this_thread::sleep_for(kRunBetweenStops);
+  return suspend_in_time(device);
 }
 
 void Attachment::resume() {

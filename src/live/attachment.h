@@ -27,8 +27,11 @@ class Attachment {
   void handle_events();
   std::array<int, 2> descriptors() const { return {DebuggerApi::wakeup_descriptor(), agent_.descriptor()}; }
 
-  // Stops every GPU on which the program has a context.
-  void suspend();
+  // Stops every GPU on which the program has a context. Returns those for which the driver may have given up: it then
+  // lists the warps of the stop before, or none.
+  std::set<DeviceId> suspend();
+  // Lets one of those run, and stops it again. False if it is as doubtful as before.
+  bool suspend_again(DeviceId device);
   void resume();
 
   // While this is on, a load of code keeps the program's thread waiting until `acknowledge_loads`.
@@ -64,6 +67,7 @@ class Attachment {
   const std::map<std::pair<DeviceId, ModuleId>, Image>& images() const { return images_; }
 
  private:
+  bool suspend_in_time(DeviceId device);
   void drain_events();
   void handle(const CUDBGEvent& event);
   void note_load();

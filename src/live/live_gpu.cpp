@@ -1,5 +1,6 @@
 #include "live/live_gpu.h"
 
+#include <algorithm>
 #include <ranges>
 
 #include "base/failure.h"
@@ -8,6 +9,12 @@ namespace warpsight {
 namespace {
 
 constexpr std::uint32_t kDeepestStack = 4096;
+constexpr int kMostStops = 3;
+
+bool would_lose_by_running(const Device& device) {
+  return device.has_fault() ||
+         std::ranges::any_of(device.warps, [](const Warp& warp) { return warp.at_breakpoint != 0; });
+}
 
 // Newer headers give the name to a new function, and keep the one that every driver has under another.
 template <typename Table>
@@ -22,17 +29,30 @@ auto register_range_reader(const Table* table) {
 }  // namespace
 
 void LiveGpu::stop() {
-  attachment_.suspend();
+  const std::set<DeviceId> doubtful = attachment_.suspend();
   devices_.clear();
   lowest_local_addresses_.clear();
   for (const DeviceId id : attachment_.suspended_devices()) {
-    Device device = describe(id);
-    read_warps(device);
-    read_grids(device);
-    read_exceptions(device);
+    Device device = look_at(id);
+    bool is_doubtful = doubtful.contains(id) && attachment_.status().is_held == 0;
+    for (int stops = 1; is_doubtful && !would_lose_by_running(device); stops++) {
+      if (stops == kMostStops)
+        fail("the driver did not stop GPU {} in {} tries, as happens when debuggers share it; try again", raw(id),
+             stops);
+      is_doubtful = !attachment_.suspend_again(id);
+      device = look_at(id);
+    }
     devices_.push_back(std::move(device));
   }
   excuses_breaks_ = false;
+}
+
+Device LiveGpu::look_at(DeviceId id) {
+  Device device = describe(id);
+  read_warps(device);
+  read_grids(device);
+  read_exceptions(device);
+  return device;
 }
 
 void LiveGpu::forgive_traps() {

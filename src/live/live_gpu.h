@@ -46,6 +46,7 @@ class LiveGpu final : public Inspect {
   std::optional<Bytes> parameters(DeviceId device, GridId grid, std::uint32_t offset, std::uint32_t size) override;
 
  private:
+  Device look_at(DeviceId id);
   Device describe(DeviceId id) const;
   void read_warps(Device& device);
   void read_grids(Device& device) const;

@@ -35,6 +35,21 @@ def test_a_stalled_attach_names_the_launch_queue_and_is_undone_later(lab):
     program.wait_for("cudaSuccess")
 
 
+def test_a_stop_that_the_driver_gives_up_is_made_again(lab):
+    program = lab.start("calls", script="stops-late").wait_for("ready")
+    report = lab.json("report", program.pid, "--looks", "1", "--timeout", "60s")
+    assert [kernel["name"] for kernel in report["kernels"]] == ["three_callers"]
+    assert lab.journal(program)[2:] == [*["suspend 0", "resume 0"] * 2, "detached"]
+    program.assert_unharmed()
+
+
+def test_a_gpu_that_never_stops_is_not_called_idle(lab):
+    program = lab.start("calls", script="never-stops").wait_for("ready")
+    assert "did not stop GPU 0 in 3 tries" in lab.refusal("report", program.pid, "--timeout", "60s")
+    assert wait_for_detach(lab, program)[-2:] == ["resume 0", "detached"]
+    program.assert_unharmed()
+
+
 def test_the_deadline_resumes_the_gpu(lab):
     program = lab.start("calls", script="slow-callers").wait_for("ready")
     assert "raise --timeout" in lab.refusal("report", program.pid, "--timeout", "1s")

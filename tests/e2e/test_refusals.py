@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from tests.support.diagnosis import assert_refused, only_child, require_namespaces, standin, start_bare, with_mounts
-from tests.support.lab import SUPPORT, wait_until
+from tests.support.lab import SUPPORT, is_running, wait_until
 from tests.support.scenarios import SCENARIOS
 
 
@@ -23,6 +23,13 @@ def test_a_pid_that_is_gone(lab):
     program.status()
     assert f"there is no process {program.pid}" in lab.refusal("report", program.pid)
     assert "no pid is that large" in lab.refusal("report", "9" * 30)
+
+
+def test_a_process_that_is_ending_is_not_said_to_have_no_cuda(lab):
+    script = "import ctypes, threading, time; threading.Thread(target=time.sleep, args=[60]).start()\n"
+    program = lab.launch(sys.executable, "-c", script + "ctypes.CDLL(None).pthread_exit(0)")
+    wait_until(lambda: not is_running(program.pid), "its main thread to end")
+    assert f"process {program.pid} is ending" in lab.refusal("report", program.pid)
 
 
 def test_no_agent_suggests_inject(lab):

@@ -43,7 +43,7 @@ def test_break_on_launch_and_an_instruction_breakpoint(lab: Lab) -> None:
 
 
 def test_a_full_gpu_is_a_few_threads(lab: Lab) -> None:
-    program = lab.run(lab.programs / "hangs", "full", "30").wait_for("ready")
+    program = lab.run(lab.programs / "hangs", "full", "8").wait_for("ready")
     with Editor([lab.warpsight, "dap"], lab.environment) as editor:
         editor.begin("attach", processId=program.pid, stopOnAttach=True)
         editor.ask("configurationDone")
@@ -52,4 +52,4 @@ def test_a_full_gpu_is_a_few_threads(lab: Lab) -> None:
         page = editor.ask("warpsight/info", page="warps", start=100, count=40)
         assert (len(page["rows"]), page["total"] > 1000) == (40, True)
         editor.ask("disconnect")
-    program.assert_unharmed()
+    assert program.status() == 0

@@ -99,6 +99,7 @@ def test_nvrtc_code_through_the_linked_driver_api(lab):
     program.assert_unharmed()
 
 
+@pytest.mark.alone
 def test_a_full_gpu_is_sampled_and_says_so(lab):
     program = run_program(lab, "hangs", "full", "10")
     (kernel,) = lab.json("report", program.pid, "--looks", "1")["kernels"]

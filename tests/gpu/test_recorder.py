@@ -180,6 +180,7 @@ def test_a_stuck_host_is_named(lab):
     program.assert_unharmed()
 
 
+@pytest.mark.alone
 def test_a_training_job_that_fills_the_queue(lab):
     program = lab.run(sys.executable, ROOT / TORCH, "queue").wait_for("ready", 120)
     (kernel,) = report_when(lab, program, is_paced)["kernels"]

@@ -4,6 +4,7 @@
 
 #include <list>
 #include <thread>
+#include <utility>
 
 #include "device_info.h"
 #include "dump/dump_file.h"
@@ -22,6 +23,7 @@ standin::SharedState* state;
 std::unique_ptr<DumpFile> dump;
 std::list<CUDBGEvent> events;
 bool is_attach_pending;
+bool has_given_up = false;
 
 const Device& device() { return dump->devices().front(); }
 WarpRef warp_at(U32 sm, U32 slot) { return {device().id, sm, slot}; }
@@ -108,6 +110,9 @@ void add_session_calls(CUDBGAPI_st& api) {
   };
   api.suspendDevice = [](U32 dev) {
     if (state->has("fail-suspend") && dev + 1 == state->device_count()) return CUDBG_ERROR_INTERNAL;
+    static bool is_first = true;
+    has_given_up = state->has("never-stops") || (std::exchange(is_first, false) && state->has("stops-late"));
+    if (has_given_up) std::this_thread::sleep_for(std::chrono::seconds(5));
     state->suspended |= 1U << dev;
     state->record("suspend " + std::to_string(dev));
     return CUDBG_SUCCESS;
@@ -147,7 +152,8 @@ void add_device_calls(CUDBGAPI_st& api) {
   };
   api.getDeviceInfo = [](U32 dev, CUDBGDeviceInfoQueryType_t, void* buffer, U32, U32* length) {
     if (state->has("fail-list") || (state->suspended >> dev & 1) == 0) return CUDBG_ERROR_INTERNAL;
-    const Bytes response = standin::encode_device_info(shows_dump() ? device().warps : std::vector<Warp>());
+    const Bytes response =
+        standin::encode_device_info(shows_dump() && !has_given_up ? device().warps : std::vector<Warp>());
     *length = static_cast<U32>(response.size());
     return copy_out(response, 0, buffer, response.size());
   };

@@ -18,6 +18,7 @@
 //   watchdog         GPU 0 has one
 //   stall-attach     no attach completes while the kernel runs, as with a full launch queue
 //   slow-callers     reading a lane's callers takes 8 ms
+//   stops-late, never-stops   the first suspend, or each, succeeds after 5 s and then shows no warp
 //   fail-initialize, fail-suspend, fail-list   that call fails
 //   no-dump          the driver begins a dump and silently gives it up
 //   swallow          a dump does not give the program its error
