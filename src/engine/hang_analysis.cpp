@@ -169,9 +169,9 @@ HangAnalysis::Traces HangAnalysis::read_traces() const {
     if (gathered.first->wait == Wait::kNone || traces.size() >= 2 * kMostPartiesRead) continue;
     const Stand& stand = *gathered.first->stand;
     const Warp* warp = same_warp(*stand.warp, target_.devices());
-    const bool is_watching = warp != nullptr && gathered.watched;
-    traces.push_back(is_watching ? target_.read({warp->ref, first_lane(stand.lanes)}, *gathered.watched)
-                                 : std::nullopt);
+    std::optional<Bytes>& watched = traces.emplace_back();
+    if (warp != nullptr && gathered.watched)
+      watched = target_.read({warp->ref, first_lane(stand.lanes)}, *gathered.watched);
     std::optional<Bytes>& trace = traces.emplace_back();
     const std::optional<WarpRegisters> registers = warp != nullptr ? target_.registers(warp->ref) : std::nullopt;
     if (!registers) continue;
