@@ -29,12 +29,14 @@ using protocol::Refusal;
 
 constexpr int kMostRecoveries = 3;
 constexpr Milliseconds kErrorPatience = 100;
+constexpr Milliseconds kLongestReading = 30'000;
 
 constinit std::atomic<int> connection = -1;
 constinit std::atomic<pid_t> engine_pid = 0;
 constinit std::atomic<Attachment> attachment = Attachment::kDetached;
 constinit int recoveries = 0;
 constinit std::atomic<bool> debugged = false;
+constinit std::atomic<Milliseconds> reading_start = 0;
 constinit Mutex notices;  // Keeps the connection open while one is sent.
 
 // Under Yama's scope 1 the engine has rights over us only if we name it. Elsewhere we keep the program's own choice.
@@ -49,6 +51,7 @@ bool is_yama_restricted() {
 
 Refusal begin_attach(std::uint32_t revision, bool is_early) {
   if (!is_early && (!is_driver_ready() || is_dumping())) return Refusal::kNotNow;
+  reading_start = now();
   attachment = Attachment::kAttaching;
   if (!is_early) note_attach();
   write_driver_variable("cudbgApiClientPid", engine_pid);
@@ -69,6 +72,7 @@ void finish_detach() {
 
 void set_debugged(bool value) {
   const std::scoped_lock lock(notices);
+  reading_start = now();
   debugged = value;
   if (!value) catch_api_errors(false);
 }
@@ -154,6 +158,10 @@ Refusal begin_engine_session(int new_connection, pid_t engine) {
 
 bool has_engine() { return connection >= 0; }
 bool is_debugged() { return debugged; }
+
+bool is_being_read() {
+  return attachment != Attachment::kDetached && !debugged && now() - reading_start < kLongestReading;
+}
 
 void notify_debugger() {
   if (!debugged) return;

@@ -14,6 +14,8 @@ bool has_engine();
 
 // True while a client of the engine has control, and not only reads.
 bool is_debugged();
+// True in the handshakes and while clients only read, but not for long, as an attach can stall for ever.
+bool is_being_read();
 // Sends the present status unasked. The engine cannot poll, because gdb may have the process stopped.
 void notify_debugger();
 

@@ -23,6 +23,9 @@ constexpr std::uint64_t kSparePlaces = 8;
 constexpr std::uint32_t kBytesInPlace = 3300;
 constexpr std::uint32_t kBytesOfLaunch = 1600;
 
+// A program that went on filling its queue during an attach has blocked in the driver, with places to spare.
+constexpr std::uint64_t kPlacesWhileRead = 128;
+
 constexpr Milliseconds kUsualPatience = 600'000;
 
 constinit std::uint64_t limit = 0;
@@ -47,6 +50,11 @@ bool choose_pacing(bool is_usual) {
 
 std::uint64_t queue_limit() { return limit; }
 
+Room room_for(std::uint64_t outstanding) {
+  if (outstanding > limit) return Room::kNone;
+  return outstanding > kPlacesWhileRead * kPlace && is_being_read() ? Room::kAfterReading : Room::kEnough;
+}
+
 std::uint32_t load_of_kernel(std::uint32_t argument_bytes) {
   return std::max(kPlace, (((argument_bytes + kBytesOfLaunch) * kPlace) / kBytesInPlace) + 1);
 }
@@ -65,11 +73,11 @@ bool is_timed_event(Address event) {
 
 // The GPU may be waiting for something that this thread does only after a launch for which there was still room. That
 // cannot be known, so in the end the hang is reported, and the thread goes on.
-bool keep_pacing(const DriverCall& call, std::uint32_t turn) {
+bool keep_pacing(const DriverCall& call, std::uint32_t turn, Room room) {
   if (patience == 0) return false;
   if (call.thread() != nullptr) call.thread()->is_paced = true;
   sleep_microseconds(turn < 200 ? 20 : 1000);
-  if (coarse_now() - call.start() < patience || is_held() || is_debugged()) return true;
+  if (room == Room::kAfterReading || coarse_now() - call.start() < patience || is_held() || is_debugged()) return true;
   report_before_queue_fills(patience);
   return false;
 }

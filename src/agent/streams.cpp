@@ -127,16 +127,17 @@ bool has_pending_marker(const Stream::Books& books) {
 }
 
 // Waiting is of use only for a marker.
-bool must_wait(const Stream::Books& books, std::uint32_t load) {
-  return books.submitted.load + load > books.finished.load + queue_limit() && has_pending_marker(books) &&
-         !books.is_unpaced;
+Room room_in(const Stream::Books& books, std::uint32_t load) {
+  if (!has_pending_marker(books) || books.is_unpaced) return Room::kEnough;
+  const std::uint64_t total = books.submitted.load + load;
+  return room_for(total - std::min(total, books.finished.load));
 }
 
 [[gnu::noinline]] void wait_for_room(const DriverCall& call, Stream& stream, std::uint32_t load) {
   const bool has_room = pace(call, [&] {
     ask_driver(stream);
     const std::scoped_lock guard(lock);
-    return !must_wait(stream.books, load);
+    return room_in(stream.books, load);
   });
   const std::scoped_lock guard(lock);
   stream.books.is_unpaced = !has_room;
@@ -202,7 +203,7 @@ QueuedWork::QueuedWork(const DriverCall& call, Address stream, std::uint32_t loa
   const Name name(call, stream);
   const std::scoped_lock guard(lock);
   stream_ = find_or_add(name);
-  if (stream_ != nullptr && must_wait(stream_->books, load)) [[unlikely]] {
+  if (stream_ != nullptr && room_in(stream_->books, load) != Room::kEnough) [[unlikely]] {
     lock.unlock();
     wait_for_room(call, *stream_, load);
     lock.lock();

@@ -55,19 +55,12 @@ std::set<std::pair<GridId, Dim3>> resident_blocks(const std::vector<Device>& dev
   return blocks;
 }
 
-// By its threads, as nothing promises that a preempted warp comes back to its slot.
-const Warp* same_warp(const Warp& before, const std::vector<Device>& devices) {
-  const auto device = std::ranges::find(devices, before.ref.device, &Device::id);
-  if (device == devices.end()) return nullptr;
-  const auto now = std::ranges::find_if(device->warps, [&before](const Warp& warp) {
-    return warp.grid == before.grid && warp.block_idx == before.block_idx && warp.first_thread == before.first_thread;
-  });
-  return now != device->warps.end() ? &*now : nullptr;
-}
-
 bool still_waits(const Member& member, const std::vector<Device>& devices) {
-  const Warp* now = same_warp(*member.stand->warp, devices);
-  if (now == nullptr || now->valid != member.stand->warp->valid) return false;
+  const Warp& before = *member.stand->warp;
+  const auto device = std::ranges::find(devices, before.ref.device, &Device::id);
+  const Warp* now = device != devices.end() ? device->warp(before.ref) : nullptr;
+  if (now == nullptr || now->grid != before.grid || now->block_idx != before.block_idx || now->valid != before.valid)
+    return false;
   const std::optional<WaitLoop>& loop = member.point.loop;
   for (const std::uint32_t lane : SetBits(member.stand->lanes)) {
     const std::uint64_t offset = now->pcs[lane] - member.point.function;
@@ -168,12 +161,9 @@ HangAnalysis::Traces HangAnalysis::read_traces() const {
   for (const Gathered& gathered : gathered_) {
     if (gathered.first->wait == Wait::kNone || traces.size() >= 2 * kMostPartiesRead) continue;
     const Stand& stand = *gathered.first->stand;
-    const Warp* warp = same_warp(*stand.warp, target_.devices());
-    std::optional<Bytes>& watched = traces.emplace_back();
-    if (warp != nullptr && gathered.watched)
-      watched = target_.read({warp->ref, first_lane(stand.lanes)}, *gathered.watched);
+    traces.push_back(gathered.watched ? target_.read(first_thread(stand), *gathered.watched) : std::nullopt);
     std::optional<Bytes>& trace = traces.emplace_back();
-    const std::optional<WarpRegisters> registers = warp != nullptr ? target_.registers(warp->ref) : std::nullopt;
+    const std::optional<WarpRegisters> registers = target_.registers(stand.warp->ref);
     if (!registers) continue;
     const auto add = [&](Register::File file, const std::vector<std::uint32_t>& values) {
       for (std::uint32_t number = 0; number < values.size(); number++) {
@@ -195,12 +185,9 @@ void HangAnalysis::compare(const Traces& before) {
   const auto has_moved = [&](const Member& member) {
     return member.wait != Wait::kNone && !still_waits(member, devices);
   };
-  // A read that failed is no sign of progress.
-  const auto may_be_same = [](const auto& a, const auto& b) { return !a || !b || a == b; };
-  const bool have_left = std::ranges::any_of(team_.members, has_moved);
-  have_waiters_moved_ = have_left || !std::ranges::equal(before, read_traces(), may_be_same);
-  write_log(LogLevel::kDebug, "second look: other blocks {}, waiters elsewhere {}, waiters changed {}",
-            have_blocks_changed_, have_left, have_waiters_moved_);
+  have_waiters_moved_ = std::ranges::any_of(team_.members, has_moved) || read_traces() != before;
+  write_log(LogLevel::kDebug, "second look: blocks changed {}, waiters moved {}", have_blocks_changed_,
+            have_waiters_moved_);
 }
 
 std::string_view HangAnalysis::kind() const {

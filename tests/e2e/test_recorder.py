@@ -93,6 +93,14 @@ def test_the_queue_is_never_filled_behind_a_hang(lab, record):
     assert "queue full" not in lab.journal(program)
 
 
+def test_the_queue_is_kept_short_while_the_program_is_read(lab):
+    program = start_job(lab, "launch_while_read", options=["--pacing", "20ms"]).wait_for("ready")
+    assert lab.json("report", program.pid)["verdict"]["looks"] == 2
+    assert "launched after 2 looks" in program.wait_for("launched").output
+    program.assert_unharmed()
+    assert program.errors == ""
+
+
 def test_pacing_leaves_a_thousand_launches_alone(lab):
     program = start_job(lab, "gate", launch={"count": 1000})
     assert (program.status(), program.errors) == (0, "")

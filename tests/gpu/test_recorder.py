@@ -181,14 +181,25 @@ def test_a_stuck_host_is_named(lab):
 
 
 @pytest.mark.alone
-def test_a_training_job_that_fills_the_queue(lab):
+@pytest.mark.parametrize("when", ["while-it-fills", "once-it-is-full"])
+def test_a_training_job_that_fills_the_queue(lab, when):
     program = lab.run(sys.executable, ROOT / TORCH, "queue").wait_for("ready", 120)
+    time.sleep(0.5 if when == "once-it-is-full" else 0)  # No sign shows from outside that the queue has filled.
     (kernel,) = report_when(lab, program, is_paced)["kernels"]
     print(lab.command("report", program.pid).stdout)
     assert sites(kernel) == (True, marks(TORCH, "hang"))
     earlier = [one for one in kernel["launch"]["before"] if [own_line(one["frames"])] == marks(TORCH, "cublas")]
     assert any("libcublas" in (frame["module"] or "") for frame in earlier[0]["frames"])
     assert program.status(60) == 0
+
+
+@pytest.mark.alone
+@pytest.mark.parametrize("record", ["on", "off"])
+def test_a_healthy_job_that_is_far_ahead_of_its_gpu_is_read(lab, record):
+    program = lab.run(sys.executable, ROOT / TORCH, "ahead", options=["--record", record]).wait_for("ready", 120)
+    assert {lab.json("report", program.pid)["verdict"]["kind"] for _ in range(4)} == {"progressing"}
+    (lab.folder / "go").touch()
+    assert program.status() == 0
 
 
 def test_a_triton_fault_in_pytorchs_pool(lab):

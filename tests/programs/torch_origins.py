@@ -1,6 +1,7 @@
 """torch_origins.py MODE: PyTorch programs whose launch sites matter.
 
 queue    a training loop that hangs at one step, and keeps launching
+ahead    keeps its launch queue full of short kernels, until the file "go" exists
 fault    a Triton kernel reads far past the end of a tensor
 graph    a hang inside a CUDA graph
 nccl     rank 0 of two waits in an all-reduce that rank 1 joins once the file "go" exists
@@ -31,10 +32,16 @@ def step():
 
 def queue():
     torch.mm(batch, batch.T)  # @cublas
-    torch.cuda._sleep(5 * SECOND)  # @hang
+    torch.cuda._sleep(7 * SECOND)  # @hang
     print("ready", flush=True)
     for _ in range(100):
         step()
+
+
+def ahead():
+    print("ready", flush=True)
+    while not os.path.exists("go"):
+        torch.cuda._sleep(SECOND // 2000)
 
 
 def fault():
@@ -81,6 +88,6 @@ for _ in range(2):
 torch.mm(batch, batch.T)
 torch.cuda._sleep(1)
 torch.cuda.synchronize()
-{"queue": queue, "fault": fault, "graph": graph, "nccl": nccl, "rate": rate}[sys.argv[1]]()
+{"queue": queue, "ahead": ahead, "fault": fault, "graph": graph, "nccl": nccl, "rate": rate}[sys.argv[1]]()
 torch.cuda.synchronize()  # @synchronize
 print("result: cudaSuccess")

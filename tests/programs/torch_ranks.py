@@ -1,6 +1,6 @@
 """torch_ranks.py FOLDER idle|kernel: ranks on one GPU, of which the last does not enter an all-reduce.
 
-It stays on the host until FOLDER/go exists, or spends 30 s in a kernel of its own.
+It stays on the host until FOLDER/go exists, or spends 20 s in a kernel of its own.
 """
 
 import os
@@ -26,7 +26,7 @@ if rank < size - 1:
     print("ready", flush=True)
 else:
     if mode == "kernel":
-        torch.cuda._sleep(int(30 * 1.9e9))
+        torch.cuda._sleep(int(20 * 1.9e9))
     print("ready", flush=True)
     torch.cuda.synchronize()
     while mode == "idle" and not (folder / "go").exists():

@@ -2,11 +2,13 @@
 
 import ctypes
 import json
+import os
 import signal
 import sys
 import threading
 import time
 from ctypes import byref, c_size_t, c_uint64, c_void_p
+from pathlib import Path
 
 cuda = ctypes.CDLL("libcuda.so.1")
 cuda.standin_kernel.restype = c_void_p
@@ -76,6 +78,17 @@ def flood():
     print("ready", flush=True)
     for _ in range(3000):
         launch(OTHER)  # @flood
+
+
+def launch_while_read():
+    journal = Path(os.environ["STANDIN_DIR"], f"{os.getpid()}.journal")
+    launch(SHOWN, HANGS)
+    print("ready", flush=True)
+    while not journal.exists():
+        time.sleep(0.001)
+    for _ in range(500):
+        launch(OTHER)
+    print("launched after", journal.read_text().count("resume"), "looks", flush=True)
 
 
 def gate():
