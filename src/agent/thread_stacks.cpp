@@ -62,6 +62,8 @@ class StackReader {
 
   // Python's frames change slowly enough to be worth reading anyway, but may mix two moments.
   void read_moving(ThreadRecord thread) {
+    // The other ways also fail for a thread that has ended since it was listed.
+    if (has_ended(thread.id)) return;
     read_stack(thread, {});
     thread.is_inferred = 1;
     file_.add(thread);

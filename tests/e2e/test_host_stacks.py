@@ -83,6 +83,13 @@ def test_reading_stacks_interrupts_no_system_call_and_leaves_no_handler(lab):
     assert "interruptions: 0\nhandler left: 0\n" in program.output
 
 
+def test_a_thread_that_ends_while_stacks_are_read_is_left_out(lab):
+    program = start_job(lab, "brief_threads").wait_for("ready")
+    reports = [lab.json("report", program.pid, "--looks", "1") for _ in range(20)]
+    assert all(report["host_threads"][0]["ids"] == [program.pid] for report in reports)
+    assert all(threads["name"] for report in reports for threads in report["host_threads"])
+
+
 @pytest.mark.parametrize("flags", [[], ["--full"]])
 def test_a_snapshot_keeps_the_host(lab, flags):
     program = start_job(lab, "hang").wait_for("ready")

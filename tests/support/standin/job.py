@@ -127,6 +127,17 @@ def idle():
     time.sleep(60)  # @idle
 
 
+def brief_threads():
+    libc, threads = ctypes.CDLL(None), [c_void_p() for _ in range(30)]
+    launch(SHOWN, HANGS)
+    print("ready", flush=True)
+    while True:
+        for thread in threads:
+            assert libc.pthread_create(byref(thread), None, libc.usleep, c_void_p(1000)) == 0
+        for thread in threads:
+            libc.pthread_join(thread, None)
+
+
 def churn():
     """Ever new code, kernels, streams, graphs and blocks, as no real program has."""
     for index in range(LAUNCH["count"]):
