@@ -12,7 +12,7 @@ import sys
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -62,7 +62,8 @@ def one_batch(command: Command, ways: list[Way]) -> Iterator[Sample]:
             if way.is_detached:
                 measure([WARPSIGHT, "report", program.pid, "--looks", 1])
             for thread in os.listdir(f"/proc/{program.pid}/task"):
-                os.sched_setaffinity(int(thread), {max(os.sched_getaffinity(0))})
+                with suppress(ProcessLookupError):  # The agent has brief threads.
+                    os.sched_setaffinity(int(thread), {max(os.sched_getaffinity(0))})
         turns = [{program: rate_of(program) for program in started} for _ in range(TURNS)]
         sizes = {program: resident_megabytes(program) for program in started}
     bases = [statistics.mean(rate for program, rate in turn.items() if started[program] == PLAIN) for turn in turns]

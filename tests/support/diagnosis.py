@@ -1,6 +1,7 @@
 """Shared by the tests of refusals, ps, doctor and --inject."""
 
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -48,7 +49,10 @@ def only_child(pid):
 
 
 def tracers(pid):
-    statuses = [path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/status")]
+    statuses = []
+    for thread in Path(f"/proc/{pid}/task").iterdir():
+        with suppress(FileNotFoundError, ProcessLookupError):  # The agent has brief threads.
+            statuses.append((thread / "status").read_text())
     return {int(status.split("TracerPid:")[1].split()[0]) for status in statuses} - {0}
 
 
