@@ -9,6 +9,7 @@
 
 #include "base/failure.h"
 #include "base/log.h"
+#include "live/gpu_turn.h"
 
 namespace warpsight {
 namespace {
@@ -163,6 +164,7 @@ void Attachment::handle(const CUDBGEvent& event) {
 }
 
 bool Attachment::suspend_in_time(DeviceId device) {
+  const Descriptor turn = take_gpu_turn(api_, device);
   const Deadline late = Clock::now() + kDriversPatience;
   const CUDBGResult result = api_->suspendDevice(raw(device));
   if (result != CUDBG_ERROR_SUSPENDED_DEVICE) api_.check(result, std::format("stop GPU {}", raw(device)));

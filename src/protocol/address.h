@@ -38,6 +38,10 @@ inline Address address_of(const char* role, pid_t pid) {
 
 inline Address monitor_address(uid_t user) { return address_of("monitor", static_cast<pid_t>(user)); }
 
+inline Address turn_address(unsigned pci_bus, unsigned pci_slot) {
+  return address_in("pci", "turn", static_cast<pid_t>((pci_bus << 8) | pci_slot));
+}
+
 // The other end of a connection; the user is -1 if the system does not say.
 inline ucred peer_of(int socket) {
   ucred peer{0, static_cast<uid_t>(-1), static_cast<gid_t>(-1)};

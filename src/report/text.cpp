@@ -93,7 +93,7 @@ class ReportDrawer {
       page_.line(0, report_.verdict->summary, Tone::kStrong);
       draw_verdict(page_, *report_.verdict, is_full_);
     } else if (report_.kernels.empty()) {
-      page_.line(0, "No kernel is running: the GPU is idle, or only copies memory or waits.", Tone::kStrong);
+      page_.line(0, "No kernel is running: the GPU is idle, between kernels, copying or waiting.", Tone::kStrong);
     } else {
       const Kernel& first = report_.kernels.front();
       const std::size_t others = report_.kernels.size() - 1;

@@ -71,7 +71,7 @@ std::string idle_summary(Verdict& verdict, const HostState* host) {
   constexpr std::uint64_t kLongIdle = 1000;
   const HostState::Thread* thread = host != nullptr ? telling_thread(*host) : nullptr;
   if (thread == nullptr || !thread->call.empty())
-    return "No kernel is running: the GPU is idle, or only copies memory or waits." + host_sentence(verdict, host);
+    return "No kernel is running: the GPU is idle, between kernels, copying or waiting." + host_sentence(verdict, host);
   std::string text = "No kernel is running";
   if (!host->launches.empty()) {
     const std::uint64_t idle = host->launches.back().age_milliseconds;

@@ -2,6 +2,8 @@
 
 import os
 import signal
+import socket
+import time
 
 import pytest
 
@@ -48,6 +50,33 @@ def test_a_gpu_that_never_stops_is_not_called_idle(lab):
     assert "did not stop GPU 0 in 3 tries" in lab.refusal("report", program.pid, "--timeout", "60s")
     assert wait_for_detach(lab, program)[-2:] == ["resume 0", "detached"]
     program.assert_unharmed()
+
+
+@pytest.fixture
+def turn():
+    """Another engine's turn to stop the stand-in's GPU."""
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as held:
+        held.bind("\0warpsight/turn/pci/0")
+        yield held
+
+
+def test_a_stop_waits_for_its_turn(lab, turn):
+    program = lab.start("calls").wait_for("ready")
+    report = lab.launch(lab.warpsight, "report", program.pid, "--looks", "1")
+    wait_until(lambda: ONE_ATTACH[1] in lab.journal(program), "the attach")
+    time.sleep(0.3)
+    assert "suspend 0" not in lab.journal(program)
+    turn.close()
+    assert report.status() == 0
+    assert wait_for_detach(lab, program) == ONE_ATTACH
+
+
+def test_a_turn_that_is_never_given_back_only_delays_a_report(lab, turn):
+    program = lab.start("calls").wait_for("ready")
+    log = lab.folder / "log"
+    report = lab.json("report", program.pid, "--looks", "1", "--log", f"warning:{log}")
+    assert [kernel["name"] for kernel in report["kernels"]] == ["three_callers"]
+    assert "keeps the turn to stop GPU 0" in log.read_text()
 
 
 def test_the_deadline_resumes_the_gpu(lab):
