@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from bench import debugger, editor, faults, jobs, overhead, remote, reports, unprepared
+from bench.bystanders import gpu_users, wait_for_free_gpu
 
 BENCHMARKS = {
     "pytorch": reports.pytorch,
@@ -44,10 +45,12 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Programs that were left would spoil later figures.
     print("| Work | Measured | Target | |\n| --- | --- | --- | --- |")
     failures = []
+    from_the_start = set(gpu_users())
     with tempfile.TemporaryDirectory() as work:
         options.work = Path(work)
         for name in options.names or BENCHMARKS:
             try:
+                wait_for_free_gpu(name, from_the_start)
                 BENCHMARKS[name](options)
             except RuntimeError as error:
                 failures.append(f"{name}: {error}")

@@ -1,14 +1,12 @@
 """Steps and conditional breakpoints, beside cuda-gdb."""
 
-import os
-import signal
 import statistics
 import threading
 import time
 from argparse import Namespace
 from collections.abc import Sequence
 
-from bench.tools import PROGRAMS, ROOT, WARPSIGHT, Command, running, show
+from bench.tools import PROGRAMS, ROOT, WARPSIGHT, Command, end_session, running, show
 
 SOURCE = ROOT / "tests/programs/debuggee.cu"
 MARK = "echo @@mark\\n"
@@ -30,7 +28,9 @@ def seconds_for_next(debugger: str) -> float:
         start = time.monotonic()
         program.read_until("@loop")
         program.read_until("@@mark")
-        return (time.monotonic() - start) / count
+        seconds = time.monotonic() - start
+        program.let_finish()
+        return seconds / count
 
 
 def seconds_to_reach(debugger: str, condition: str, patience: float) -> float | None:
@@ -39,17 +39,19 @@ def seconds_to_reach(debugger: str, condition: str, patience: float) -> float | 
     start = time.monotonic()
     commands = [f"break debuggee.cu:{number} if {condition}", "run", "print i"]
     with running(with_commands(debugger, "million", commands)) as program:
-        timer = threading.Timer(patience, os.killpg, (program.pid, signal.SIGKILL))
+        timer = threading.Timer(patience, end_session, (program.pid,))
         timer.start()
         try:
             program.read_until("$1 = 1000000")
-            return time.monotonic() - start
+            seconds = time.monotonic() - start
         except RuntimeError:
             if time.monotonic() - start < patience:
                 raise
             return None
         finally:
             timer.cancel()
+        program.let_finish()  # Killed now, it could leave its program stopped on the GPU.
+        return seconds
 
 
 def steps(_: Namespace) -> None:

@@ -4,6 +4,7 @@ import json
 import shutil
 import sys
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,9 @@ def time_job(launcher: int) -> tuple[float, list[int]]:
     wrong = [one["summary"] for one in reports if [odd["kind"] for odd in one["odd"]] != ["never-entered"]]
     result = " ".join([f"{len(wrong)} of {len(reports)}.", *wrong])
     show("Those that did not name the late rank alone", result, "none", not wrong)
+    reasons = Counter(unread["reason"] for one in reports for unread in one["unread"])
+    result = "; ".join(f"{count} times: {reason}" for reason, count in reasons.items()) or "none"
+    show("Ranks that were not read", result, "none", not reasons)
     return ours, list(pids.values())
 
 

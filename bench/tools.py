@@ -57,8 +57,22 @@ class Program:
                 return str(line)
         raise RuntimeError(f"{self.process.args!r} ended without printing {text!r}")
 
+    def let_finish(self) -> None:
+        with suppress(subprocess.TimeoutExpired):
+            self.process.communicate(timeout=20)
+
     def number_after(self, label: str) -> float:
         return float(self.read_until(label).split(label)[1])
+
+
+def end_session(leader: int) -> None:
+    """Its process group is not enough, as cuda-gdb gives its program another."""
+    with suppress(ProcessLookupError):
+        os.killpg(leader, signal.SIGKILL)
+    for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
+        with suppress(ProcessLookupError):
+            if os.getsid(pid) == leader:
+                os.kill(pid, signal.SIGKILL)
 
 
 @contextmanager
@@ -75,8 +89,7 @@ def running(command: Command, **variables: str) -> Iterator[Program]:
         try:
             yield Program(process)
         finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+            end_session(process.pid)
 
 
 def show(work: str, result: str, target: str, is_met: bool) -> None:
