@@ -166,16 +166,18 @@ def test_the_program_survives_our_death_at_any_step(lab):
 
 
 def test_signals_that_come_meanwhile_are_not_lost(lab):
-    script = """import ctypes, signal, time
+    # Python puts off its own handler if a signal comes just before it sleeps. The wake-up file gets a byte at once.
+    script = """import ctypes, os, signal, time
 ctypes.CDLL('libcuda.so.1').cuInit(0)
-signal.signal(signal.SIGUSR2, lambda *_: print('.', end='', flush=True))
+signal.set_wakeup_fd(os.open('delivered', os.O_WRONLY | os.O_CREAT | os.O_NONBLOCK))
+signal.signal(signal.SIGUSR2, lambda *_: None)
 print('ready', flush=True)
 time.sleep(60)"""
     program = lab.launch(sys.executable, "-c", script, **standin(lab)).wait_for("ready")
     command = lab.launch(lab.warpsight, "report", "--inject", program.pid)
     for sent in itertools.count(1):
         program.signal(signal.SIGUSR2)
-        wait_until(lambda: program.output.count(".") == sent, "the handler")  # noqa: B023
+        wait_until(lambda: (lab.folder / "delivered").stat().st_size == sent, "the signal")  # noqa: B023
         if command.process.poll() is not None:
             break
     assert command.status() == 0, command.errors
