@@ -9,7 +9,6 @@
 
 #include "base/failure.h"
 #include "base/log.h"
-#include "live/gpu_turn.h"
 
 namespace warpsight {
 namespace {
@@ -139,6 +138,8 @@ void Attachment::handle(const CUDBGEvent& event) {
           ModuleId{image.module}, ContextId{image.context}, image.size,
           DeviceId{image.dev},    code_revision_,           image.properties & CUDBG_ELF_IMAGE_PROPERTIES_SYSTEM};
       images_[{module.device, module.id}] = {module, image.handle};
+      // An attach can miss the context's own event, and a busy GPU would then pass for unused.
+      if (image.context != 0) contexts_.try_emplace(ContextId{image.context}, module.device);
       break;
     }
     case CUDBG_EVENT_FUNCTIONS_LOADED: {
@@ -164,11 +165,25 @@ void Attachment::handle(const CUDBGEvent& event) {
 }
 
 bool Attachment::suspend_in_time(DeviceId device) {
-  const Descriptor turn = take_gpu_turn(api_, device);
+  const Descriptor turn = turns_.take(api_, device);
   const Deadline late = Clock::now() + kDriversPatience;
   const CUDBGResult result = api_->suspendDevice(raw(device));
   if (result != CUDBG_ERROR_SUSPENDED_DEVICE) api_.check(result, std::format("stop GPU {}", raw(device)));
-  return Clock::now() < late;
+  if (Clock::now() < late) {
+    given_up_.erase(device);
+    return true;
+  }
+  given_up_.insert(device);
+  has_slow_stops_ = true;
+  return false;
+}
+
+// Such a stop may have taken effect unnoticed. A resume then does nothing, until another suspend has found it.
+void Attachment::settle_given_up_stops() {
+  for (const DeviceId device : std::exchange(given_up_, {})) {
+    const Descriptor turn = turns_.take(api_, device);
+    api_->suspendDevice(raw(device));
+  }
 }
 
 std::set<DeviceId> Attachment::suspend() {
@@ -190,11 +205,13 @@ bool Attachment::suspend_again(DeviceId device) {
 
 void Attachment::resume() {
   if (suspended_.empty()) return;
+  settle_given_up_stops();
   for (const DeviceId device : std::exchange(suspended_, {})) api_->resumeDevice(raw(device));
   resumed_at_ = Clock::now();
 }
 
 void Attachment::begin_detach() {
+  settle_given_up_stops();
   // The GPU stays stopped until the driver has been told to clean up, so that a fault from then on is the program's.
   const std::uint32_t needs_cleanup = tell_agent(Operation::kBeginDetach).value;
   phase_ = Phase::kDetaching;

@@ -5,6 +5,7 @@
 
 #include "host/agent_link.h"
 #include "live/debugger_api.h"
+#include "live/gpu_turn.h"
 
 namespace warpsight {
 
@@ -33,6 +34,8 @@ class Attachment {
   // Lets one of those run, and stops it again. False if it is as doubtful as before.
   bool suspend_again(DeviceId device);
   void resume();
+  // Once the driver has given up a stop, it gives up the later ones too, and each takes 5 s.
+  bool has_slow_stops() const { return has_slow_stops_; }
 
   // While this is on, a load of code keeps the program's thread waiting until `acknowledge_loads`.
   void hold_loads(bool is_wanted) { holds_loads_ = is_wanted; }
@@ -68,6 +71,7 @@ class Attachment {
 
  private:
   bool suspend_in_time(DeviceId device);
+  void settle_given_up_stops();
   void drain_events();
   void handle(const CUDBGEvent& event);
   void note_load();
@@ -78,10 +82,12 @@ class Attachment {
   DebuggerApi api_;
   AgentLink agent_;
   Descriptor host_memory_;
+  GpuTurns turns_;
   Phase phase_ = Phase::kDetached;
   bool is_api_running_ = false;
   bool is_step_complete_ = false;
   bool has_driver_stopped_ = false;
+  bool has_slow_stops_ = false;
   bool holds_loads_ = false;
   bool has_held_load_ = false;
   std::uint32_t code_revision_ = 0;
@@ -90,6 +96,7 @@ class Attachment {
   std::string driver_error_;
   std::map<ContextId, DeviceId> contexts_;
   std::set<DeviceId> suspended_;
+  std::set<DeviceId> given_up_;
   std::map<std::pair<DeviceId, ModuleId>, Image> images_;
 };
 

@@ -131,7 +131,9 @@ Bytes EngineServer::answer(Client& client, EngineRequest request, ByteReader& ar
       client.has_control = true;
       client.deadline = Deadline::max();
       return {};
-    case kRunBriefly: return pack(run_briefly(get<std::chrono::milliseconds>(arguments)));
+    case kRunBriefly:
+      if (attachment_->has_slow_stops()) return pack(std::optional<double>());
+      return pack(run_briefly(get<std::chrono::milliseconds>(arguments)));
     case kContexts: return pack(gpu_->contexts());
     case kRegisterColumn: return pack(wire::apply(arguments, *gpu_, &LiveGpu::register_column));
     case kRead: return pack(wire::apply(arguments, *gpu_, &LiveGpu::read));

@@ -37,18 +37,25 @@ def test_a_stalled_attach_names_the_launch_queue_and_is_undone_later(lab):
     program.wait_for("cudaSuccess")
 
 
-def test_a_stop_that_the_driver_gives_up_is_made_again(lab):
+def test_a_stop_that_the_driver_gives_up_is_made_again_and_gets_no_second_look(lab):
     program = lab.start("calls", script="stops-late").wait_for("ready")
-    report = lab.json("report", program.pid, "--looks", "1", "--timeout", "60s")
+    report = lab.json("report", program.pid, "--timeout", "60s")
     assert [kernel["name"] for kernel in report["kernels"]] == ["three_callers"]
-    assert lab.journal(program)[2:] == [*["suspend 0", "resume 0"] * 2, "detached"]
+    assert report["verdict"]["looks"] == 1
+    assert lab.journal(program)[2:] == ["suspend 0", "suspend 0", "resume 0", "detached"]
     program.assert_unharmed()
 
 
-def test_a_gpu_that_never_stops_is_not_called_idle(lab):
+def test_a_gpu_whose_context_was_not_announced_is_not_called_idle(lab):
+    program = lab.start("calls", script="no-context-event").wait_for("ready")
+    assert [kernel["name"] for kernel in lab.json("report", program.pid)["kernels"]] == ["three_callers"]
+    program.assert_unharmed()
+
+
+def test_a_gpu_that_never_stops_is_neither_called_idle_nor_left_stopped(lab):
     program = lab.start("calls", script="never-stops").wait_for("ready")
     assert "did not stop GPU 0 in 3 tries" in lab.refusal("report", program.pid, "--timeout", "60s")
-    assert wait_for_detach(lab, program)[-2:] == ["resume 0", "detached"]
+    assert wait_for_detach(lab, program)[-4:] == ["suspend 0", "suspend 0", "resume 0", "detached"]
     program.assert_unharmed()
 
 
@@ -71,12 +78,13 @@ def test_a_stop_waits_for_its_turn(lab, turn):
     assert wait_for_detach(lab, program) == ONE_ATTACH
 
 
-def test_a_turn_that_is_never_given_back_only_delays_a_report(lab, turn):
+def test_a_turn_that_is_never_given_back_delays_a_report_only_once(lab, turn):
     program = lab.start("calls").wait_for("ready")
     log = lab.folder / "log"
-    report = lab.json("report", program.pid, "--looks", "1", "--log", f"warning:{log}")
+    report = lab.json("report", program.pid, "--timeout", "60s", "--log", f"warning:{log}")
     assert [kernel["name"] for kernel in report["kernels"]] == ["three_callers"]
-    assert "keeps the turn to stop GPU 0" in log.read_text()
+    assert report["verdict"]["looks"] == 2
+    assert log.read_text().count("keeps the turn to stop GPU 0") == 1
 
 
 def test_the_deadline_resumes_the_gpu(lab):

@@ -24,6 +24,7 @@ std::unique_ptr<DumpFile> dump;
 std::list<CUDBGEvent> events;
 bool is_attach_pending;
 bool has_given_up = false;
+bool has_missed_stop = false;  // The GPU is stopped, and the driver takes it for running.
 
 const Device& device() { return dump->devices().front(); }
 WarpRef warp_at(U32 sm, U32 slot) { return {device().id, sm, slot}; }
@@ -45,11 +46,14 @@ bool find_target() {
 
 void complete_attach() {
   for (U32 dev = 0; dev < state->device_count(); dev++) {
-    post(CUDBG_EVENT_CTX_CREATE);
-    events.back().cases.contextCreate = {dev, 0, dev + 1};
+    const U64 context = raw(dump->modules().front().context) + dev;
+    if (!state->has("no-context-event")) {
+      post(CUDBG_EVENT_CTX_CREATE);
+      events.back().cases.contextCreate = {dev, 0, context};
+    }
     for (const Module& module : dump->modules()) {
       post(CUDBG_EVENT_ELF_IMAGE_LOADED);
-      events.back().cases.elfImageLoaded = {dev, raw(module.context), raw(module.id), module.size, raw(module.id), 0};
+      events.back().cases.elfImageLoaded = {dev, context, raw(module.id), module.size, raw(module.id), 0};
     }
   }
   post(CUDBG_EVENT_ATTACH_COMPLETE);
@@ -110,14 +114,16 @@ void add_session_calls(CUDBGAPI_st& api) {
   };
   api.suspendDevice = [](U32 dev) {
     if (state->has("fail-suspend") && dev + 1 == state->device_count()) return CUDBG_ERROR_INTERNAL;
-    static bool is_first = true;
-    has_given_up = state->has("never-stops") || (std::exchange(is_first, false) && state->has("stops-late"));
+    static int stops = 0;
+    has_given_up = (state->has("never-stops") || state->has("stops-late")) && (state->suspended >> dev & 1) == 0;
+    has_missed_stop = has_given_up && (state->has("stops-late") || ++stops == 3);
     if (has_given_up) std::this_thread::sleep_for(std::chrono::seconds(5));
     state->suspended |= 1U << dev;
     state->record("suspend " + std::to_string(dev));
     return CUDBG_SUCCESS;
   };
   api.resumeDevice = [](U32 dev) {
+    if (has_missed_stop) return CUDBG_SUCCESS;
     state->record("resume " + std::to_string(dev));
     state->is_swallowed = state->is_faulted.load();
     state->suspended &= ~(1U << dev);
