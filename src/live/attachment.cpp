@@ -138,8 +138,6 @@ void Attachment::handle(const CUDBGEvent& event) {
           ModuleId{image.module}, ContextId{image.context}, image.size,
           DeviceId{image.dev},    code_revision_,           image.properties & CUDBG_ELF_IMAGE_PROPERTIES_SYSTEM};
       images_[{module.device, module.id}] = {module, image.handle};
-      // An attach can miss the context's own event, and a busy GPU would then pass for unused.
-      if (image.context != 0) contexts_.try_emplace(ContextId{image.context}, module.device);
       break;
     }
     case CUDBG_EVENT_FUNCTIONS_LOADED: {

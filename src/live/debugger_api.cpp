@@ -56,9 +56,11 @@ int DebuggerApi::wakeup_descriptor() {
 }
 
 void DebuggerApi::initialize(bool is_late) {
+  const auto wake = [](CUDBGEventCallbackData41*) { eventfd_write(wakeup_descriptor(), 1); };
+  // Events begin with initialize, and are dropped until there is a callback. Other drivers may take it only afterwards.
+  table_->setNotifyNewEventCallback41(wake);
   check(table_->initialize(), "start the Debugger API");
-  check(table_->setNotifyNewEventCallback41([](CUDBGEventCallbackData41*) { eventfd_write(wakeup_descriptor(), 1); }),
-        "ask for the driver's events");
+  check(table_->setNotifyNewEventCallback41(wake), "ask for the driver's events");
   if (is_late) check(table_->initializeAttachStub(), "attach");
 }
 

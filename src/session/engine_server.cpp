@@ -3,6 +3,8 @@
 #include <poll.h>
 #include <sys/signalfd.h>
 
+#include <cstring>
+
 #include "base/failure.h"
 #include "host/process.h"
 #include "protocol/address.h"
@@ -59,7 +61,8 @@ void EngineServer::wait_for_work() {
   poll(sources.data(), sources.size(), 20);
   if (signalfd_siginfo signal{}; read(signals_.get(), &signal, sizeof signal) > 0) {
     is_ending_ = true;
-    refuse_all("the engine was told to end, and has let the program go");
+    refuse_all(std::format("the engine was told to end by signal {} ({}) from process {}, and has let the program go",
+                           signal.ssi_signo, strsignal(static_cast<int>(signal.ssi_signo)), signal.ssi_pid));
   }
 }
 

@@ -46,10 +46,23 @@ def test_a_stop_that_the_driver_gives_up_is_made_again_and_gets_no_second_look(l
     program.assert_unharmed()
 
 
-def test_a_gpu_whose_context_was_not_announced_is_not_called_idle(lab):
-    program = lab.start("calls", script="no-context-event").wait_for("ready")
-    assert [kernel["name"] for kernel in lab.json("report", program.pid)["kernels"]] == ["three_callers"]
-    program.assert_unharmed()
+def test_the_callback_is_set_before_the_driver_can_send_events(lab):
+    program = lab.start("calls").wait_for("ready")
+    log = lab.folder / "log"
+    report = lab.json("report", program.pid, "--log", f"trace:{log}")
+    assert [kernel["name"] for kernel in report["kernels"]] == ["three_callers"]
+    calls = log.read_text()
+    assert calls.index(" setNotifyNewEventCallback41(") < calls.index(" initialize(")
+
+
+def test_an_engine_that_is_told_to_end_says_by_whom(lab):
+    program = lab.start("calls", script="stall-attach").wait_for("ready")
+    command = lab.launch(lab.warpsight, "report", program.pid, "--timeout", "60s")
+    os.kill(lab.wait_for_state(program.pid, "attaching")["engine_pid"], signal.SIGTERM)
+    assert command.status() == 1
+    assert f"told to end by signal 15 (Terminated) from process {os.getpid()}," in command.errors
+    program.signal(signal.SIGUSR1)
+    assert wait_for_detach(lab, program) == ONE_ATTACH
 
 
 def test_a_gpu_that_never_stops_is_neither_called_idle_nor_left_stopped(lab):

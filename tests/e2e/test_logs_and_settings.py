@@ -56,7 +56,7 @@ def test_the_trace_has_each_call_with_its_result_and_time(lab):
     lab.refusal("report", program.pid, "--log", "trace:trace.log")
     wait_until(lambda: "finalize" in (lab.folder / "trace.log").read_text(), "the detach")
     calls = re.findall(r"\] (\w+\(.*\) = \w+) in \d+ us", (lab.folder / "trace.log").read_text())
-    assert calls[0] == "initialize() = CUDBG_SUCCESS"
+    assert calls[:2] == ["setNotifyNewEventCallback41(_) = CUDBG_SUCCESS", "initialize() = CUDBG_SUCCESS"]
     assert {"suspendDevice(0) = CUDBG_SUCCESS", "suspendDevice(1) = CUDBG_ERROR_INTERNAL"} <= set(calls)
 
 

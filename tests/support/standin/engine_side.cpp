@@ -23,6 +23,8 @@ standin::SharedState* state;
 std::unique_ptr<DumpFile> dump;
 std::list<CUDBGEvent> events;
 bool is_attach_pending;
+bool has_callback = false;
+bool has_dropped_event = false;  // As the real driver can, between initialize and a later callback.
 bool has_given_up = false;
 bool has_missed_stop = false;  // The GPU is stopped, and the driver takes it for running.
 
@@ -47,7 +49,7 @@ bool find_target() {
 void complete_attach() {
   for (U32 dev = 0; dev < state->device_count(); dev++) {
     const U64 context = raw(dump->modules().front().context) + dev;
-    if (!state->has("no-context-event")) {
+    if (!has_dropped_event) {
       post(CUDBG_EVENT_CTX_CREATE);
       events.back().cases.contextCreate = {dev, 0, context};
     }
@@ -93,10 +95,11 @@ CUDBGResult get_number(U32, U32* number) {
 
 void add_session_calls(CUDBGAPI_st& api) {
   api.initialize = [] {
+    has_dropped_event = !has_callback;
     return find_target() && state->has("fail-initialize") ? CUDBG_ERROR_INITIALIZATION_FAILURE : CUDBG_SUCCESS;
   };
   api.initializeAttachStub = [] { return result_of(is_attach_pending = true); };
-  api.setNotifyNewEventCallback41 = [](CUDBGNotifyNewEventCallback41) { return CUDBG_SUCCESS; };
+  api.setNotifyNewEventCallback41 = [](CUDBGNotifyNewEventCallback41) { return result_of(has_callback = true); };
   api.setKernelLaunchNotificationMode = [](CUDBGKernelLaunchNotifyMode) { return CUDBG_SUCCESS; };
   api.acknowledgeSyncEvents = api.clearAttachState = [] { return CUDBG_SUCCESS; };
   api.getErrorStringEx = [](char*, U32, U32*) { return CUDBG_SUCCESS; };

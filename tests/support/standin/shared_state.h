@@ -20,7 +20,6 @@
 //   slow-callers     reading a lane's callers takes 8 ms
 //   stops-late       a suspend of a running GPU succeeds after 5 s and shows no warp; only another ends that state
 //   never-stops      the same, but a resume ends it too, the first two times
-//   no-context-event an attach announces code, but not its context
 //   fail-initialize, fail-suspend, fail-list   that call fails
 //   no-dump          the driver begins a dump and silently gives it up
 //   swallow          a dump does not give the program its error
