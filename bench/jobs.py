@@ -1,6 +1,7 @@
 """Reports for whole jobs: real ranks on one GPU, and simulated ones, which need no GPU."""
 
 import json
+import os
 import shutil
 import sys
 from argparse import Namespace
@@ -120,6 +121,8 @@ def merge(work: Path, size: int, save: Callable[[SimulatedJob, Path], Command]) 
     folder = work / "simulated"
     folder.mkdir()
     command = [WARPSIGHT, "job", "report", *save(SimulatedJob(size), folder)]
+    os.sync()  # Gigabytes that are being written or read back would measure the disk.
+    measure(command)
     runs = [measure(command, f"while ranks 0-{ODD_RANK - 1},{ODD_RANK + 1}-{size - 1} wait") for _ in range(3)]
     read = sum(path.stat().st_size for path in folder.iterdir()) / 1e6
     shutil.rmtree(folder)

@@ -95,15 +95,14 @@ class Trainers:
 TRAINERS: Command = [sys.executable, ROOT / "tests/programs/trainers.py"]
 
 
-def inject_into(trainers: Trainers, pid: int) -> float:
+def inject_into(trainers: Trainers, pid: int) -> tuple[float, bool]:
+    """The seconds, and whether the engine confirmed its detach. The trainer's result is checked either way."""
     trainers.train(pid)
     if "warpsight" in Path(f"/proc/{pid}/maps").read_text():
         raise RuntimeError("the trainer has the agent already: run this outside 'warpsight env'")
     run = measure([WARPSIGHT, "report", "--inject", pid, "--json"], "paused_seconds")
-    if json.loads(run.output)["paused_seconds"] is None:
-        raise RuntimeError(f"no detach: {run.output}")
     trainers.stop(pid)
-    return run.seconds
+    return run.seconds, json.loads(run.output)["paused_seconds"] is not None
 
 
 def inject(_: Namespace) -> None:
@@ -117,10 +116,12 @@ def inject(_: Namespace) -> None:
         trainers.train(for_gdb)
         theirs = measure(["cuda-gdb", "-batch", "-p", for_gdb, *LIST_THREADS, "-ex", "detach"], "detached").seconds
         trainers.stop(for_gdb)
-        changed = 0
+        changed = unconfirmed = 0
         while len(times) < ATTACHES:
             batch = trainers.start(BATCH)
-            times += pool.map(lambda pid: inject_into(trainers, pid), batch)
+            for seconds, is_confirmed in pool.map(lambda pid: inject_into(trainers, pid), batch):
+                times.append(seconds)
+                unconfirmed += not is_confirmed
             changed += sum(trainers.digests(pid) != [expected] for pid in batch)
             print(
                 f"{len(times)} done, the slowest in {max(times):.2f} s, {changed} changed", file=sys.stderr, flush=True
@@ -129,3 +130,4 @@ def inject(_: Namespace) -> None:
     result += f"at least {theirs / max(times):.1f}x; no crash or hang, {changed} changed results"
     is_met = theirs / max(times) >= 5 and changed == 0
     show(f"{len(times)} reports with --inject, training PyTorch", result, "each 5x; no harm", is_met)
+    show("Those whose detach was not confirmed in time", str(unconfirmed), "none", unconfirmed == 0)
