@@ -48,14 +48,13 @@ bool find_target() {
 
 void complete_attach() {
   for (U32 dev = 0; dev < state->device_count(); dev++) {
-    const U64 context = raw(dump->modules().front().context) + dev;
     if (!has_dropped_event) {
       post(CUDBG_EVENT_CTX_CREATE);
-      events.back().cases.contextCreate = {dev, 0, context};
+      events.back().cases.contextCreate = {dev, 0, dev + 1};
     }
     for (const Module& module : dump->modules()) {
       post(CUDBG_EVENT_ELF_IMAGE_LOADED);
-      events.back().cases.elfImageLoaded = {dev, context, raw(module.id), module.size, raw(module.id), 0};
+      events.back().cases.elfImageLoaded = {dev, raw(module.context), raw(module.id), module.size, raw(module.id), 0};
     }
   }
   post(CUDBG_EVENT_ATTACH_COMPLETE);
