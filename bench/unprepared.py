@@ -130,4 +130,5 @@ def inject(_: Namespace) -> None:
     result += f"at least {theirs / max(times):.1f}x; no crash or hang, {changed} changed results"
     is_met = theirs / max(times) >= 5 and changed == 0
     show(f"{len(times)} reports with --inject, training PyTorch", result, "each 5x; no harm", is_met)
-    show("Those whose detach was not confirmed in time", str(unconfirmed), "none", unconfirmed == 0)
+    if unconfirmed:
+        raise RuntimeError(f"{unconfirmed} of {len(times)} engines did not confirm their detach in time")
