@@ -37,6 +37,27 @@ def test_a_stalled_attach_names_the_launch_queue_and_is_undone_later(lab):
     program.wait_for("cudaSuccess")
 
 
+def test_a_stalled_detach_keeps_the_report_and_is_finished_later(lab):
+    program = lab.start("calls", "survive", script="stall-detach").wait_for("ready")
+    report = lab.json("report", program.pid, "--looks", "1")
+    assert [kernel["name"] for kernel in report["kernels"]] == ["three_callers"]
+    assert report["paused_seconds"] is None
+    assert "has not confirmed its detach" in report["notes"][0]
+    assert lab.journal(program) == ONE_ATTACH[:-1]
+    assert lab.row(program.pid)["state"] == "attached"
+    program.signal(signal.SIGUSR1)
+    assert wait_for_detach(lab, program) == ONE_ATTACH
+    program.wait_for("cudaSuccess")
+    lab.wait_for_state(program.pid, "attachable")
+
+
+def test_a_program_that_ends_during_a_stalled_detach_is_unharmed(lab):
+    program = lab.start("calls", script="stall-detach").wait_for("ready")
+    assert "has not confirmed its detach" in lab.command("report", program.pid, "--looks", "1").stdout
+    program.assert_unharmed()
+    assert wait_for_detach(lab, program) == ONE_ATTACH
+
+
 def test_a_stop_that_the_driver_gives_up_is_made_again_and_gets_no_second_look(lab):
     program = lab.start("calls", script="stops-late").wait_for("ready")
     report = lab.json("report", program.pid, "--timeout", "60s")

@@ -23,6 +23,7 @@ standin::SharedState* state;
 std::unique_ptr<DumpFile> dump;
 std::list<CUDBGEvent> events;
 bool is_attach_pending;
+bool is_detach_pending = false;
 bool has_callback = false;
 bool has_dropped_event = false;  // As the real driver can, between initialize and a later callback.
 bool has_given_up = false;
@@ -60,6 +61,12 @@ void complete_attach() {
   post(CUDBG_EVENT_ATTACH_COMPLETE);
   is_attach_pending = false;
   state->record("attached");
+}
+
+void complete_detach() {
+  state->is_attached = false;
+  post(CUDBG_EVENT_DETACH_COMPLETE);
+  is_detach_pending = false;
 }
 
 CUDBGResult copy_out(ByteView from, U64 offset, void* to, U64 size) {
@@ -108,6 +115,7 @@ void add_session_calls(CUDBGAPI_st& api) {
     if (is_attach_pending &&
         (!state->has("stall-attach") || (state->has("fault") ? state->is_faulted : state->is_signalled)))
       complete_attach();
+    if (is_detach_pending && state->is_signalled) complete_detach();
     if (state->has_stop_event.exchange(false)) post(CUDBG_EVENT_ALL_DEVICES_SUSPENDED);
     if (events.empty()) return CUDBG_ERROR_NO_EVENT_AVAILABLE;
     *event = events.front();
@@ -132,8 +140,8 @@ void add_session_calls(CUDBGAPI_st& api) {
     return CUDBG_SUCCESS;
   };
   api.requestCleanupOnDetach = [](U32) {
-    state->is_attached = false;
-    post(CUDBG_EVENT_DETACH_COMPLETE);
+    is_detach_pending = state->has("stall-detach");
+    if (!is_detach_pending) complete_detach();
     return CUDBG_SUCCESS;
   };
   api.setBreakpoint = api.unsetBreakpoint = [](U32, U64) { return CUDBG_SUCCESS; };

@@ -17,6 +17,7 @@
 //   two-gpus         the dump is served as two devices
 //   watchdog         GPU 0 has one
 //   stall-attach     no attach completes while the kernel runs, as with a full launch queue
+//   stall-detach     no detach completes while the kernel runs
 //   slow-callers     reading a lane's callers takes 8 ms
 //   stops-late       a suspend of a running GPU succeeds after 5 s and shows no warp; only another ends that state
 //   never-stops      the same, but a resume ends it too, the first two times
