@@ -98,7 +98,7 @@ TRAINERS: Command = [sys.executable, ROOT / "tests/programs/trainers.py"]
 def inject_into(trainers: Trainers, pid: int) -> tuple[float, bool]:
     """The seconds, and whether the engine confirmed its detach. The trainer's result is checked either way."""
     trainers.train(pid)
-    if "warpsight" in Path(f"/proc/{pid}/maps").read_text():
+    if "libwarpsight-agent" in Path(f"/proc/{pid}/maps").read_text():
         raise RuntimeError("the trainer has the agent already: run this outside 'warpsight env'")
     run = measure([WARPSIGHT, "report", "--inject", pid, "--json"], "paused_seconds")
     trainers.stop(pid)

@@ -1,20 +1,25 @@
-"""One benchmark must not spoil the next."""
+"""The benchmarks' own checks, on the stand-in."""
 
 import os
+import shutil
 import signal
 import sys
 import threading
+from unittest.mock import Mock
 
 import pytest
 
 from bench.bystanders import gpu_users, wait_for_free_gpu
 from bench.tools import running
+from bench.unprepared import inject_into
+from tests.support.diagnosis import start_bare
 from tests.support.lab import is_running, wait_until
 
 
 @pytest.fixture(autouse=True)
 def standin_driver(lab, monkeypatch):
-    monkeypatch.setenv("LD_LIBRARY_PATH", lab.environment["LD_LIBRARY_PATH"])
+    for name in ("LD_LIBRARY_PATH", "STANDIN_DIR", "XDG_CONFIG_HOME", "XDG_STATE_HOME"):
+        monkeypatch.setenv(name, lab.environment[name])
 
 
 def test_a_child_with_a_process_group_of_its_own_is_ended():
@@ -40,3 +45,13 @@ def test_a_process_that_leaves_the_gpu_is_waited_for(lab, capsys):
     threading.Timer(0.5, program.signal, [signal.SIGUSR1]).start()
     wait_for_free_gpu("job", from_the_start)
     assert f" {program.pid} '" not in capsys.readouterr().out
+
+
+def test_a_trainer_is_refused_for_the_agent_and_not_for_a_folders_name(lab):
+    (lab.folder / "warpsight").mkdir()
+    program = start_bare(lab, "driver", program=shutil.copy(lab.programs / "threads", lab.folder / "warpsight"))
+    _, is_confirmed = inject_into(Mock(), program.pid)
+    assert is_confirmed
+    with pytest.raises(RuntimeError, match="has the agent already"):
+        inject_into(Mock(), program.pid)
+    program.assert_unharmed()
