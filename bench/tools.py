@@ -65,6 +65,10 @@ class Program:
         return float(self.read_until(label).split(label)[1])
 
 
+def has_agent(pid: int) -> bool:
+    return "libwarpsight-agent" in Path(f"/proc/{pid}/maps").read_text()
+
+
 def end_session(leader: int) -> None:
     """Its process group is not enough, as cuda-gdb gives its program another."""
     with suppress(ProcessLookupError):

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from bench.reports import LIST_THREADS
-from bench.tools import ROOT, WARPSIGHT, Command, Program, measure, median_seconds, running, show
+from bench.tools import ROOT, WARPSIGHT, Command, Program, has_agent, measure, median_seconds, running, show
 
 CROWD = 5000
 ATTACHES = 100
@@ -98,7 +98,7 @@ TRAINERS: Command = [sys.executable, ROOT / "tests/programs/trainers.py"]
 def inject_into(trainers: Trainers, pid: int) -> tuple[float, bool]:
     """The seconds, and whether the engine confirmed its detach. The trainer's result is checked either way."""
     trainers.train(pid)
-    if "libwarpsight-agent" in Path(f"/proc/{pid}/maps").read_text():
+    if has_agent(pid):
         raise RuntimeError("the trainer has the agent already: run this outside 'warpsight env'")
     run = measure([WARPSIGHT, "report", "--inject", pid, "--json"], "paused_seconds")
     trainers.stop(pid)

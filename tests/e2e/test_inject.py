@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.diagnosis import has_agent, only_child, require_namespaces, standin, start_bare, tracers
+from bench.tools import has_agent
+from tests.support.diagnosis import only_child, require_namespaces, standin, start_bare, tracers
 from tests.support.lab import ABORTED, BUILD, CUDA_ERROR, SUPPORT, is_running, wait_until
 from tests.support.scenarios import SCENARIOS
 

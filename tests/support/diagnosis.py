@@ -54,7 +54,3 @@ def tracers(pid):
         with suppress(FileNotFoundError, ProcessLookupError):  # The agent has brief threads.
             statuses.append((thread / "status").read_text())
     return {int(status.split("TracerPid:")[1].split()[0]) for status in statuses} - {0}
-
-
-def has_agent(pid):
-    return "libwarpsight-agent" in Path(f"/proc/{pid}/maps").read_text()
