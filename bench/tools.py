@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -52,10 +53,12 @@ class Program:
 
     def read_until(self, text: str) -> str:
         assert self.process.stdout is not None
+        last_lines: deque[str] = deque(maxlen=20)
         for line in self.process.stdout:
             if text in line:
                 return str(line)
-        raise RuntimeError(f"{self.process.args!r} ended without printing {text!r}")
+            last_lines.append(line)
+        raise RuntimeError(f"{self.process.args!r} ended without printing {text!r}:\n{''.join(last_lines)}")
 
     def let_finish(self) -> None:
         with suppress(subprocess.TimeoutExpired):

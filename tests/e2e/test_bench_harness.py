@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import subprocess
 import sys
 import threading
 from unittest.mock import Mock
@@ -10,7 +11,7 @@ from unittest.mock import Mock
 import pytest
 
 from bench.bystanders import gpu_users, wait_for_free_gpu
-from bench.tools import running
+from bench.tools import ROOT, running
 from bench.unprepared import inject_into
 from tests.support.diagnosis import start_bare
 from tests.support.lab import is_running, wait_until
@@ -55,3 +56,22 @@ def test_a_trainer_is_refused_for_the_agent_and_not_for_a_folders_name(lab):
     with pytest.raises(RuntimeError, match="has the agent already"):
         inject_into(Mock(), program.pid)
     program.assert_unharmed()
+
+
+def test_a_program_that_ends_too_early_is_quoted():
+    with running(["echo", "no such file"]) as program, pytest.raises(RuntimeError, match="'ready':\nno such file"):
+        program.read_until("ready")
+
+
+@pytest.mark.parametrize("is_moved", [False, True])
+def test_a_kit_is_refused_where_its_programs_would_not_find_their_sources(tmp_path, is_moved):
+    shutil.copy(ROOT / "dev", tmp_path)
+    shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
+    (tmp_path / "build/kit/bin").mkdir(parents=True)
+    (tmp_path / "build/kit/bin/warpsight").touch(0o755)
+    (tmp_path / "build/kit/built-in").write_text("/elsewhere\n" if is_moved else f"{tmp_path}\n")
+    (tmp_path / "bench.py").write_text("print('measured')")
+    offline = os.environ | {"WARPSIGHT_CACHE": str(tmp_path / "empty")}
+    result = subprocess.run([tmp_path / "dev", "bench"], env=offline, capture_output=True, text=True, check=False)
+    assert (result.returncode, result.stdout) == ((1, "") if is_moved else (0, "measured\n"))
+    assert ("was built in /elsewhere" in result.stderr) == is_moved
