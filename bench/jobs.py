@@ -2,8 +2,9 @@
 
 import json
 import os
-import shutil
+import statistics
 import sys
+import tempfile
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable
@@ -11,10 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from bench.reports import LIST_THREADS
-from bench.tools import ROOT, WARPSIGHT, Command, measure, median_seconds, running, show
+from bench.tools import ROOT, WARPSIGHT, Command, Run, measure, median_seconds, running, show
 
 RANKS_ON_NODE = 8
 ODD_RANK = 41
+SMALL, LARGE = 4096, 40960
+TURNS = 5
 Json = dict[str, Any]
 
 
@@ -117,24 +120,33 @@ class SimulatedJob:
         return [folder]
 
 
-def merge(work: Path, size: int, save: Callable[[SimulatedJob, Path], Command]) -> tuple[float, float, str]:
-    folder = work / "simulated"
-    folder.mkdir()
-    command = [WARPSIGHT, "job", "report", *save(SimulatedJob(size), folder)]
-    os.sync()  # Gigabytes that are being written or read back would measure the disk.
-    measure(command)
-    runs = [measure(command, f"while ranks 0-{ODD_RANK - 1},{ODD_RANK + 1}-{size - 1} wait") for _ in range(3)]
-    read = sum(path.stat().st_size for path in folder.iterdir()) / 1e6
-    shutil.rmtree(folder)
-    seconds, megabytes = median_seconds(runs), max(run.megabytes for run in runs)
-    return seconds, megabytes, f"{seconds:.2f} s, {megabytes:.0f} MB, for {read:,.0f} MB of input"
+def merge_in_turns(work: Path, save: Callable[[SimulatedJob, Path], Command]) -> dict[int, list[Run]]:
+    """The sizes take turns, as a machine's speed drifts by more than the growth that is looked for."""
+    with tempfile.TemporaryDirectory(dir=work) as folder:
+        sources = {size: save(SimulatedJob(size), Path(tempfile.mkdtemp(dir=folder))) for size in (SMALL, LARGE)}
+        os.sync()  # Gigabytes that are being written or read back would measure the disk.
+
+        def merge(size: int) -> Run:
+            waiting = f"while ranks 0-{ODD_RANK - 1},{ODD_RANK + 1}-{size - 1} wait"
+            return measure([WARPSIGHT, "job", "report", *sources[size]], waiting)
+
+        for size in sources:
+            merge(size)
+        runs: dict[int, list[Run]] = {SMALL: [], LARGE: []}
+        for size in ([SMALL] * (LARGE // SMALL) + [LARGE]) * TURNS:
+            runs[size].append(merge(size))
+        return runs
 
 
 def simulated_ranks(options: Namespace) -> None:
     for source, save in {"nodes' answers": SimulatedJob.save_answers, "JSON files": SimulatedJob.save_reports}.items():
-        seconds, megabytes, result = merge(options.work, 4096, save)
-        is_met = seconds < 2 and megabytes < 500
-        show(f"Merge of 4,096 simulated ranks, from {source}", result, "under 2 s and 500 MB", is_met)
-        more_seconds, more_megabytes, result = merge(options.work, 40960, save)
-        growth = max(more_seconds / seconds, more_megabytes / megabytes)
-        show("The same for 40,960", f"{result}; {growth:.1f}x", "linear: 10x, and a tenth for noise", growth <= 11)
+        runs = merge_in_turns(options.work, save)
+        # A median would drop the short runs' bad moments, and keep those within the long ones.
+        seconds = {size: statistics.mean(run.seconds for run in runs[size]) for size in runs}
+        megabytes = {size: max(run.megabytes for run in runs[size]) for size in runs}
+        results = {size: f"{seconds[size]:.2f} s, {megabytes[size]:.0f} MB" for size in runs}
+        is_met = seconds[SMALL] < 2 and megabytes[SMALL] < 500
+        show(f"Merge of {SMALL:,} simulated ranks, from {source}", results[SMALL], "under 2 s and 500 MB", is_met)
+        growth = max(seconds[LARGE] / seconds[SMALL], megabytes[LARGE] / megabytes[SMALL])
+        target = "linear: 10x, and a tenth for noise"
+        show(f"The same for {LARGE:,}", f"{results[LARGE]}; {growth:.1f}x", target, growth <= 11)
