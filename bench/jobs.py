@@ -7,7 +7,6 @@ import sys
 import tempfile
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -120,31 +119,34 @@ class SimulatedJob:
         return [folder]
 
 
-def merge_in_turns(work: Path, save: Callable[[SimulatedJob, Path], Command]) -> dict[int, list[Run]]:
+def merge_in_turns(sources: dict[int, Command]) -> dict[int, list[Run]]:
     """The sizes take turns, as a machine's speed drifts by more than the growth that is looked for."""
-    with tempfile.TemporaryDirectory(dir=work) as folder:
-        sources = {size: save(SimulatedJob(size), Path(tempfile.mkdtemp(dir=folder))) for size in (SMALL, LARGE)}
-        os.sync()  # Gigabytes that are being written or read back would measure the disk.
 
-        def merge(size: int) -> Run:
-            waiting = f"while ranks 0-{ODD_RANK - 1},{ODD_RANK + 1}-{size - 1} wait"
-            return measure([WARPSIGHT, "job", "report", *sources[size]], waiting)
+    def merge(size: int) -> Run:
+        waiting = f"while ranks 0-{ODD_RANK - 1},{ODD_RANK + 1}-{size - 1} wait"
+        return measure([WARPSIGHT, "job", "report", *sources[size]], waiting)
 
-        for size in sources:
-            merge(size)
-        runs: dict[int, list[Run]] = {SMALL: [], LARGE: []}
-        for size in ([SMALL] * (LARGE // SMALL) + [LARGE]) * TURNS:
-            runs[size].append(merge(size))
-        return runs
+    os.sync()  # Gigabytes that are being written or read back would measure the disk.
+    for size in sources:
+        merge(size)
+    runs: dict[int, list[Run]] = {SMALL: [], LARGE: []}
+    for size in ([SMALL] * (LARGE // SMALL) + [LARGE]) * TURNS:
+        runs[size].append(merge(size))
+    return runs
 
 
 def simulated_ranks(options: Namespace) -> None:
     for source, save in {"nodes' answers": SimulatedJob.save_answers, "JSON files": SimulatedJob.save_reports}.items():
-        runs = merge_in_turns(options.work, save)
+        with tempfile.TemporaryDirectory(dir=options.work) as work:
+            folders = {size: Path(tempfile.mkdtemp(dir=work)) for size in (SMALL, LARGE)}
+            runs = merge_in_turns({size: save(SimulatedJob(size), folder) for size, folder in folders.items()})
+            read = {size: sum(path.stat().st_size for path in folders[size].iterdir()) / 1e6 for size in runs}
         # A median would drop the short runs' bad moments, and keep those within the long ones.
         seconds = {size: statistics.mean(run.seconds for run in runs[size]) for size in runs}
         megabytes = {size: max(run.megabytes for run in runs[size]) for size in runs}
-        results = {size: f"{seconds[size]:.2f} s, {megabytes[size]:.0f} MB" for size in runs}
+        results = {
+            size: f"{seconds[size]:.2f} s, {megabytes[size]:.0f} MB, for {read[size]:,.0f} MB of input" for size in runs
+        }
         is_met = seconds[SMALL] < 2 and megabytes[SMALL] < 500
         show(f"Merge of {SMALL:,} simulated ranks, from {source}", results[SMALL], "under 2 s and 500 MB", is_met)
         growth = max(seconds[LARGE] / seconds[SMALL], megabytes[LARGE] / megabytes[SMALL])
