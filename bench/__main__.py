@@ -11,6 +11,7 @@ from bench.bystanders import gpu_users, wait_for_free_gpu
 
 BENCHMARKS = {
     "pytorch": reports.pytorch,
+    "healthy": reports.healthy,
     "full-gpu": reports.full_gpu,
     "dump": reports.dump,
     "faults": faults.faults,

@@ -1,4 +1,4 @@
-"""The time from launching a faulting kernel to the first line of its report."""
+"""The time from launching a faulting kernel to its report, and to the program's error."""
 
 import statistics
 import struct
@@ -6,21 +6,20 @@ import sys
 import time
 from argparse import Namespace
 
-from bench.reports import AS_THE_AGENT_ASKS, drivers_dump
 from bench.tools import PROGRAMS, ROOT, WARPSIGHT, Command, measure, median_seconds, running, show
 
 
-def seconds_to_report(options: Namespace, mode: str, command: Command, runs: int) -> float:
-    times: list[float] = []
-    while len(times) < runs:
-        with running([WARPSIGHT, "run", "--on-fault", mode, "--snapshot-dir", options.work, "--", *command]) as program:
+def seconds_to_report_and_error(options: Namespace, command: Command, error: str, runs: int) -> tuple[float, float]:
+    reports, errors = [], []
+    for _ in range(runs):
+        with running([WARPSIGHT, "run", "--snapshot-dir", options.work, "--", *command]) as program:
             launched = program.number_after("launched:")
-            if "gave up its dump" in (line := program.read_until("GPU fault")):
-                print(line.strip(), file=sys.stderr)
-                continue
-            times.append(time.time() - launched)
-            program.read_until("snapshot saved")
-    return statistics.median(times)
+            program.read_until("GPU fault")
+            reports.append(time.time() - launched)
+            program.read_until(error)
+            errors.append(time.time() - launched)
+            program.let_finish()
+    return statistics.median(reports), statistics.median(errors)
 
 
 def nvdisasm_seconds(options: Namespace) -> float:
@@ -31,20 +30,13 @@ def nvdisasm_seconds(options: Namespace) -> float:
 
 def faults(options: Namespace) -> None:
     floor = nvdisasm_seconds(options)
-    for mode in ("report", "hold"):
-        seconds = seconds_to_report(options, mode, [PROGRAMS / "faults", "load"], 5)
-        show(
-            f"Fault to report, small program, {mode}",
-            f"{seconds:.2f} s; nvdisasm alone {floor:.2f} s",
-            "0.5 s",
-            seconds <= 0.5,
-        )
-    seconds = seconds_to_report(options, "report", [sys.executable, ROOT / "tests/programs/torch_job.py", "fault"], 1)
-    show("Fault to report, PyTorch, report", f"{seconds:.2f} s", "1.5 s", seconds <= 1.5)
-
-    seconds = seconds_to_report(options, "hold", [PROGRAMS / "faults", "crowded"], 3)
-    show("Fault to report, full GPU, hold", f"{seconds:.2f} s", "1.5 s", seconds <= 1.5)
-    seconds = seconds_to_report(options, "report", [PROGRAMS / "faults", "crowded"], 1)
-    theirs = drivers_dump(options.work, AS_THE_AGENT_ASKS)[1]
-    result = f"{seconds:.2f} s; the driver's dump of the same {theirs:.2f} s"
-    show("Fault to report, full GPU, report", result, "that plus 0.5 s", seconds <= theirs + 0.5)
+    cases: list[tuple[str, Command, str, int, float]] = [
+        ("small program", [PROGRAMS / "faults", "load"], "cudaErrorIllegalAddress", 5, 0.5),
+        ("small program, an assert", [PROGRAMS / "faults", "assert"], "cudaErrorAssert", 5, 0.5),
+        ("PyTorch, an assert", [sys.executable, ROOT / "tests/programs/torch_job.py", "fault"], "Traceback", 1, 1.5),
+        ("full GPU", [PROGRAMS / "faults", "crowded"], "cudaErrorIllegalAddress", 3, 1.5),
+    ]
+    for name, command, text, runs, target in cases:
+        report, error = seconds_to_report_and_error(options, command, text, runs)
+        result = f"{error:.2f} s; the report {report:.2f} s; nvdisasm alone {floor:.2f} s"
+        show(f"Fault to the program's error, {name}", result, f"{target} s", error <= target)

@@ -5,12 +5,13 @@ import os
 import statistics
 import sys
 import tempfile
+import time
 from argparse import Namespace
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from bench.reports import LIST_THREADS
+from bench.reports import HANG_SECONDS, LIST_THREADS
 from bench.tools import ROOT, WARPSIGHT, Command, Run, measure, median_seconds, running, show
 
 RANKS_ON_NODE = 8
@@ -22,6 +23,7 @@ Json = dict[str, Any]
 
 def time_job(launcher: int) -> tuple[float, list[int]]:
     """The seconds for a job report, and the ranks' pids."""
+    time.sleep(HANG_SECONDS)
     runs = [measure([WARPSIGHT, "job", "report", launcher, "--json"], "groups") for _ in range(7)]
     reports = [json.loads(run.output) for run in runs]
     pids = {

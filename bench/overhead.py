@@ -60,7 +60,7 @@ def one_batch(command: Command, ways: list[Way]) -> Iterator[Sample]:
         for program, way in started.items():
             program.read_until("ready")
             if way.is_detached:
-                measure([WARPSIGHT, "report", program.pid, "--looks", 1])
+                measure([WARPSIGHT, "report", program.pid, "--gpu", "always", "--looks", 1])
             for thread in os.listdir(f"/proc/{program.pid}/task"):
                 with suppress(ProcessLookupError):  # The agent has brief threads.
                     os.sched_setaffinity(int(thread), {max(os.sched_getaffinity(0))})
@@ -92,9 +92,10 @@ def compare(work: str, command: Command, ways: list[Way], batches: int, processe
 
 def overhead(_: Namespace) -> None:
     ways = [
-        Way("--on-fault report", "", 0.01),
-        Way("--on-fault hold", "--on-fault hold", 0.01),
-        Way("after a detach", "", 0.01, is_detached=True),
+        Way("--on-fault report", "", 0.02),
+        Way("--on-fault hold", "--on-fault hold", 0.02),
+        Way("--pacing off", "--pacing off"),
+        Way("after a detach", "", 0.02, is_detached=True),
     ]
     compare("Empty launches", [PROGRAMS / "worker", "rate"], ways, batches=4, processes=4)
 
@@ -102,7 +103,6 @@ def overhead(_: Namespace) -> None:
 def recorder(_: Namespace) -> None:
     ways = [
         Way(RECORDER, "--record on", 0.1),
-        Way("pacing alone", "--pacing 10m"),
         Way("--hang-timeout", "--hang-timeout 1h"),
     ]
     samples = compare("Empty launches", [PROGRAMS / "worker", "rate"], ways, batches=6, processes=3)

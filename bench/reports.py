@@ -12,8 +12,11 @@ from pathlib import Path
 
 from bench.tools import PROGRAMS, ROOT, WARPSIGHT, Command, Run, measure, median_seconds, running, show
 
-AS_THE_AGENT_ASKS = "skip_nonrelocated_elf_images,skip_global_memory,skip_constbank_memory"
-LIGHTWEIGHT = f"{AS_THE_AGENT_ASKS},skip_shared_memory,skip_local_memory"
+LIGHTWEIGHT = (
+    "skip_nonrelocated_elf_images,skip_global_memory,skip_constbank_memory,skip_shared_memory,skip_local_memory"
+)
+# A hang is read at once only if it has lasted this long, as one that a user notices has.
+HANG_SECONDS = 2.1
 ONE_LOOK = ["--looks", "1"]
 LIST_THREADS = ["-ex", "info cuda kernels", "-ex", "info cuda threads"]
 
@@ -47,6 +50,7 @@ def pytorch(options: Namespace) -> None:
     job: Command = [sys.executable, ROOT / "tests/programs/torch_job.py", "hang", 90]
     with running(attachable(options, job)) as program:
         program.read_until("ready")
+        time.sleep(HANG_SECONDS)
         runs = [measure([WARPSIGHT, "report", program.pid, *ONE_LOOK], "spin_kernel") for _ in range(5)]
         twice = [measure([WARPSIGHT, "report", program.pid], "spin_kernel") for _ in range(3)]
         floor = floor_text(options, program.pid)
@@ -57,11 +61,21 @@ def pytorch(options: Namespace) -> None:
     show_second_look(runs, twice)
 
 
+def healthy(_: Namespace) -> None:
+    with running([WARPSIGHT, "run", "--", sys.executable, ROOT / "tests/programs/slow_input.py"]) as program:
+        program.read_until("ready")
+        runs = [measure([WARPSIGHT, "report", program.pid, "--json"], "Not hung") for _ in range(7)]
+    stops = sum(bool(json.loads(run.output)["devices"]) for run in runs)
+    seconds = median_seconds(runs)
+    result = f"{seconds:.2f} s; {stops} of {len(runs)} stopped the GPU"
+    show("Report, healthy PyTorch", result, "0.3 s; none", seconds <= 0.3 and stops == 0)
+
+
 @cache
-def drivers_dump(work: Path, skipped: str = LIGHTWEIGHT) -> tuple[Path, float]:
+def drivers_dump(work: Path) -> tuple[Path, float]:
     """The driver's own dump of a full GPU, and the seconds from the fault to its last byte."""
-    dump = work / f"driver-{len(skipped)}.core"
-    settings = {"CUDA_COREDUMP_FILE": str(dump), "CUDA_COREDUMP_GENERATION_FLAGS": skipped}
+    dump = work / "driver.core"
+    settings = {"CUDA_COREDUMP_FILE": str(dump), "CUDA_COREDUMP_GENERATION_FLAGS": LIGHTWEIGHT}
     with running([PROGRAMS / "faults", "crowded"], CUDA_ENABLE_COREDUMP_ON_EXCEPTION="1", **settings) as program:
         launched = program.number_after("launched:")
         program.process.wait(120)
@@ -72,7 +86,7 @@ def full_gpu(options: Namespace) -> None:
     snapshot = options.work / "full.core.zst"
     with running(attachable(options, [PROGRAMS / "hangs", "full", 60])) as program:
         program.read_until("ready")
-        time.sleep(0.2)
+        time.sleep(HANG_SECONDS)
         runs = [measure([WARPSIGHT, "report", program.pid, "--json", *ONE_LOOK], "fill_gpu") for _ in range(5)]
         twice = [measure([WARPSIGHT, "report", program.pid], "two looks") for _ in range(3)]
         snapshots = [measure([WARPSIGHT, "snapshot", program.pid, "-o", snapshot]) for _ in range(3)]

@@ -13,9 +13,11 @@ endfunction()
 foreach(name stuck bad_index)
   gpu_program(${name} examples/${name}.cu)
 endforeach()
-foreach(name hangs faults thrust_fault worker debuggee)
+foreach(name hangs faults thrust_fault worker debuggee aftermath resets)
   gpu_program(${name} tests/programs/${name}.cu)
 endforeach()
+target_link_libraries(aftermath PRIVATE CUDA::cuda_driver)
+set_target_properties(aftermath PROPERTIES SKIP_BUILD_RPATH ON)
 
 # -G takes the place of -lineinfo.
 set_target_properties(debuggee PROPERTIES COMPILE_OPTIONS "-G;-Xptxas=--suppress-stack-size-warning;--compress-mode=size")

@@ -29,8 +29,9 @@ standin_library(standin_driver cuda
   support/standin/shared_state.cpp support/standin/program_side.cpp support/standin/engine_side.cpp)
 target_sources(standin_driver PRIVATE support/standin/tape.cpp support/standin/tape_player.cpp support/standin/work_side.cpp)
 standin_library(tape_recorder tape_recorder support/standin/tape.cpp support/standin/tape_recorder.cpp)
-standin_library(standin_dump_writer cudadebugger support/standin/dump_writer.cpp)
-add_library(standin_uvm_tools SHARED support/standin/uvm_tools.cpp)
+standin_library(standin_debugger_library cudadebugger support/standin/debugger_library.cpp)
+add_library(standin_kernel_driver SHARED support/standin/kernel_driver.cpp)
+target_include_directories(standin_kernel_driver PRIVATE ${PROJECT_SOURCE_DIR}/src)
 
 add_library(standin_jni SHARED support/standin/jni_library.cpp)
 target_link_libraries(standin_jni PRIVATE ${CMAKE_DL_LIBS})
@@ -84,6 +85,14 @@ if(NVCC)
   endforeach()
 endif()
 
-add_custom_target(test_support DEPENDS ${corpus} standin_jni standin_driver standin_dump_writer standin_uvm_tools standin_program
+add_custom_target(test_support DEPENDS ${corpus} standin_jni standin_driver standin_debugger_library standin_kernel_driver standin_program
   standin_program_linked standin_program_asan deny_ptrace print_frames)
 include(diagnosis.cmake)
+
+# What shares a process with the agent.
+add_library(dlsym_hook SHARED support/guest/dlsym_hook.cpp)
+add_library(yama SHARED support/guest/yama.cpp)
+add_executable(driver_probe support/guest/driver_probe.cpp)
+target_link_libraries(dlsym_hook PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(driver_probe PRIVATE ${CMAKE_DL_LIBS})
+add_dependencies(test_support dlsym_hook yama driver_probe)

@@ -4,8 +4,10 @@
 #include <atomic>
 #include <mutex>
 
+#include "agent/channels.h"
 #include "agent/driver.h"
 #include "agent/engine_session.h"
+#include "agent/fault_route.h"
 #include "agent/lifecycle.h"
 #include "agent/monitor_call.h"
 
@@ -21,6 +23,7 @@ struct Contexts {
   std::uint32_t safe_gpus = 0;
 };
 constinit Contexts state;
+constinit Mutex lifetimes;
 constinit std::atomic<void*> sole_context = nullptr;
 constinit std::atomic<bool> has_had_context = false;
 
@@ -57,20 +60,30 @@ bool is_known(void* context) {
   return std::ranges::count(state.handles, context) > 0;
 }
 
-bool has_failed_context() {
+// A query of a stream makes the driver look at the GPU, but could disturb a healthy program's capture. Any other call
+// gives the error once the driver knows it.
+DriverResult first_context_error() {
+  const std::scoped_lock alive(lifetimes);
   state.mutex.lock();
   const auto handles = state.handles;
   state.mutex.unlock();
-  const bool has_failed = std::ranges::any_of(handles, [](void* context) {
-    return context != nullptr && call_driver("cuCtxSetCurrent", context) == kSuccess && context_error() != kSuccess;
-  });
+  constexpr int kStackSize = 0;
+  DriverResult result = kSuccess;
+  for (void* context : handles) {
+    std::size_t limit = 0;
+    if (context == nullptr || is_lasting_error(result)) continue;
+    result = call_driver("cuCtxSetCurrent", context);
+    if (result == kSuccess)
+      result = is_fault_in_hand() ? context_error() : call_driver("cuCtxGetLimit", &limit, kStackSize);
+  }
   call_driver("cuCtxSetCurrent", static_cast<void*>(nullptr));
-  return has_failed;
+  return is_lasting_error(result) ? result : kSuccess;
 }
 
 }  // namespace
 
 void remember_context(void* context, int device) {
+  adopt_channels(context);
   if (!is_active() || is_known(context)) return;
   const protocol::Gpu gpu = describe_gpu(device);
   const std::uint32_t safe_gpus = gpu.is_safe_to_hold() ? 0 : find_safe_gpus();
@@ -121,14 +134,18 @@ bool are_gpus_safe_to_hold() {
                      [](const auto& gpu) { return gpu.is_safe_to_hold(); });
 }
 
-bool has_failed_context_within(Milliseconds patience) {
-  static constinit std::atomic<Milliseconds> time_to_look = 0;
-  static constinit std::atomic<bool> has_failed = false;
-  time_to_look = patience;
-  has_failed = false;
-  start_thread([] { has_failed = wait_for(time_to_look, has_failed_context); }, "warpsight-check");
-  return wait_for(patience, [] { return has_failed.load(); });
+DriverResult find_context_error(Milliseconds patience) {
+  static constinit std::atomic<bool> is_asking = false;
+  static constinit std::atomic<DriverResult> found = kSuccess;
+  const auto ask = [] {
+    found = first_context_error();
+    is_asking = false;
+  };
+  if (!is_asking.exchange(true) && !start_thread(ask, "warpsight-check")) is_asking = false;
+  return wait_for(patience, [] { return !is_asking; }) ? found.exchange(kSuccess) : kSuccess;
 }
+
+Mutex& context_lifetimes() { return lifetimes; }
 
 void describe_gpus(protocol::Status& status) {
   const std::scoped_lock lock(state.mutex);
@@ -137,6 +154,9 @@ void describe_gpus(protocol::Status& status) {
   status.safe_gpus = state.safe_gpus;
 }
 
-void forget_contexts_after_fork() { state = {}; }
+void forget_contexts_after_fork() {
+  state = {};
+  lifetimes = {};
+}
 
 }  // namespace warpsight::agent

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "agent/driver.h"
 #include "agent/system.h"
 #include "protocol/messages.h"
 
@@ -21,8 +22,11 @@ void* primary_context_of(int device);
 // False if a GPU in use has a watchdog or cannot be preempted: stopping it for long could freeze a display.
 bool are_gpus_safe_to_hold();
 
-// True if a context shows a lasting error in that time. Another thread asks, in case the driver blocks.
-bool has_failed_context_within(Milliseconds patience);
+// The lasting error of any context, or kSuccess. Another thread asks, in case the driver blocks.
+DriverResult find_context_error(Milliseconds patience);
+
+// Held while a context is destroyed, so that that thread never uses one that is gone.
+Mutex& context_lifetimes();
 
 void describe_gpus(protocol::Status& status);
 void forget_contexts_after_fork();

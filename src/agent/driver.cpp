@@ -1,6 +1,7 @@
 #include "agent/driver.h"
 
 #include <dlfcn.h>
+#include <sys/auxv.h>
 
 #include <atomic>
 
@@ -8,16 +9,34 @@
 
 namespace warpsight::agent {
 
+// musl keeps dlsym in its loader.
 Dlsym real_dlsym() {
   static constinit std::atomic<void*> function = nullptr;
-  if (function == nullptr) function = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
+  if (function == nullptr && optional_dlvsym != nullptr) function = optional_dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
+  if (function == nullptr) {
+    if (const auto loader = LoadedObject::containing(pointer_to(getauxval(AT_BASE))))
+      function = loader->find_export("dlsym");
+  }
   return reinterpret_cast<Dlsym>(function.load());
 }
+
+bool is_driver_file(const char* path) { return std::strstr(path, "libcuda.so") != nullptr; }
 
 void* driver_library() {
   static constinit std::atomic<void*> library = nullptr;
   if (library == nullptr) library = dlopen("libcuda.so.1", RTLD_LAZY);
   return library;
+}
+
+// Kept, so that the path of a fault needs no lock of the loader's. The first call comes before the agent has threads.
+std::optional<LoadedObject> driver_object() {
+  static constinit std::optional<LoadedObject> object;
+  if (!object) object = LoadedObject::opened_as(driver_library());
+  return object;
+}
+
+bool redirect_driver_import(const char* name, void* replacement) {
+  return redirect_import(driver_object(), name, replacement);
 }
 
 void* driver_symbol(const char* name) {
@@ -45,7 +64,7 @@ bool is_driver_ready() {
 DriverResult context_error() {
   constexpr std::uintptr_t kPerThreadStream = 2;
   const DriverResult result = call_driver("cuStreamQuery", kPerThreadStream);
-  return is_kernel_error(result) ? result : kSuccess;
+  return is_lasting_error(result) ? result : kSuccess;
 }
 
 }  // namespace warpsight::agent

@@ -2,27 +2,40 @@
 
 #include <cstdint>
 
+#include "agent/loaded_object.h"
+
 namespace warpsight::agent {
 
 // CUresult.
 using DriverResult = int;
 constexpr DriverResult kSuccess = 0;
-constexpr DriverResult kNoDriver = 303;
+constexpr DriverResult kNoDevice = 100;
 constexpr DriverResult kNotFound = 500;
 constexpr DriverResult kNotReady = 600;
 
-// The codes that a kernel's exception leaves on its context.
-constexpr bool is_kernel_error(DriverResult result) {
-  return result == 700 || result == 710 || (result >= 714 && result <= 719) || result == 721;
+// The codes that end a context: those of a kernel's exception, and of failing memory, links and watchdogs.
+constexpr bool is_lasting_error(DriverResult result) {
+  return result == 214 || result == 220 || result == 226 || result == 700 || result == 702 || result == 710 ||
+         (result >= 714 && result <= 719) || result == 721 || result == 911;
 }
 
 using Dlsym = void* (*)(void*, const char*);
 
+// A program that uses musl loads the agent too, if it inherits the environment, and musl has no dlvsym.
+[[gnu::weak]] void* optional_dlvsym(void* handle, const char* name, const char* version) asm("dlvsym");
+
 // libc's dlsym, which ours hides.
 Dlsym real_dlsym();
 
+bool is_driver_file(const char* path);
+
 // Loads libcuda if need be; null without one.
 void* driver_library();
+
+std::optional<LoadedObject> driver_object();
+
+// Makes libcuda, and no other library, call `replacement` for that function of libc. False if it never calls it.
+bool redirect_driver_import(const char* name, void* replacement);
 
 // libcuda's own definition, never a wrapper; null if it has none.
 void* driver_symbol(const char* name);

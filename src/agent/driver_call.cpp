@@ -21,6 +21,8 @@ constinit std::atomic<bool> has_key = false;
 constinit std::atomic<std::size_t> places_used = 0;
 [[gnu::tls_model("initial-exec")]] constinit thread_local CallingThread* this_thread = nullptr;
 
+std::span<const Place> used_places() { return std::span(places).first(places_used); }
+
 pid_t own_id() { return static_cast<pid_t>(syscall(SYS_gettid)); }
 
 OwnMemory own_stack() {
@@ -57,25 +59,48 @@ Milliseconds coarse_now() {
   return (time.tv_sec * 1000) + (time.tv_nsec / 1'000'000);
 }
 
-void start_noting_threads() {
-  const auto release = [](void* thread) {
+void start_noting_threads(void (*on_end)(CallingThread&)) {
+  static constinit void (*tell)(CallingThread&) = nullptr;
+  tell = on_end;
+  const auto release = [](void* place) {
+    auto& thread = *static_cast<CallingThread*>(place);
+    tell(thread);
     this_thread = nullptr;
-    static_cast<CallingThread*>(thread)->is_queueing = false;
-    static_cast<CallingThread*>(thread)->call = nullptr;
-    static_cast<CallingThread*>(thread)->id = 0;
+    thread.queueing_on = 0;
+    thread.call = nullptr;
+    thread.id = 0;
   };
   if (!has_key) has_key = pthread_key_create(&key, release) == 0;
 }
+
+CallingThread* own_calling_thread() { return this_thread; }
 
 const CallingThread* calling_thread(pid_t id) {
   const auto* found = std::ranges::find_if(places, [id](const Place& place) { return place.thread.id == id; });
   return found != places.end() ? &found->thread : nullptr;
 }
 
-bool is_any_thread_queueing(Milliseconds for_at_least) {
-  return std::any_of(places.begin(), places.begin() + places_used, [for_at_least](const Place& place) {
-    return place.thread.is_queueing && coarse_now() - place.thread.call_start >= for_at_least;
+bool is_any_thread_queueing(std::uint32_t stream_number, Milliseconds for_at_least) {
+  return std::ranges::any_of(used_places(), [=](const Place& place) {
+    const std::uint32_t number = place.thread.queueing_on;
+    return number != 0 && (stream_number == 0 || number == stream_number) &&
+           coarse_now() - place.thread.call_start >= for_at_least;
   });
+}
+
+std::optional<Milliseconds> oldest_call_start() {
+  std::optional<Milliseconds> oldest;
+  for (const Place& place : used_places()) {
+    const Milliseconds start = place.thread.call_start;
+    if (place.thread.call != nullptr) oldest = std::min(start, oldest.value_or(start));
+  }
+  return oldest;
+}
+
+std::uint64_t unbooked_launches() {
+  std::uint64_t count = 0;
+  for (const Place& place : used_places()) count += place.thread.tally.unbooked;
+  return count;
 }
 
 DriverCall::DriverCall(const char* name, void* function, const Arguments& arguments, Address frame)

@@ -14,6 +14,18 @@ namespace warpsight::agent {
 // A tick of the kernel's clock is fine enough for the recorder, and a quarter of the cost.
 Milliseconds coarse_now();
 
+// Booking a launch takes a lock and the time, which costs an empty launch over 2%. So when only pacing needs the books,
+// a thread counts a few small launches on one stream by itself, and books them with its next other call.
+struct LaunchTally {
+  Address stream = 0;
+  std::uint32_t stream_number = 0;
+  std::uint32_t allowed = 0;
+  std::atomic<std::uint32_t> unbooked = 0;
+  std::array<Address, 64> small_kernels{};  // A cache of those that take one place in the queue.
+
+  Address& cached(Address kernel) { return small_kernels[(kernel * 0x9e3779b97f4a7c15) >> 58]; }
+};
+
 // What other threads may know of one that has called the driver.
 struct CallingThread {
   std::atomic<pid_t> id = 0;
@@ -22,17 +34,29 @@ struct CallingThread {
   std::atomic<Milliseconds> call_start = 0;
   std::atomic<std::uint32_t> calls = 0;
   std::atomic<bool> is_paced = false;
-  std::atomic<bool> is_queueing = false;  // Its work has a serial number, but may not have reached the driver.
-  std::uint16_t index = 0;                // Low numbers are reused first.
+  // The number of the stream for which it has work with a serial number, that may not have reached the driver; or 0.
+  std::atomic<std::uint32_t> queueing_on = 0;
+  std::uint16_t index = 0;  // Low numbers are reused first.
   OwnMemory stack{};
+  LaunchTally tally;
 };
 
-void start_noting_threads();
+// `on_end` is called on each thread that has called the driver, as it ends.
+void start_noting_threads(void (*on_end)(CallingThread&));
+
+// Null before its first call.
+CallingThread* own_calling_thread();
 
 // Null if it has never called the driver, or too many have.
 const CallingThread* calling_thread(pid_t id);
 
-bool is_any_thread_queueing(Milliseconds for_at_least = 0);
+// With a `stream_number` of 0, on any stream.
+bool is_any_thread_queueing(std::uint32_t stream_number = 0, Milliseconds for_at_least = 0);
+
+// When the oldest call that is still under way began.
+std::optional<Milliseconds> oldest_call_start();
+
+std::uint64_t unbooked_launches();
 
 // So many threads have caches of their own, which need no lock and stay in few pages.
 constexpr std::size_t kThreadsWithCaches = 32;

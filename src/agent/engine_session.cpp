@@ -1,21 +1,23 @@
 #include "agent/engine_session.h"
 
-#include <fcntl.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <mutex>
 
 #include "agent/api_errors.h"
+#include "agent/channels.h"
 #include "agent/contexts.h"
 #include "agent/driver.h"
-#include "agent/dump_route.h"
+#include "agent/error_codes.h"
 #include "agent/exit_guard.h"
+#include "agent/fatal_pages.h"
 #include "agent/fault_policy.h"
+#include "agent/fault_route.h"
 #include "agent/helper.h"
-#include "agent/hold.h"
+#include "agent/late_attach.h"
 #include "agent/monitor_call.h"
+#include "agent/ptracer.h"
 #include "agent/service.h"
 #include "agent/start_gate.h"
 #include "agent/system.h"
@@ -28,7 +30,7 @@ using protocol::Operation;
 using protocol::Refusal;
 
 constexpr int kMostRecoveries = 3;
-constexpr Milliseconds kErrorPatience = 100;
+constexpr Milliseconds kErrorPatience = 20;
 constexpr Milliseconds kLongestReading = 30'000;
 
 constinit std::atomic<int> connection = -1;
@@ -39,27 +41,35 @@ constinit std::atomic<bool> debugged = false;
 constinit std::atomic<Milliseconds> reading_start = 0;
 constinit Mutex notices;  // Keeps the connection open while one is sent.
 
-// Under Yama's scope 1 the engine has rights over us only if we name it. Elsewhere we keep the program's own choice.
-bool is_yama_restricted() {
-  char scope = 0;
-  const int file = open("/proc/sys/kernel/yama/ptrace_scope", O_RDONLY | O_CLOEXEC);
-  if (file < 0) return false;
-  const bool was_read = read(file, &scope, 1) == 1;
-  close(file);
-  return was_read && scope == '1';
+// The driver never completes an attach to a context that has failed.
+bool has_failed_context() {
+  if (is_delivering()) return true;
+  if (is_held()) return false;
+  if (lasting_error() == kSuccess) {
+    if (const DriverResult error = find_context_error(kErrorPatience); error != kSuccess)
+      note_lasting_error(error, false);
+  }
+  return !is_held() && lasting_error() != kSuccess;
+}
+
+void note_fault(const protocol::Request& request) {
+  if (has_failed_context()) return;
+  if (request.context != 0) mark_faulted_channels(pointer_to(request.context));
+  hold_after_fault();
+  if (request.value != 0) expect_error(static_cast<DriverResult>(request.value));
 }
 
 Refusal begin_attach(std::uint32_t revision, bool is_early) {
-  if (!is_early && (!is_driver_ready() || is_dumping())) return Refusal::kNotNow;
+  if (!is_early && !is_driver_ready()) return Refusal::kNotNow;
+  if (!is_early && has_failed_context()) return Refusal::kContextFailed;
   reading_start = now();
   attachment = Attachment::kAttaching;
-  if (!is_early) note_attach();
+  if (!is_early) watch_fatal_pages();
   write_driver_variable("cudbgApiClientPid", engine_pid);
   write_driver_variable("cudbgApiClientRevision", revision);
   write_driver_variable("cudbgSessionId", 0);
   write_driver_variable("cudbgDebuggerCapabilities", protocol::kDebuggerCapabilities);
-  constexpr std::uint32_t kLateAttach = 2;
-  if (!is_early) call_driver("cudbgApiInit", kLateAttach);
+  if (!is_early) start_late_attach();
   return Refusal::kNone;
 }
 
@@ -95,10 +105,8 @@ void answer(const protocol::Request& request) {
       value = read_driver_variable("cudbgResumeForAttachDetach");
       break;
     case Operation::kFinishDetach: finish_detach(); break;
-    case Operation::kFaultSeen:
-      // An engine also sees a fault that the program was told of long ago, and has survived.
-      if (is_held() || !has_failed_context_within(kErrorPatience)) hold_after_fault();
-      break;
+    case Operation::kGiveRights: name_as_ptracer(engine_pid); break;
+    case Operation::kFaultSeen: note_fault(request); break;
     case Operation::kSetWatched: set_hold_watched(request.value != 0); break;
     case Operation::kResumeFromHold: refusal = resume_from_hold() ? Refusal::kNone : Refusal::kNotNow; break;
     case Operation::kSetDebugged:
@@ -119,8 +127,6 @@ void answer(const protocol::Request& request) {
 }
 
 void serve_engine() {
-  const bool names_engine = is_yama_restricted();
-  if (names_engine) prctl(PR_SET_PTRACER, engine_pid.load(), 0, 0, 0);
   std::uint32_t major = 0;
   std::uint32_t minor = 0;
   std::uint32_t revision = 0;
@@ -129,16 +135,19 @@ void serve_engine() {
   send_reply(connection, has_api ? Refusal::kNone : Refusal::kNoDebuggerApi, revision);
   for (protocol::Request request; has_api && receive_request(connection, request);) answer(request);
 
-  if (names_engine) prctl(PR_SET_PTRACER, 0, 0, 0, 0);
+  restore_ptracer();
   const bool has_died_attached = attachment.exchange(Attachment::kDetached) != Attachment::kDetached;
   // The driver crashes the program if it sends an event to an engine that is gone.
   if (has_died_attached) write_driver_variable("cudbgIpcFlag", 0);
   // A held GPU is meant to stay stopped, and the hold has its own deadline.
-  const bool needs_recovery = has_died_attached && !is_held() && !is_at_start_gate() && recoveries++ < kMostRecoveries;
+  const bool needs_recovery = has_died_attached && !is_fault_in_hand() && lasting_error() == kSuccess &&
+                              !is_at_start_gate() && recoveries++ < kMostRecoveries;
   set_hold_watched(false);
   set_debugged(false);
   leave_start_gate();
+  notices.lock();
   close(connection.exchange(-1));
+  notices.unlock();
   if (needs_recovery) start_recovery_engine();
   call_monitor();
 }
@@ -157,16 +166,20 @@ Refusal begin_engine_session(int new_connection, pid_t engine) {
 }
 
 bool has_engine() { return connection >= 0; }
+Attachment attachment_phase() { return attachment; }
 bool is_debugged() { return debugged; }
 
 bool is_being_read() {
   return attachment != Attachment::kDetached && !debugged && now() - reading_start < kLongestReading;
 }
 
-void notify_debugger() {
-  if (!debugged) return;
+void send_notice() {
   const std::scoped_lock lock(notices);
-  if (debugged) send_reply(connection, Refusal::kNone, 0, true);
+  if (has_engine()) send_reply(connection, Refusal::kNone, 0, true);
+}
+
+void notify_debugger() {
+  if (debugged) send_notice();
 }
 
 void describe_attachment(protocol::Status& status) {
@@ -179,6 +192,7 @@ void forget_engine_after_fork() {
   if (const int socket = connection.exchange(-1); socket >= 0) close(socket);
   attachment = Attachment::kDetached;
   debugged = false;
+  notices = {};
 }
 
 }  // namespace warpsight::agent

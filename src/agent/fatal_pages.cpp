@@ -15,6 +15,7 @@ namespace warpsight::agent {
 namespace {
 
 // The interface is that of uvm_ioctl.h and uvm_types.h in NVIDIA's open kernel modules.
+constexpr const char* kToolsDevice = "/dev/nvidia-uvm-tools";
 constexpr unsigned long kMakeQueue = 56;
 constexpr unsigned long kEnableEvents = 58;
 constexpr std::uint8_t kFatalFault = 6;
@@ -44,7 +45,9 @@ struct Event {
 
 struct Queue {
   alignas(4096) std::array<std::uint8_t, 16384> events;  // Their size differs between drivers, and is under 256.
-  alignas(4096) std::array<std::uint32_t, 3> other_indices;
+  alignas(4096) std::uint32_t read_ahead;
+  std::uint32_t read_behind;
+  std::uint32_t written_ahead;
   std::atomic<std::uint32_t> written;
 };
 
@@ -53,7 +56,7 @@ constinit int tools = -1;
 
 bool subscribe(Queue& memory, int uvm) {
   MakeQueue request{
-      memory.events.data(), kQueueLength, memory.other_indices.data(), {}, 1, static_cast<std::uint32_t>(uvm), 0, {}};
+      memory.events.data(), kQueueLength, &memory.read_ahead, {}, 1, static_cast<std::uint32_t>(uvm), 0, {}};
   EnableEvents enable{std::uint64_t{1} << kFatalFault, 0};
   return ioctl(tools, kMakeQueue, &request) == 0 && request.status == 0 && ioctl(tools, kEnableEvents, &enable) == 0 &&
          enable.status == 0;
@@ -76,9 +79,16 @@ bool subscribe_to_drivers_descriptor(Queue& memory) {
 
 }  // namespace
 
+bool may_watch_fatal_pages() {
+  const int file = open(kToolsDevice, O_RDWR | O_CLOEXEC);
+  if (file >= 0) return close(file) == 0;
+  // The first CUDA program after a boot has the module loaded, which makes both devices.
+  return access("/dev/nvidiactl", F_OK) == 0 && access("/dev/nvidia-uvm", F_OK) != 0;
+}
+
 bool watch_fatal_pages() {
   if (queue != nullptr) return true;
-  tools = open("/dev/nvidia-uvm-tools", O_RDWR | O_CLOEXEC);
+  tools = open(kToolsDevice, O_RDWR | O_CLOEXEC);
   if (tools < 0) return false;
   // Shared, because after a fork our first write to a private page would part it from the one that the kernel has.
   void* memory = mmap(nullptr, sizeof(Queue), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -96,8 +106,15 @@ std::uint32_t fatal_page_count() {
   return memory != nullptr ? memory->written.load(std::memory_order_acquire) : 0;
 }
 
+void forget_fatal_pages() {
+  Queue* memory = queue;
+  if (memory == nullptr) return;
+  memory->events.fill(0);
+  memory->read_ahead = memory->read_behind = memory->written;
+}
+
 void describe_fatal_pages(protocol::Status& status) {
-  if (fatal_page_count() == 0) return;
+  if (queue == nullptr) return;
   // Each event is 24 bytes followed by zeros, so the next one starts at the next word that is not zero.
   constexpr std::size_t kUsedBytes = 24;
   const auto& bytes = queue.load()->events;

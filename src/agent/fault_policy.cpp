@@ -3,19 +3,21 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <climits>
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <string_view>
 
+#include "agent/channels.h"
 #include "agent/choices.h"
 #include "agent/contexts.h"
 #include "agent/driver.h"
-#include "agent/dump_route.h"
+#include "agent/error_codes.h"
 #include "agent/fatal_pages.h"
-#include "agent/hold.h"
-#include "agent/imports.h"
+#include "agent/fault_route.h"
+#include "agent/fault_states.h"
 #include "agent/system.h"
 #include "protocol/environment.h"
 
@@ -25,9 +27,11 @@ namespace {
 using protocol::OnFault;
 
 constexpr const char* kWaitVariable = "CUDA_DEVICE_WAITS_ON_EXCEPTION";
+constexpr DriverResult kAssertFailed = 710;
 
 constinit std::atomic<OnFault> policy = OnFault::kOff;
 constinit Milliseconds hold_time = 0;
+constinit std::atomic<bool> has_asserted = false;
 
 // Answering the driver directly keeps the variable out of the environment, where a child without the agent would
 // inherit it and wait for ever.
@@ -38,19 +42,13 @@ char* driver_getenv(const char* name) {
 
 // The only sign that the driver waits at a fault is its message.
 int driver_fprintf(FILE* stream, const char* format, ...) {  // NOLINT(modernize-avoid-variadic-functions)
-  std::array<char, 1024> text{};
+  if (std::strstr(format, kWaitVariable) != nullptr && std::strstr(format, "device error") != nullptr) {
+    if (mark_faulted_channels_of_this_thread()) hold_after_fault();
+    if (catches_faults()) return 0;  // It speaks of a setting that the user never made.
+  }
+  // It comes just before, and tells an assert from a trap even when no engine can read the GPU.
+  if (std::strstr(format, "Assertion `%s` failed") != nullptr) has_asserted = true;
   va_list arguments;
-  va_start(arguments, format);
-  if (stream == stderr) std::vsnprintf(text.data(), text.size(), format, arguments);
-  va_end(arguments);
-  const bool is_waiting =
-      std::strstr(format, kWaitVariable) != nullptr && std::strstr(format, "device error") != nullptr;
-  if (is_waiting) hold_after_fault();
-  // Both messages speak of settings that the user never made.
-  const bool is_about_ours =
-      is_waiting ? policy == OnFault::kHold
-                 : policy == OnFault::kOffSinceAttach && std::strstr(text.data(), "Disabling coredump") != nullptr;
-  if (is_about_ours) return 0;
   va_start(arguments, format);
   const int written = std::vfprintf(stream, format, arguments);
   va_end(arguments);
@@ -86,60 +84,75 @@ const char* users_own_variable() {
 }
 
 void give_up(const char* why) {
-  say("GPU faults of process %d will not be caught: %s.", getpid(), why);
+  say("GPU faults of process %d will not be caught: %s; --on-fault off silences this.", getpid(), why);
   policy = OnFault::kUnavailable;
 }
+
+// Its clients share one context, which must not be stopped for one of them.
+bool is_mps_running() {
+  std::array<char, PATH_MAX> path{};
+  const char* variable = "CUDA_MPS_PIPE_DIRECTORY";
+  std::snprintf(path.data(), path.size(), "%s/control", is_set(variable) ? std::getenv(variable) : "/tmp/nvidia-mps");
+  return access(path.data(), F_OK) == 0;
+}
+
+// Null if nothing is missing, and the driver will wait.
+const char* make_driver_wait(bool sees_waits, bool sees_channels) {
+  if (is_mps_running()) return "it runs under the Multi-Process Service";
+  if (!may_watch_fatal_pages()) return "without /dev/nvidia-uvm-tools, catching them could hide them from the program";
+  if (!sees_channels) return "this driver offers no way to hand the program its error afterwards";
+  if (!sees_waits || !redirect_driver_import("getenv", reinterpret_cast<void*>(driver_getenv)))
+    return "this driver gives no sign when it waits";
+  return nullptr;
+}
+
+bool watch_waits() { return redirect_driver_import("fprintf", reinterpret_cast<void*>(driver_fprintf)); }
+
+bool does_user_wait() {
+  const char* setting = std::getenv(kWaitVariable);
+  return setting != nullptr && std::strcmp(setting, "1") == 0;
+}
+
+constinit const char* obstacle = nullptr;
 
 }  // namespace
 
 void choose_fault_policy() {
   policy = read_setting();
-  const bool sees_waits = redirect_import(driver_library(), "fprintf", reinterpret_cast<void*>(driver_fprintf));
-  const char* wait_setting = std::getenv(kWaitVariable);
-  const bool user_waits = wait_setting != nullptr && std::strcmp(wait_setting, "1") == 0;
+  const bool sees_waits = watch_waits();
+  const bool sees_channels = watch_channels();
   if (const char* variable = users_own_variable(); variable != nullptr && policy != OnFault::kOff) {
     say("%s is set and takes precedence, so warpsight will not catch GPU faults of process %d.", variable, getpid());
     policy = OnFault::kUsersOwn;
   } else if (read_driver_variable("cudbgIpcFlag") != 0) {
     policy = OnFault::kUsersOwn;  // It runs under cuda-gdb.
-  } else if (policy == OnFault::kHold &&
-             (!sees_waits || !redirect_import(driver_library(), "getenv", reinterpret_cast<void*>(driver_getenv)))) {
-    give_up("this driver gives no sign when it waits");
+  } else if (policy != OnFault::kOff) {
+    obstacle = make_driver_wait(sees_waits, sees_channels);
   }
-  if (policy != OnFault::kHold) hold_time = user_waits ? kNoLimit : 0;
+  if (policy != OnFault::kHold || obstacle != nullptr) hold_time = does_user_wait() ? HoldTerms::kNoLimit : 0;
 }
 
+// An obstacle is named only now: on a machine without a GPU, cuInit fails and there is nothing to say.
 void arm_fault_policy() {
-  if (policy != OnFault::kReport && policy != OnFault::kHold) return;
-  const bool is_guarded = watch_fatal_pages();
-  if (policy == OnFault::kHold) {
-    if (!is_guarded)
-      say("/dev/nvidia-uvm-tools cannot be used, so the program may run on for a moment after a GPU fault.");
-  } else if (!is_guarded) {
-    give_up(
-        "without /dev/nvidia-uvm-tools, catching them could hide them from the program; --on-fault off silences this");
-  } else if (!arm_dump()) {
-    give_up("the driver refuses to write dumps; --on-fault off silences this");
-  }
+  if (obstacle != nullptr) give_up(obstacle);
+  if (catches_faults() && !watch_fatal_pages())
+    say("/dev/nvidia-uvm-tools cannot be used, so the program may run on for a moment after a GPU fault.");
 }
 
 void leave_faults_to_program() {
-  const char* wait_setting = std::getenv(kWaitVariable);
-  if (wait_setting != nullptr && std::strcmp(wait_setting, "1") == 0) hold_time = kNoLimit;
+  watch_channels();
+  if (does_user_wait()) hold_time = HoldTerms::kNoLimit;
 }
 
 OnFault fault_policy() { return policy; }
-
-void note_attach() {
-  if (policy == OnFault::kReport) policy = OnFault::kOffSinceAttach;
-  watch_fatal_pages();
-}
+bool catches_faults() { return policy == OnFault::kReport || policy == OnFault::kHold; }
 
 void hold_after_fault() {
   const bool is_refused = policy == OnFault::kHold && !are_gpus_safe_to_hold();
   if (is_refused && !is_held())
     say("not holding process %d: its GPU has a watchdog or cannot be preempted, so a display could freeze.", getpid());
-  begin_hold(is_refused ? 0 : hold_time);
+  begin_fault(is_refused ? 0 : hold_time);
+  if (has_asserted.exchange(false)) expect_error(kAssertFailed);
 }
 
 }  // namespace warpsight::agent

@@ -5,7 +5,7 @@
 // What happens at a GPU fault, and telling the driver so.
 namespace warpsight::agent {
 
-// Before and after the first cuInit.
+// Before the first cuInit, when the driver reads its settings, and after it.
 void choose_fault_policy();
 void arm_fault_policy();
 
@@ -13,9 +13,7 @@ void arm_fault_policy();
 void leave_faults_to_program();
 
 protocol::OnFault fault_policy();
-
-// The driver writes no dump once a debugger has attached.
-void note_attach();
+bool catches_faults();
 
 // Holds the program for as long as the policy says: without "hold", only until the fault has been reported.
 void hold_after_fault();

@@ -17,7 +17,8 @@ struct Graph {
 
 constinit DriverFunction<Address, int*, std::uint64_t*, Address*, void*, void*> get_capture(
     "cuStreamGetCaptureInfo_v2");
-constinit std::atomic<bool> has_captured = false;
+constinit std::atomic<int> captures = 0;
+constinit SpinLock capture_lock;
 
 constinit SpinLock lock;
 constinit HandleMap<Graph, 4096> graphs;
@@ -35,11 +36,23 @@ Graph graph_of(Address handle) {
 
 void find_graph_functions() { get_capture.find(); }
 
-void note_capture() { has_captured = true; }
+void note_capture_begun() {
+  const std::scoped_lock guard(capture_lock);
+  captures++;
+}
+
+void note_capture_ended() { captures--; }
+
+bool while_not_capturing(void (*query)(void*), void* argument) {
+  const std::scoped_lock guard(capture_lock);
+  if (captures != 0) return false;
+  query(argument);
+  return true;
+}
 
 Address capturing_graph(Address stream) {
   constexpr Address kUnknownGraph = 1;
-  if (!has_captured.load(std::memory_order_relaxed) || stream == kLegacyStream) return 0;
+  if (captures.load(std::memory_order_relaxed) == 0 || stream == kLegacyStream) return 0;
   int status = 0;
   Address graph = 0;
   const DriverResult result = get_capture(stream, &status, nullptr, &graph, nullptr, nullptr);

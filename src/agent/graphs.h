@@ -8,8 +8,13 @@ namespace warpsight::agent {
 
 void find_graph_functions();
 
-// Until the program's first capture, no stream needs to be asked.
-void note_capture();
+// Before a capture begins, and when one has ended or failed to begin. Without any, no stream needs to be asked.
+void note_capture_begun();
+void note_capture_ended();
+
+// A query of a stream would ruin a capture that the stream has joined. So this calls `query` only if there is none, and
+// keeps any from beginning meanwhile. False if it did not.
+bool while_not_capturing(void (*query)(void*), void* argument);
 
 // The graph into which the stream is being captured, or 0.
 Address capturing_graph(Address stream);

@@ -7,11 +7,10 @@
 #include <mutex>
 #include <string_view>
 
-#include "agent/dump_route.h"
 #include "agent/engine_session.h"
 #include "agent/exit_guard.h"
+#include "agent/fault_route.h"
 #include "agent/helper.h"
-#include "agent/hold.h"
 #include "agent/monitor_call.h"
 #include "agent/spin_lock.h"
 #include "agent/streams.h"
@@ -82,8 +81,8 @@ void watch() {
   const Milliseconds interval = std::clamp<Milliseconds>(policy.timeout / 10, 5, 1000);
   std::uint64_t progress = 0;
   std::uint64_t handled_progress = kNever;
-  for (Milliseconds since = now(); !is_exiting(); poll(nullptr, 0, static_cast<int>(interval))) {
-    const bool is_stopped_by_us = has_engine() || is_held() || is_dumping();
+  for (Milliseconds since = now();; poll(nullptr, 0, static_cast<int>(interval))) {
+    const bool is_stopped_by_us = has_engine() || is_fault_in_hand() || is_exiting();
     if (!is_stopped_by_us) refresh_progress_within(interval);
     const Workload work = workload();
     if (is_stopped_by_us || !work.is_pending || work.progress != progress) since = now();

@@ -110,24 +110,22 @@ void start_recovery_engine() {
   start_helper(protocol::kEngineProcessName, "engine", "--recover", actions);
 }
 
-static int start_report(const char* command, int dump) {
+static int start_report(const char* command) {
   std::array<int, 2> link{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, link.data()) != 0) return -1;
-  // Copies above the helper's numbers, so that placing one never replaces the other.
-  const int link_copy = fcntl(link[1], F_DUPFD_CLOEXEC, protocol::kReportDumpDescriptor + 1);
-  const int dump_copy = fcntl(dump, F_DUPFD_CLOEXEC, protocol::kReportDumpDescriptor + 1);
+  // A descriptor that already has the helper's number would stay marked to close on exec.
+  const int link_copy = fcntl(link[1], F_DUPFD_CLOEXEC, protocol::kReportLinkDescriptor + 1);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, link_copy, protocol::kReportLinkDescriptor);
-  if (dump >= 0) posix_spawn_file_actions_adddup2(&actions, dump_copy, protocol::kReportDumpDescriptor);
-  const bool has_started = start_helper("warpsight", command, dump >= 0 ? "--dump" : nullptr, actions);
-  for (const int unneeded : {link[1], link_copy, dump_copy, has_started ? -1 : link[0]}) {
+  const bool has_started = start_helper("warpsight", command, nullptr, actions);
+  for (const int unneeded : {link[1], link_copy, has_started ? -1 : link[0]}) {
     if (unneeded >= 0) close(unneeded);
   }
   return has_started ? link[0] : -1;
 }
 
-int start_fault_report(int dump) { return start_report("fault-report", dump); }
-int start_hang_report() { return start_report("hang-report", -1); }
+int start_fault_report() { return start_report("fault-report"); }
+int start_hang_report() { return start_report("hang-report"); }
 
 }  // namespace warpsight::agent

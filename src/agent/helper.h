@@ -11,8 +11,8 @@ void use_helper(const char* path);
 // `warpsight engine PID`, to resume and detach after an engine has died.
 void start_recovery_engine();
 
-// `warpsight fault-report PID`, on a dump or, with -1, on the live GPU. Returns our end of its link, or -1.
-int start_fault_report(int dump);
+// `warpsight fault-report PID`. Returns our end of a link that it closes when it is done, or -1.
+int start_fault_report();
 
 // `warpsight hang-report PID`, likewise.
 int start_hang_report();

@@ -5,8 +5,8 @@
 #include <atomic>
 
 #include "agent/allocations.h"
-#include "agent/dump_route.h"
 #include "agent/engine_session.h"
+#include "agent/fault_route.h"
 #include "agent/graphs.h"
 #include "agent/launches.h"
 #include "agent/python_stack.h"
@@ -22,6 +22,7 @@ namespace {
 constexpr Milliseconds kDriverPatience = 10;
 
 constinit std::atomic<int> client = -1;
+constinit bool wants_only_threads = false;
 
 void send_file(int file) {
   protocol::Reply reply{.refusal = file >= 0 ? protocol::Refusal::kNone : protocol::Refusal::kNotNow};
@@ -38,16 +39,15 @@ void send_file(int file) {
 void read_host() {
   {
     RecordFile file;
-    protocol::Status status{};
-    describe_attachment(status);
-    const bool is_driver_busy = is_dumping() || status.attachment == protocol::Attachment::kAttaching;
-    const bool is_progress_known = !is_driver_busy && refresh_progress_within(kDriverPatience);
     protocol::SummaryRecord summary{};
-    write_streams(file, summary, is_progress_known);
-    write_launches(file, summary);
-    write_graphs(file);
-    write_allocations(file, summary);
-    write_stack_store(file);
+    if (!wants_only_threads) {
+      const bool is_driver_busy = is_fault_in_hand() || attachment_phase() == protocol::Attachment::kAttaching;
+      write_streams(file, summary, !is_driver_busy && refresh_progress_within(kDriverPatience));
+      write_launches(file, summary);
+      write_graphs(file);
+      write_allocations(file, summary);
+      write_stack_store(file);
+    }
     write_thread_stacks(file);
     summary.now = coarse_now();
     summary.recording = recording();
@@ -60,9 +60,10 @@ void read_host() {
 
 }  // namespace
 
-bool begin_reading_host(int connection) {
+bool begin_reading_host(int connection, bool only_threads) {
   if (!wait_for(300, [] { return client < 0; })) return false;
   client = connection;
+  wants_only_threads = only_threads;
   if (start_thread(read_host, "warpsight-host")) return true;
   client = -1;
   return false;

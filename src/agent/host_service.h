@@ -4,7 +4,7 @@ namespace warpsight::agent {
 
 // Answers kReadHost on a thread of its own, which takes the connection over. False if none can be started, or another
 // is still at work.
-bool begin_reading_host(int connection);
+bool begin_reading_host(int connection, bool only_threads);
 
 void forget_host_reading_after_fork();
 

@@ -8,12 +8,9 @@
 #include "agent/driver.h"
 #include "agent/exit_guard.h"
 #include "agent/helper.h"
-#include "agent/imports.h"
 #include "agent/lifecycle.h"
 #include "agent/log.h"
 #include "agent/system.h"
-
-extern "C" int __cxa_atexit(void (*)(void*), void*, void*) noexcept;  // NOLINT(bugprone-reserved-identifier)
 
 namespace warpsight::agent {
 namespace {
@@ -39,18 +36,6 @@ void remember_primary_contexts() {
   knows_contexts = true;
 }
 
-int register_behind_guard(void (*handler)(void*), void* argument, void* library) {
-  const int result = __cxa_atexit(handler, argument, library);
-  guard_exit();
-  return result;
-}
-
-// The main thread has no destructor of ours, so the guard must be registered after every exit handler of the library.
-void guard_debugger_library() {
-  redirect_import(dlopen("libcudadebugger.so.1", RTLD_LAZY), "__cxa_atexit",
-                  reinterpret_cast<void*>(register_behind_guard));
-}
-
 }  // namespace
 
 extern "C" [[gnu::visibility("default")]] void warpsight_start_injected(const char* helper, const char* log) {
@@ -58,7 +43,7 @@ extern "C" [[gnu::visibility("default")]] void warpsight_start_injected(const ch
   start_log(*log != 0 ? log : std::getenv(protocol::kLogVariable));
   write_log(LogLevel::kInfo, "injected");
   use_helper(helper);
-  guard_debugger_library();
+  guard_debugger_library(dlopen("libcudadebugger.so.1", RTLD_LAZY));
   start_in_running_program();
   // On a thread of its own, as the driver may be blocked behind a hung kernel.
   if (start_thread(remember_primary_contexts, "warpsight-check"))

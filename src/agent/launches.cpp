@@ -33,7 +33,7 @@ DriverResult queue_launch(const DriverCall& call, Address stream, std::uint32_t 
     __builtin_prefetch(&ring[(work.launch_number() + 2) % ring.size()], 1);
   }
   const DriverResult result = call.forward();
-  if (result != kSuccess && !is_kernel_error(result)) slot.serial.compare_exchange_strong(record.serial, 0);
+  if (result != kSuccess && !is_lasting_error(result)) slot.serial.compare_exchange_strong(record.serial, 0);
   work.finish(result);
   return result;
 }
@@ -43,6 +43,8 @@ DriverResult queue_launch(const DriverCall& call, Address stream, std::uint32_t 
 DriverResult launch_kernel(const DriverCall& call, Address stream, const KernelRequest& request) {
   const DescribedKernel kernel = describe_kernel(call, request);
   const Address graph = capturing_graph(stream);
+  if (call.thread() != nullptr && load_of_kernel(kernel.argument_bytes) == kPlace)
+    call.thread()->tally.cached(request.function) = request.function;
   if (graph == 0)
     return queue_launch(call, stream, load_of_kernel(kernel.argument_bytes), {kernel.call, 0, 0, 0, 0, 0});
   const DriverResult result = call.forward();

@@ -7,21 +7,23 @@
 #include <utility>
 
 #include "agent/api_errors.h"
+#include "agent/channels.h"
 #include "agent/contexts.h"
-#include "agent/dump_route.h"
 #include "agent/engine_session.h"
 #include "agent/exit_guard.h"
 #include "agent/fatal_pages.h"
 #include "agent/fault_policy.h"
+#include "agent/fault_route.h"
 #include "agent/hang_watch.h"
 #include "agent/helper.h"
-#include "agent/hold.h"
 #include "agent/host_service.h"
 #include "agent/log.h"
+#include "agent/monitor_call.h"
 #include "agent/recording.h"
 #include "agent/service.h"
 #include "agent/start_gate.h"
 #include "agent/system.h"
+#include "agent/work_watch.h"
 #include "protocol/environment.h"
 
 namespace warpsight::agent {
@@ -39,14 +41,23 @@ void reset_after_fork() {
   forget_engine_after_fork();
   forget_contexts_after_fork();
   forget_fatal_pages_after_fork();
-  forget_hold_after_fork();
+  forget_fault_after_fork();
   forget_start_gate_after_fork();
   forget_api_errors_after_fork();
   forget_host_reading_after_fork();
   forget_hang_after_fork();
   stop_following_work_after_fork();
-  forget_dump();
+  forget_channels_after_fork();
+  forget_work_watch_after_fork();
 }
+
+// pthread_atfork is a stub that calls this, and would keep a program that uses musl from loading the agent.
+// NOLINTBEGIN(bugprone-reserved-identifier)
+extern "C" [[gnu::weak]] int __register_atfork(void (*)(), void (*)(), void (*)(), void*);
+void follow_forks() {
+  if (__register_atfork != nullptr) __register_atfork(nullptr, nullptr, reset_after_fork, nullptr);
+}
+// NOLINTEND(bugprone-reserved-identifier)
 
 }  // namespace
 
@@ -62,11 +73,19 @@ void before_cuda_starts() {
   const std::scoped_lock lock(starting);
   if (!is_prepared) start_log(std::getenv(protocol::kLogVariable));
   write_log(LogLevel::kInfo, is_switched_off() ? "cuInit: switched off by NSIGHT_CUDA_DEBUGGER=0" : "cuInit");
-  if (is_switched_off() || std::exchange(is_prepared, true)) return;
-  find_helper();
-  choose_fault_policy();
-  pthread_atfork(nullptr, nullptr, reset_after_fork);
-  if (wait_at_start_gate()) note_attach();
+  if (is_switched_off()) return;
+  if (!std::exchange(is_prepared, true)) {
+    find_helper();
+    choose_fault_policy();
+    follow_forks();
+    wait_at_start_gate();
+  }
+  start_service();  // cuInit can take seconds, in which the process would seem to have lost its agent.
+}
+
+void after_cuda_failed_to_start() {
+  const std::scoped_lock lock(starting);
+  if (is_prepared && !active && !has_engine()) stop_service();
 }
 
 void after_cuda_started() {
@@ -75,7 +94,7 @@ void after_cuda_started() {
   arm_fault_policy();
   start_following_work(false);
   if (has_engine()) watch_fatal_pages();
-  start_service();
+  call_monitor();
   guard_exit();
 }
 
@@ -84,7 +103,7 @@ void start_in_running_program() {
   is_prepared = active = true;
   leave_faults_to_program();
   start_following_work(true);
-  pthread_atfork(nullptr, nullptr, reset_after_fork);
+  follow_forks();
   guard_exit();
   start_service();
 }

@@ -10,6 +10,7 @@ bool is_active();
 // Around every cuInit.
 void before_cuda_starts();
 void after_cuda_started();
+void after_cuda_failed_to_start();
 
 // In place of those two, for an agent that was injected.
 void start_in_running_program();

@@ -6,9 +6,9 @@
 #include <string_view>
 
 #include "agent/engine_session.h"
+#include "agent/fault_route.h"
 #include "agent/handle_map.h"
 #include "agent/hang_watch.h"
-#include "agent/hold.h"
 #include "agent/spin_lock.h"
 #include "agent/streams.h"
 #include "protocol/environment.h"
@@ -35,7 +35,7 @@ constinit HandleMap<bool, 16384> timed_events;
 
 }  // namespace
 
-bool choose_pacing(bool is_usual) {
+bool choose_pacing() {
   const char* setting = std::getenv("CUDA_SCALE_LAUNCH_QUEUES");
   const std::string_view scale = setting != nullptr ? setting : "";
   const std::uint64_t quarters = scale == "0.25x"  ? 1
@@ -44,7 +44,7 @@ bool choose_pacing(bool is_usual) {
                                  : scale == "4x"   ? 16
                                                    : 4;
   limit = ((kPlaces * quarters / 4) - kSparePlaces) * kPlace;
-  patience = milliseconds_in(protocol::kPacingVariable, is_usual ? kUsualPatience : 0);
+  patience = milliseconds_in(protocol::kPacingVariable, kUsualPatience);
   return patience > 0;
 }
 

@@ -6,8 +6,8 @@
 // before the queue is full, where it holds nothing.
 namespace warpsight::agent {
 
-// False if it is off. `is_usual` decides where the user has not.
-bool choose_pacing(bool is_usual);
+// False if it is off.
+bool choose_pacing();
 
 // How much load a stream may have outstanding.
 std::uint64_t queue_limit();

@@ -37,7 +37,7 @@ Recording read_setting() {
 void start_following_work(bool is_loaded_late) {
   find_python();
   if (is_loaded_late) return;
-  start_noting_threads();
+  start_noting_threads(note_thread_ended);
   if (is_under_tool()) {
     state = Recording::kUnderTool;
     return;
@@ -46,9 +46,8 @@ void start_following_work(bool is_loaded_late) {
   find_graph_functions();
   state = read_setting();
   const bool watches = start_hang_watch();
-  // It slows launches by a few percent, so it is on only where they are followed anyway.
-  const bool paces = choose_pacing(is_recording() || watches);
-  prepare_streams(watches);
+  const bool paces = choose_pacing();
+  prepare_streams(watches ? Detail::kEveryLaunch : is_recording() ? Detail::kRecorder : Detail::kPacing);
   is_following = paces || watches || is_recording();
 }
 
@@ -58,11 +57,11 @@ void stop_following_work_after_fork() {
 }
 
 bool may_follow_work() {
-  const auto is_on = [](const char* variable) {
-    const std::string_view value = is_set(variable) ? std::getenv(variable) : "off";
+  const auto is_on = [](const char* variable, const char* usual = "off") {
+    const std::string_view value = is_set(variable) ? std::getenv(variable) : usual;
     return value != "off" && value != "0";
   };
-  return is_following || is_on(protocol::kRecordVariable) || is_on(protocol::kPacingVariable) ||
+  return is_following || is_on(protocol::kRecordVariable) || is_on(protocol::kPacingVariable, "on") ||
          is_on(protocol::kHangTimeoutVariable);
 }
 

@@ -13,14 +13,15 @@
 #include "agent/exit_guard.h"
 #include "agent/fatal_pages.h"
 #include "agent/fault_policy.h"
+#include "agent/fault_route.h"
 #include "agent/hang_watch.h"
-#include "agent/hold.h"
 #include "agent/host_service.h"
 #include "agent/monitor_call.h"
 #include "agent/recording.h"
 #include "agent/start_gate.h"
 #include "agent/streams.h"
 #include "agent/system.h"
+#include "agent/work_watch.h"
 #include "protocol/address.h"
 
 namespace warpsight::agent {
@@ -30,6 +31,7 @@ using protocol::Operation;
 using protocol::Refusal;
 
 constinit std::atomic<int> listener = -1;
+constinit std::atomic<bool> is_stopping = false;
 
 // True if the connection now belongs to another thread.
 bool serve(int connection) {
@@ -51,7 +53,10 @@ bool serve(int connection) {
     refusal = begin_engine_session(connection, peer.pid);
     if (refusal == Refusal::kNone) return true;
   } else if (request.operation == Operation::kReadHost) {
-    if (begin_reading_host(connection)) return true;
+    if (begin_reading_host(connection, request.value != 0)) return true;
+    refusal = Refusal::kBusy;
+  } else if (request.operation == Operation::kWatchWork) {
+    if (begin_watching_work(connection, request.value)) return true;
     refusal = Refusal::kBusy;
   } else if (request.operation == Operation::kDescribeHang) {
     describe_hang(request.text);
@@ -77,7 +82,8 @@ void accept_forever() {
     if (connection >= 0) {
       if (!serve(connection)) close(connection);
     } else if (errno == EBADF || errno == ENOTSOCK || errno == EINVAL) {
-      listener = -1;  // The program closed it.
+      // The program has closed it, or stop_service has shut it down.
+      if (const int socket = listener.exchange(-1); is_stopping) close(socket);
       return;
     } else {
       poll(nullptr, 0, 100);  // Out of descriptors, perhaps.
@@ -102,14 +108,21 @@ bool start_service() {
   return false;
 }
 
+void stop_service() {
+  is_stopping = true;
+  if (shutdown(listener, SHUT_RDWR) == 0) wait_for(1000, [] { return listener < 0; });
+  is_stopping = false;
+}
+
 void forget_service_after_fork() {
   if (const int socket = listener.exchange(-1); socket >= 0) close(socket);
 }
 
 bool receive_request(int connection, protocol::Request& request) {
+  request = {};
   ssize_t size = 0;
   while ((size = recv(connection, &request, sizeof request, 0)) < 0 && errno == EINTR) continue;
-  if (size != sizeof request) request.version = 0;
+  if (size < static_cast<ssize_t>(protocol::kShortestRequest)) request.version = 0;
   request.text.back() = 0;
   return size > 0;
 }
@@ -123,7 +136,7 @@ void send_reply(int connection, Refusal refusal, std::uint32_t value, bool is_no
   reply.status.on_fault = fault_policy();
   describe_attachment(reply.status);
   describe_gpus(reply.status);
-  describe_hold_state(reply.status);
+  describe_fault_state(reply.status);
   describe_hang_state(reply.status);
   reply.status.launches = is_following_work() ? workload().launches : 0;
   reply.status.is_queue_full = is_following_work() && is_launch_queue_full() ? 1 : 0;

@@ -7,6 +7,7 @@ namespace warpsight::agent {
 
 // False, after saying why, if it fails. Calling it again does no harm.
 bool start_service();
+void stop_service();
 void forget_service_after_fork();
 
 // False if the other side has gone.

@@ -71,8 +71,8 @@ bool discard_abandoned_ticket() {
 
 }  // namespace
 
-bool wait_at_start_gate() {
-  if (!is_chosen()) return false;
+void wait_at_start_gate() {
+  if (!is_chosen()) return;
   gate = Gate::kWaiting;
   is_released = !start_service();
   if (!is_released && !is_set(protocol::kWaitTicketVariable))
@@ -80,9 +80,8 @@ bool wait_at_start_gate() {
         getpid());
   for (; gate != Gate::kOpen; poll(nullptr, 0, 10)) {
     if (!is_released && discard_abandoned_ticket()) is_released = true;
-    if (is_released && move_gate(Gate::kWaiting, Gate::kOpen)) return false;
+    if (is_released && move_gate(Gate::kWaiting, Gate::kOpen)) return;
   }
-  return true;
 }
 
 bool claim_start_gate() { return move_gate(Gate::kWaiting, Gate::kClaimed); }

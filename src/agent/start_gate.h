@@ -5,8 +5,7 @@
 namespace warpsight::agent {
 
 // Holds the calling thread before the first cuInit, if --wait-for-debugger chose this process.
-// True if it goes on with an engine attached.
-bool wait_at_start_gate();
+void wait_at_start_gate();
 
 // True if the process waits there. It then stays until its engine opens the gate, or leaves.
 bool claim_start_gate();

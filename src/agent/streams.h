@@ -12,10 +12,16 @@ constexpr Address kPerThreadStream = 2;
 // One place in the driver's launch queue.
 constexpr std::uint32_t kPlace = 64;
 
-// With `marks_all`, progress is known to the launch, and not only to within 64.
-void prepare_streams(bool marks_all);
+// How closely a stream's progress is followed. Each marker is an event, which costs as much as half a launch.
+enum class Detail : std::uint8_t { kPacing, kRecorder, kEveryLaunch };
+void prepare_streams(Detail chosen);
+// While somebody watches, a launch gets a marker whenever its stream has none pending.
+void keep_streams_marked(bool is_wanted);
 
 Address current_context();
+
+// True if the launch has been counted, and needs nothing more of the agent.
+bool tally_launch(Address stream, Address kernel);
 
 struct Stream;
 
@@ -44,13 +50,28 @@ class QueuedWork {
 };
 
 // Taken before a wait, and given to one of the next two if the wait succeeds.
-std::uint64_t submitted_serial();
+std::uint64_t submitted_serial(const DriverCall& call);
 void note_stream_finished(const DriverCall& call, Address stream, std::uint64_t serial);
 void note_context_finished(Address context, std::uint64_t serial);
 
-// Before the driver destroys them, and our events with them.
-void forget_stream(Address stream);
-void forget_streams_of(Address context);  // All, if it is 0.
+// Before the driver destroys it. Its work goes on, and is followed to its end.
+void note_stream_destroyed(const DriverCall& call, Address stream);
+void note_thread_ended(CallingThread& thread);
+
+// Lives while the driver destroys a context, and our events with it; with 0, any. That waits for the context's work.
+class EndOfContext {
+ public:
+  explicit EndOfContext(Address context);
+  EndOfContext(const EndOfContext&) = delete;
+  EndOfContext& operator=(const EndOfContext&) = delete;
+  ~EndOfContext();
+
+ private:
+  bool has_work_ = false;
+};
+
+// From now until it is seen to finish some work, each stream that has work counts as stalled.
+void await_progress();
 
 // Asks the driver how far every stream has come; false if it did not answer in time. Another thread asks.
 bool refresh_progress_within(Milliseconds patience);
@@ -59,6 +80,10 @@ struct Workload {
   bool is_pending;
   std::uint64_t progress;  // Changes whenever work is seen to finish.
   std::uint64_t launches;
+  bool has_stalled_stream;
+  bool has_pending_marker;
+  bool is_complete;          // False if there are too many streams to follow.
+  Milliseconds last_queued;  // By coarse_now.
 };
 Workload workload();
 

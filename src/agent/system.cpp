@@ -42,6 +42,11 @@ bool start_thread(void (*body)(), const char* name) {
   return has_started;
 }
 
+void write_line(int descriptor, const char* text) {
+  pollfd output{descriptor, POLLOUT, 0};
+  if (poll(&output, 1, 1000) == 1 && output.revents == POLLOUT) dprintf(descriptor, "warpsight: %s\n", text);
+}
+
 void say(const char* format, ...) {  // NOLINT(modernize-avoid-variadic-functions): the agent has no std::format.
   std::array<char, 700> text{};
   va_list arguments;
@@ -50,8 +55,7 @@ void say(const char* format, ...) {  // NOLINT(modernize-avoid-variadic-function
   va_end(arguments);
   make_printable(text);
   write_log(LogLevel::kWarning, "%s", text.data());
-  pollfd output{STDERR_FILENO, POLLOUT, 0};
-  if (poll(&output, 1, 1000) == 1 && output.revents == POLLOUT) dprintf(STDERR_FILENO, "warpsight: %s\n", text.data());
+  write_line(STDERR_FILENO, text.data());
 }
 
 void end_program(const char* why) {

@@ -26,7 +26,10 @@ bool start_thread(void (*body)(), const char* name);
 
 void make_printable(std::span<char> text);
 
-// One line on the program's standard error, and in the log. It gives up if nobody reads.
+// "warpsight: TEXT". It gives up if nobody reads.
+void write_line(int descriptor, const char* text);
+
+// One line on the program's standard error, and in the log.
 [[gnu::format(printf, 1, 2)]] void say(const char* format, ...);
 
 // Ends the program with SIGABRT, whatever its handlers.

@@ -2,10 +2,11 @@
 
 #include <atomic>
 
-#include "agent/dump_route.h"
 #include "agent/engine_session.h"
+#include "agent/error_codes.h"
 #include "agent/fatal_pages.h"
-#include "agent/hold.h"
+#include "agent/fault_policy.h"
+#include "agent/fault_route.h"
 #include "agent/system.h"
 
 namespace warpsight::agent {
@@ -17,7 +18,11 @@ constexpr Milliseconds kEnginePatience = 30'000;
 // Fatal pages whose fault has reached the program, or turned out to be harmless.
 constinit std::atomic<std::uint32_t> settled_pages = 0;
 
-bool is_being_handled() { return is_dumping() || is_held(); }
+bool is_fault_known() { return is_fault_in_hand() || lasting_error() != kSuccess; }
+
+void wait_while_fault_is_in_hand() {
+  while (is_fault_in_hand()) nap();  // The fault route keeps its own deadlines.
+}
 
 }  // namespace
 
@@ -25,19 +30,26 @@ void wait_for_pending_fault() {
   const std::uint32_t pages = fatal_page_count();
   if (pages != settled_pages) {
     // An engine looks for faults before it detaches.
-    wait_for(kEnginePatience, [] { return is_being_handled() || !has_engine(); });
-    wait_for(kNoticePatience, [] { return is_being_handled() || context_error() != kSuccess; });
+    wait_for(kEnginePatience, [] { return is_fault_known() || !has_engine(); });
+    wait_for(kNoticePatience, [] { return is_fault_known() || context_error() != kSuccess; });
   }
-  while (is_being_handled()) nap();  // Dumps and holds keep their own deadlines.
+  wait_while_fault_is_in_hand();
   settled_pages = pages;
 }
 
 DriverResult confirm_wait(DriverResult result) {
-  if (is_kernel_error(result)) on_error_delivered();
   if (result != kSuccess) return result;
-  if (fatal_page_count() == settled_pages.load(std::memory_order_relaxed) && !is_being_handled()) return kSuccess;
+  if (fatal_page_count() == settled_pages.load(std::memory_order_relaxed) && !is_fault_in_hand()) return kSuccess;
   wait_for_pending_fault();
   return context_error();
+}
+
+extern "C" [[gnu::used]] DriverResult warpsight_pass_to_program(DriverResult result) {
+  if (!is_lasting_error(result)) return result;
+  note_lasting_error(result, catches_faults());
+  wait_while_fault_is_in_hand();
+  settled_pages = fatal_page_count();
+  return translated(result);
 }
 
 }  // namespace warpsight::agent

@@ -1,7 +1,11 @@
 #include "agent/work_calls.h"
 
+#include <mutex>
+
 #include "agent/allocations.h"
 #include "agent/contexts.h"
+#include "agent/fatal_pages.h"
+#include "agent/fault_route.h"
 #include "agent/graphs.h"
 #include "agent/hang_watch.h"
 #include "agent/launches.h"
@@ -37,36 +41,74 @@ KernelRequest request_in_arguments(const DriverCall& call) {
           pointer_to<const void* const>(call[9])};
 }
 
-void record_added_node(const DriverCall& call) {
+void record_kernel_node(const DriverCall& call, Address parameters) {
   constexpr Address kKernelHandle = 56;  // Only in the newer struct, the one in which the function may be null.
-  auto request = load<KernelRequest>(OwnMemory(), call[4]);
-  if (request.function == 0) request.function = load(OwnMemory(), call[4] + kKernelHandle);
+  auto request = load<KernelRequest>(OwnMemory(), parameters);
+  if (request.function == 0) request.function = load(OwnMemory(), parameters + kKernelHandle);
   record_graph_node(call[1], describe_kernel(call, request).call);
 }
 
+// CUgraphNodeParams starts with the node's type, and has that type's parameters 16 bytes on.
+void record_any_node(const DriverCall& call, Address node) {
+  constexpr int kKernelNode = 0;
+  if (load<int>(OwnMemory(), node) == kKernelNode) record_kernel_node(call, node + 16);
+}
+
 DriverResult wait(const DriverCall& call, Variant variant, Address stream) {
-  const std::uint64_t serial = submitted_serial();
+  const std::uint64_t serial = submitted_serial(call);
   const DriverResult result = confirm_wait(call.forward());
   if (result != kSuccess) return result;
   if (variant.wrapped->role == Role::kWaitForContext) {
-    note_context_finished(variant.names_context && call[0] != 0 ? call[0] : current_context(), serial);
+    note_context_finished(variant.is_v2 && call[0] != 0 ? call[0] : current_context(), serial);
   } else if (variant.wrapped->stream >= 0 || call[2] != 0) {  // A copy of no bytes waits for nothing.
     note_stream_finished(call, stream, serial);
   }
   return result;
 }
 
-// Only afterwards does the driver say whether a release has destroyed the context.
-DriverResult release_device(const DriverCall& call) {
+DriverResult begin_capture(const DriverCall& call) {
+  note_capture_begun();
+  const DriverResult result = call.forward();
+  if (result != kSuccess) note_capture_ended();
+  return result;
+}
+
+DriverResult end_capture(const DriverCall& call) {
+  constexpr DriverResult kInvalidated = 901;
+  constexpr DriverResult kUnjoined = 904;
+  const DriverResult result = call.forward();
+  if (result == kSuccess || result == kInvalidated || result == kUnjoined) note_capture_ended();
+  return result;
+}
+
+// Its streams go with it, and the driver knows them by the context that stands for it.
+DriverResult destroy_green_context(const DriverCall& call) {
+  Address context = 0;
+  if (call_driver("cuCtxFromGreenCtx", &context, call[0]) != kSuccess) return call.forward();
+  const EndOfContext end(context);
+  return call.forward();
+}
+
+// Only afterwards does the driver say whether the release of a device has destroyed its context.
+DriverResult end_context(const DriverCall& call, Role role) {
   const int device = static_cast<int>(call[0]);
-  const Address context = address_of(primary_context_of(device));
-  forget_streams_of(context);
+  const Address context = role == Role::kDestroyContext ? call[0] : address_of(primary_context_of(device));
+  if (is_fault_in_hand()) wait_for_pending_fault();
+  const std::scoped_lock alive(context_lifetimes());
+  std::optional<EndOfContext> end;
+  if (is_following_work()) end.emplace(context);
   const DriverResult result = call.forward();
   unsigned flags = 0;
-  int is_alive = 1;
-  if (result == kSuccess) call_driver("cuDevicePrimaryCtxGetState", device, &flags, &is_alive);
+  int is_alive = result != kSuccess ? 1 : 0;
+  if (role == Role::kDestroyContext) {
+    forget_context(pointer_to(context));
+  } else if (result == kSuccess) {
+    call_driver("cuDevicePrimaryCtxGetState", device, &flags, &is_alive);
+  }
   if (is_alive != 0) return result;
-  forget_kernels();
+  note_context_gone();
+  if (!is_fault_in_hand()) forget_fatal_pages();
+  if (is_following_work()) forget_kernels();
   if (is_recording()) record_end_of_context(call, context);
   return result;
 }
@@ -77,9 +119,9 @@ DriverResult create_event(const DriverCall& call) {
   return result;
 }
 
-void record_success(const DriverCall& call, Role role) {
+void record_success(const DriverCall& call, Variant variant) {
   const auto allocated = [&call](MemoryKind kind) { record_allocation(call, call.output(0), call[1], kind); };
-  switch (role) {
+  switch (variant.wrapped->role) {
     case Role::kAllocate: return allocated(MemoryKind::kDevice);
     case Role::kAllocateManaged: return allocated(MemoryKind::kManaged);
     case Role::kAllocatePinned: return allocated(MemoryKind::kPinned);
@@ -87,44 +129,45 @@ void record_success(const DriverCall& call, Role role) {
     case Role::kAllocatePitched:
       return record_allocation(call, call.output(0), call.output(1) * call[3], MemoryKind::kDevice);
     case Role::kMap: return record_allocation(call, call[0], call[1], MemoryKind::kMapped);
-    case Role::kAddKernelNode: return record_added_node(call);
+    case Role::kAddKernelNode: return record_kernel_node(call, call[4]);
+    case Role::kAddNode: return record_any_node(call, call[variant.is_v2 ? 5 : 4]);
     case Role::kCloneGraph: return record_graph_clone(call.output(0), call[1]);
     case Role::kInstantiate: return record_executable(call.output(0), call[1], store_stack(call));
     case Role::kUpdateExecutable: return record_executable(call[0], call[1], store_stack(call));
-    case Role::kDestroyContext: return record_end_of_context(call, call[0]);
     default: return;
   }
 }
 
 DriverResult dispatch(const DriverCall& call, Variant variant) {
   const Role role = variant.wrapped->role;
-  const Address stream = named_stream(variant.wrapped->stream >= 0 ? call[variant.wrapped->stream] : 0, variant);
+  const Address stream = named_stream(variant.stream_argument() >= 0 ? call[variant.stream_argument()] : 0, variant);
   switch (role) {
     case Role::kLaunchGraph: return launch_graph(call, stream, call[0]);
     case Role::kQueue: return queue_other_work(call, stream);
     case Role::kCreateEvent: return create_event(call);
     case Role::kRecordEvent: return is_timed_event(call[0]) ? queue_other_work(call, stream) : call.forward();
+    case Role::kCopyBatch:
     case Role::kCopyToHost: return confirm_wait(queue_other_work(call, stream));
     case Role::kWait: return confirm_wait(call.forward());
     case Role::kWaitForStream:
     case Role::kWaitForContext: return wait(call, variant, stream);
-    case Role::kReleaseDevice: return release_device(call);
+    case Role::kDestroyGreenContext: return destroy_green_context(call);
+    case Role::kBeginCapture: return begin_capture(call);
+    case Role::kEndCapture: return end_capture(call);
     case Role::kFree:
     case Role::kUnmap:
       return is_recording() ? free_and_record(call, call[0], role == Role::kUnmap ? call[1] : 0) : call.forward();
     // A handle is forgotten first, as another thread may be given it as soon as the driver is done.
     case Role::kDestroyStream:
-      if (call[0] > kPerThreadStream) forget_stream(call[0]);
+      if (call[0] > kPerThreadStream) note_stream_destroyed(call, call[0]);
       break;
-    case Role::kDestroyContext: forget_streams_of(call[0]); [[fallthrough]];
     case Role::kUnloadCode: forget_kernels(); break;
     case Role::kDestroyGraph: forget_graph(call[0]); break;
     case Role::kDestroyExecutable: forget_executable(call[0]); break;
-    case Role::kBeginCapture: note_capture(); break;
     default: break;
   }
   const DriverResult result = call.forward();
-  if (result == kSuccess && is_recording()) record_success(call, role);
+  if (result == kSuccess && is_recording()) record_success(call, variant);
   return result;
 }
 
@@ -134,26 +177,27 @@ DriverResult dispatch(const DriverCall& call, Variant variant) {
 [[gnu::flatten, gnu::hot]] DriverResult follow_launch(Variant variant, void* function,
                                                       const DriverCall::Arguments& arguments, Address frame) {
   if (!is_following_work() || arguments[0] == 0) return DriverCall::forward(function, arguments);
+  const bool has_config = variant.wrapped->role == Role::kLaunchWithConfig;
+  const auto* config = pointer_to<const LaunchConfig>(arguments[0]);
+  const Address stream = named_stream(has_config ? config->stream : arguments[8], variant);
+  if (tally_launch(stream, arguments[has_config ? 1 : 0])) return DriverCall::forward(function, arguments);
   const DriverCall call(variant.wrapped->name, function, arguments, frame);
-  KernelRequest request = request_in_arguments(call);
-  Address stream = call[8];
-  if (variant.wrapped->role == Role::kLaunchWithConfig) {
-    const auto config = load<LaunchConfig>(OwnMemory(), call[0]);
-    request = {call[1], config.grid, config.block, config.shared_bytes, pointer_to<const void* const>(call[2])};
-    stream = config.stream;
-  }
-  const DriverResult result = launch_kernel(call, named_stream(stream, variant), request);
+  const KernelRequest request = has_config ? KernelRequest{call[1], config->grid, config->block, config->shared_bytes,
+                                                           pointer_to<const void* const>(call[2])}
+                                           : request_in_arguments(call);
+  const DriverResult result = launch_kernel(call, stream, request);
   wait_while_held_for_hang();
   return result;
 }
 
 DriverResult follow_call(const DriverCall& call, Variant variant) {
+  const Role role = variant.wrapped->role;
+  if (role == Role::kDestroyContext || role == Role::kReleaseDevice) return end_context(call, role);
   if (is_following_work()) {
     const DriverResult result = dispatch(call, variant);
     wait_while_held_for_hang();
     return result;
   }
-  const Role role = variant.wrapped->role;
   const bool may_wait = role >= Role::kWait && role <= Role::kCopyToHost;
   return may_wait ? confirm_wait(call.forward()) : call.forward();
 }

@@ -12,6 +12,7 @@ enum class Role : std::uint8_t {
   kRetainContext,
   kCreateContext,
   kCreateGreenContext,
+  kDestroyGreenContext,
   kDestroyContext,
   kReleaseDevice,
   kUnloadCode,
@@ -20,6 +21,7 @@ enum class Role : std::uint8_t {
   kWait,
   kWaitForStream,
   kWaitForContext,
+  kCopyBatch,
   kCopyToHost,  // Queued, but it may also wait.
   kQueue,
   kCreateEvent,
@@ -28,7 +30,9 @@ enum class Role : std::uint8_t {
   kLaunchWithConfig,
   kLaunchGraph,
   kBeginCapture,
+  kEndCapture,
   kAddKernelNode,
+  kAddNode,
   kCloneGraph,
   kInstantiate,
   kUpdateExecutable,
@@ -47,82 +51,106 @@ enum class Role : std::uint8_t {
 struct Wrapped {
   const char* name;  // Without a suffix such as "_v2" or "_ptsz".
   Role role;
-  std::int8_t stream = -1;  // Which argument it is, if it is one.
+  std::int8_t stream;  // Which argument it is, or -1.
 };
 
-inline constexpr auto kWrapped = std::to_array<Wrapped>({
-    {"cuInit", Role::kInit},
-    {"cuGetProcAddress", Role::kLookUp},
-    {"cuDevicePrimaryCtxRetain", Role::kRetainContext},
-    {"cuDevicePrimaryCtxRelease", Role::kReleaseDevice},
-    {"cuDevicePrimaryCtxReset", Role::kReleaseDevice},
-    {"cuCtxCreate", Role::kCreateContext},
-    {"cuGreenCtxCreate", Role::kCreateGreenContext},
-    {"cuCtxDestroy", Role::kDestroyContext},
-    {"cuModuleUnload", Role::kUnloadCode},
-    {"cuLibraryUnload", Role::kUnloadCode},
-    {"cuStreamDestroy", Role::kDestroyStream},
-    {"cuCtxSynchronize", Role::kWaitForContext},
-    {"cuStreamSynchronize", Role::kWaitForStream, 0},
-    {"cuStreamQuery", Role::kWaitForStream, 0},
-    {"cuEventSynchronize", Role::kWait},
-    {"cuEventQuery", Role::kWait},
-    {"cuMemcpy", Role::kWait},
-    {"cuMemcpyDtoH", Role::kWaitForStream},
-    {"cuMemcpyHtoD", Role::kBlocking},
-    {"cuMemcpy2D", Role::kWait},
-    {"cuMemcpy2DUnaligned", Role::kWait},
-    {"cuMemcpy3D", Role::kWait},
-    {"cuMemcpyAsync", Role::kCopyToHost, 3},
-    {"cuMemcpyDtoHAsync", Role::kCopyToHost, 3},
-    {"cuMemcpy2DAsync", Role::kCopyToHost, 1},
-    {"cuMemcpy3DAsync", Role::kCopyToHost, 1},
-    {"cuMemcpyHtoDAsync", Role::kQueue, 3},
-    {"cuMemcpyDtoD", Role::kQueue},
-    {"cuMemcpyDtoDAsync", Role::kQueue, 3},
-    {"cuMemcpyPeerAsync", Role::kQueue, 5},
-    {"cuMemsetD8", Role::kQueue},
-    {"cuMemsetD32", Role::kQueue},
-    {"cuMemsetD8Async", Role::kQueue, 3},
-    {"cuMemsetD16Async", Role::kQueue, 3},
-    {"cuMemsetD32Async", Role::kQueue, 3},
-    {"cuMemsetD2D8Async", Role::kQueue, 5},
-    {"cuMemsetD2D32Async", Role::kQueue, 5},
-    {"cuEventCreate", Role::kCreateEvent},
-    {"cuEventRecord", Role::kRecordEvent, 1},
-    {"cuEventRecordWithFlags", Role::kRecordEvent, 1},
-    {"cuStreamWaitValue32", Role::kQueue, 0},
-    {"cuStreamWaitValue64", Role::kQueue, 0},
-    {"cuStreamWriteValue32", Role::kQueue, 0},
-    {"cuStreamWriteValue64", Role::kQueue, 0},
-    {"cuLaunchHostFunc", Role::kQueue, 0},
-    {"cuLaunchKernel", Role::kLaunch, 8},
-    {"cuLaunchCooperativeKernel", Role::kLaunch, 8},
-    {"cuLaunchKernelEx", Role::kLaunchWithConfig},
-    {"cuGraphLaunch", Role::kLaunchGraph, 1},
-    {"cuStreamBeginCapture", Role::kBeginCapture},
-    {"cuStreamBeginCaptureToGraph", Role::kBeginCapture},
-    {"cuGraphAddKernelNode", Role::kAddKernelNode},
-    {"cuGraphClone", Role::kCloneGraph},
-    {"cuGraphInstantiate", Role::kInstantiate},
-    {"cuGraphInstantiateWithFlags", Role::kInstantiate},
-    {"cuGraphInstantiateWithParams", Role::kInstantiate},
-    {"cuGraphExecUpdate", Role::kUpdateExecutable},
-    {"cuGraphDestroy", Role::kDestroyGraph},
-    {"cuGraphExecDestroy", Role::kDestroyExecutable},
-    {"cuMemAlloc", Role::kAllocate},
-    {"cuMemAllocPitch", Role::kAllocatePitched},
-    {"cuMemAllocManaged", Role::kAllocateManaged},
-    {"cuMemAllocHost", Role::kAllocatePinned},
-    {"cuMemHostAlloc", Role::kAllocatePinned},
-    {"cuMemAllocAsync", Role::kAllocateInStream},
-    {"cuMemAllocFromPoolAsync", Role::kAllocateInStream},
-    {"cuMemMap", Role::kMap},
-    {"cuMemFree", Role::kFree},
-    {"cuMemFreeHost", Role::kFree},
-    {"cuMemFreeAsync", Role::kFree},
-    {"cuMemUnmap", Role::kUnmap},
-});
+// Each row: the name, its role, which argument is its stream, and the suffixes under which the driver also exports it.
+// The look-up table and the agent's own exports are both made from this, and a test compares it with cuda.h.
+#define WARPSIGHT_WRAPPED_CALLS(ROW)                                 \
+  ROW(cuInit, kInit, -1)                                             \
+  ROW(cuGetProcAddress, kLookUp, -1, _v2)                            \
+  ROW(cuDevicePrimaryCtxRetain, kRetainContext, -1)                  \
+  ROW(cuDevicePrimaryCtxRelease, kReleaseDevice, -1, _v2)            \
+  ROW(cuDevicePrimaryCtxReset, kReleaseDevice, -1, _v2)              \
+  ROW(cuCtxCreate, kCreateContext, -1, _v2, _v3, _v4)                \
+  ROW(cuGreenCtxCreate, kCreateGreenContext, -1)                     \
+  ROW(cuGreenCtxDestroy, kDestroyGreenContext, -1)                   \
+  ROW(cuCtxDestroy, kDestroyContext, -1, _v2)                        \
+  ROW(cuModuleUnload, kUnloadCode, -1)                               \
+  ROW(cuLibraryUnload, kUnloadCode, -1)                              \
+  ROW(cuModuleLoadData, kBlocking, -1)                               \
+  ROW(cuModuleGetFunction, kBlocking, -1)                            \
+  ROW(cuKernelGetFunction, kBlocking, -1)                            \
+  ROW(cuStreamDestroy, kDestroyStream, -1, _v2)                      \
+  ROW(cuCtxSynchronize, kWaitForContext, -1, _v2)                    \
+  ROW(cuStreamSynchronize, kWaitForStream, 0, _ptsz)                 \
+  ROW(cuStreamQuery, kWaitForStream, 0, _ptsz)                       \
+  ROW(cuEventSynchronize, kWait, -1)                                 \
+  ROW(cuEventQuery, kWait, -1)                                       \
+  ROW(cuMemcpy, kWait, -1, _ptds)                                    \
+  ROW(cuMemcpyDtoH, kWaitForStream, -1, _v2, _v2_ptds)               \
+  ROW(cuMemcpyHtoD, kBlocking, -1, _v2, _v2_ptds)                    \
+  ROW(cuMemcpy2D, kWait, -1, _v2, _v2_ptds)                          \
+  ROW(cuMemcpy2DUnaligned, kWait, -1, _v2, _v2_ptds)                 \
+  ROW(cuMemcpy3D, kWait, -1, _v2, _v2_ptds)                          \
+  ROW(cuMemcpyAsync, kCopyToHost, 3, _ptsz)                          \
+  ROW(cuMemcpyDtoHAsync, kCopyToHost, 3, _v2, _v2_ptsz)              \
+  ROW(cuMemcpy2DAsync, kCopyToHost, 1, _v2, _v2_ptsz)                \
+  ROW(cuMemcpy3DAsync, kCopyToHost, 1, _v2, _v2_ptsz)                \
+  ROW(cuMemcpyBatchAsync, kCopyBatch, 8, _ptsz, _v2, _v2_ptsz)       \
+  ROW(cuMemcpy3DBatchAsync, kCopyBatch, 4, _ptsz, _v2, _v2_ptsz)     \
+  ROW(cuMemcpyHtoDAsync, kQueue, 3, _v2, _v2_ptsz)                   \
+  ROW(cuMemcpyDtoD, kQueue, -1, _v2, _v2_ptds)                       \
+  ROW(cuMemcpyDtoDAsync, kQueue, 3, _v2, _v2_ptsz)                   \
+  ROW(cuMemcpyPeerAsync, kQueue, 5, _ptsz)                           \
+  ROW(cuMemcpyPeer, kQueue, -1, _ptds)                               \
+  ROW(cuMemcpy3DPeerAsync, kQueue, 1, _ptsz)                         \
+  ROW(cuMemsetD8, kQueue, -1, _v2, _v2_ptds)                         \
+  ROW(cuMemsetD16, kQueue, -1, _v2, _v2_ptds)                        \
+  ROW(cuMemsetD32, kQueue, -1, _v2, _v2_ptds)                        \
+  ROW(cuMemsetD8Async, kQueue, 3, _ptsz)                             \
+  ROW(cuMemsetD16Async, kQueue, 3, _ptsz)                            \
+  ROW(cuMemsetD32Async, kQueue, 3, _ptsz)                            \
+  ROW(cuMemsetD2D8Async, kQueue, 5, _ptsz)                           \
+  ROW(cuMemsetD2D16Async, kQueue, 5, _ptsz)                          \
+  ROW(cuMemsetD2D32Async, kQueue, 5, _ptsz)                          \
+  ROW(cuEventCreate, kCreateEvent, -1)                               \
+  ROW(cuEventRecord, kRecordEvent, 1, _ptsz)                         \
+  ROW(cuEventRecordWithFlags, kRecordEvent, 1, _ptsz)                \
+  ROW(cuStreamWaitValue32, kQueue, 0, _ptsz, _v2, _v2_ptsz)          \
+  ROW(cuStreamWaitValue64, kQueue, 0, _ptsz, _v2, _v2_ptsz)          \
+  ROW(cuStreamWriteValue32, kQueue, 0, _ptsz, _v2, _v2_ptsz)         \
+  ROW(cuStreamWriteValue64, kQueue, 0, _ptsz, _v2, _v2_ptsz)         \
+  ROW(cuStreamBatchMemOp, kQueue, 0, _ptsz, _v2, _v2_ptsz)           \
+  ROW(cuStreamAddCallback, kQueue, 0, _ptsz)                         \
+  ROW(cuLaunchHostFunc, kQueue, 0, _ptsz)                            \
+  ROW(cuLaunchKernel, kLaunch, 8, _ptsz)                             \
+  ROW(cuLaunchCooperativeKernel, kLaunch, 8, _ptsz)                  \
+  ROW(cuLaunchKernelEx, kLaunchWithConfig, -1, _ptsz)                \
+  ROW(cuGraphLaunch, kLaunchGraph, 1, _ptsz)                         \
+  ROW(cuStreamBeginCapture, kBeginCapture, -1, _ptsz, _v2, _v2_ptsz) \
+  ROW(cuStreamBeginCaptureToGraph, kBeginCapture, -1, _ptsz)         \
+  ROW(cuStreamEndCapture, kEndCapture, -1, _ptsz)                    \
+  ROW(cuGraphAddKernelNode, kAddKernelNode, -1, _v2)                 \
+  ROW(cuGraphAddNode, kAddNode, -1, _v2)                             \
+  ROW(cuGraphClone, kCloneGraph, -1)                                 \
+  ROW(cuGraphInstantiate, kInstantiate, -1, _v2)                     \
+  ROW(cuGraphInstantiateWithFlags, kInstantiate, -1)                 \
+  ROW(cuGraphInstantiateWithParams, kInstantiate, -1, _ptsz)         \
+  ROW(cuGraphExecUpdate, kUpdateExecutable, -1, _v2)                 \
+  ROW(cuGraphDestroy, kDestroyGraph, -1)                             \
+  ROW(cuGraphExecDestroy, kDestroyExecutable, -1)                    \
+  ROW(cuMemAlloc, kAllocate, -1, _v2)                                \
+  ROW(cuMemAllocPitch, kAllocatePitched, -1, _v2)                    \
+  ROW(cuMemAllocManaged, kAllocateManaged, -1)                       \
+  ROW(cuMemAllocHost, kAllocatePinned, -1, _v2)                      \
+  ROW(cuMemHostAlloc, kAllocatePinned, -1)                           \
+  ROW(cuMemAllocAsync, kAllocateInStream, -1, _ptsz)                 \
+  ROW(cuMemAllocFromPoolAsync, kAllocateInStream, -1, _ptsz)         \
+  ROW(cuMemMap, kMap, -1)                                            \
+  ROW(cuMemFree, kFree, -1, _v2)                                     \
+  ROW(cuMemFreeHost, kFree, -1)                                      \
+  ROW(cuMemFreeAsync, kFree, -1, _ptsz)                              \
+  ROW(cuMemUnmap, kUnmap, -1)
+
+#define WARPSIGHT_AS_ENTRY(name, role, stream, ...) {#name, Role::role, stream},
+inline constexpr auto kWrapped = std::to_array<Wrapped>({WARPSIGHT_WRAPPED_CALLS(WARPSIGHT_AS_ENTRY)});
+#undef WARPSIGHT_AS_ENTRY
+
+// "cuInit" is, and "cublasCreate" and "cudaFree" are not.
+constexpr bool is_driver_name(const char* name) {
+  return name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z';
+}
 
 // Not strcmp, which a sanitizer intercepts and cannot serve while it is starting.
 constexpr bool has_base_name(const char* name, const char* base) {
@@ -134,17 +162,25 @@ constexpr bool has_base_name(const char* name, const char* base) {
 struct Variant {
   const Wrapped* wrapped = nullptr;  // Null for a call that the agent leaves alone.
   bool is_per_thread = false;        // Its stream 0 is the thread's own, and not the legacy stream.
-  bool names_context = false;        // cuCtxSynchronize does from CUDA 13 on.
+  bool is_v2 = false;                // Only for the roles whose arguments differ there.
+
+  // A batch lost an argument in its second version.
+  constexpr int stream_argument() const {
+    return wrapped->stream - (wrapped->role == Role::kCopyBatch && is_v2 ? 1 : 0);
+  }
 };
 
+// cuGetProcAddress takes a name without suffixes, and from this CUDA version on gives the "_v2" function for it.
+constexpr int first_version_of_v2(Role role) { return role == Role::kAddNode ? 12030 : 13000; }
+
 constexpr Variant variant_of(const char* name) {
-  if (name[0] != 'c' || name[1] != 'u') return {};
+  if (!is_driver_name(name)) return {};
   for (const Wrapped& wrapped : kWrapped) {
     if (!has_base_name(name, wrapped.name)) continue;
     Variant variant{&wrapped};
     for (; *name != 0; name++) {
       variant.is_per_thread |= has_base_name(name, "_ptsz") || has_base_name(name, "_ptds");
-      variant.names_context |= has_base_name(name, "_v2");
+      variant.is_v2 |= has_base_name(name, "_v2");
     }
     return variant;
   }

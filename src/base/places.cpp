@@ -17,6 +17,13 @@ std::filesystem::path state_folder_by(const VariableLookUp& variable) {
   fail("neither XDG_STATE_HOME nor HOME is set");
 }
 
+std::filesystem::path with_home_expanded(const std::string& path, const VariableLookUp& variable) {
+  if (path != "~" && !path.starts_with("~/")) return path;
+  const std::string home = variable("HOME");
+  if (!home.starts_with('/')) fail("'{}' needs HOME, which is not set", path);
+  return home + path.substr(1);
+}
+
 const std::string& own_executable() {
   static const std::string path = std::filesystem::read_symlink("/proc/self/exe");
   return path;

@@ -4,6 +4,7 @@
 
 #include "base/environment.h"
 #include "base/failure.h"
+#include "base/places.h"
 #include "base/text.h"
 #include "cli/configuration.h"
 #include "protocol/environment.h"
@@ -96,7 +97,8 @@ Variables agent_environment(const AgentOptions& options) {
   if (options.on_fault_exec) variables.emplace_back(protocol::kOnFaultExecVariable, *options.on_fault_exec);
   if (options.snapshot_folder) {
     if (options.snapshot_folder->empty()) throw WrongUsage("--snapshot-dir: the name is empty");
-    variables.emplace_back(protocol::kSnapshotFolderVariable, fs::absolute(*options.snapshot_folder));
+    variables.emplace_back(protocol::kSnapshotFolderVariable,
+                           fs::absolute(with_home_expanded(*options.snapshot_folder)));
   }
   const auto add = [&](const char* variable, const char* flag, auto value_of,
                        const std::optional<std::string>& choice) {

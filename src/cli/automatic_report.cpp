@@ -8,6 +8,7 @@
 #include "base/child_process.h"
 #include "base/environment.h"
 #include "base/failure.h"
+#include "base/text.h"
 #include "monitor/door.h"
 #include "protocol/environment.h"
 #include "report/json.h"
@@ -31,13 +32,12 @@ void run_command(const Report& report) {
 
 }  // namespace
 
-void begin_automatic_report(bool has_dump) {
+void begin_automatic_report() {
   // The program may have been killed, and its standard error with it, but the snapshot is still wanted. Slurm signals
   // every process of a job that it ends.
-  for (const int ignored : {SIGPIPE, SIGXFSZ, SIGTERM, SIGHUP, SIGINT}) std::signal(ignored, SIG_IGN);
-  const int last_ours = has_dump ? protocol::kReportDumpDescriptor : protocol::kReportLinkDescriptor;
-  close_descriptors_from(last_ours + 1);
-  for (int ours = protocol::kReportLinkDescriptor; ours <= last_ours; ours++) fcntl(ours, F_SETFD, FD_CLOEXEC);
+  for (const int ignored : {SIGPIPE, SIGTERM, SIGHUP, SIGINT}) std::signal(ignored, SIG_IGN);
+  close_descriptors_from(protocol::kReportLinkDescriptor + 1);
+  fcntl(protocol::kReportLinkDescriptor, F_SETFD, FD_CLOEXEC);
 }
 
 void publish_report(const Report& report) {
@@ -49,12 +49,15 @@ void publish_report(const Report& report) {
   });
 }
 
-void save_snapshot(Report& report, const ProcessFacts& process, Occasion occasion,
-                   const std::function<DumpPieces()>& take) {
+void save_snapshot(Report& report, const ProcessFacts& process, Occasion occasion, const DumpPieces& pieces) {
   attempt("no snapshot was saved (--snapshot-dir chooses the folder)", [&] {
-    report.snapshot = save_in_folder(snapshot_folder(), process, take(), kSnapshotFolderCap, occasion);
+    const SavedSnapshot saved = save_in_folder(snapshot_folder(), process, pieces, kSnapshotFolderCap, occasion);
+    report.snapshot = saved.path;
     monitor::announce(report);
     complain("snapshot saved: " + *report.snapshot);
+    for (const std::filesystem::path& old : saved.removed)
+      complain(std::format("removed the old snapshot {}, to keep the folder under {}", old.filename().string(),
+                           size_text(kSnapshotFolderCap)));
   });
 }
 

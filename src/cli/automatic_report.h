@@ -1,7 +1,6 @@
 #pragma once
 
 #include <format>
-#include <functional>
 
 #include "cli/support.h"
 #include "session/snapshot_folder.h"
@@ -19,12 +18,11 @@ void attempt(std::string_view failure, Step step) {
   }
 }
 
-void begin_automatic_report(bool has_dump);
+void begin_automatic_report();
 void publish_report(const Report& report);
 
 // The report gets the snapshot's name.
-void save_snapshot(Report& report, const ProcessFacts& process, Occasion occasion,
-                   const std::function<DumpPieces()>& take);
+void save_snapshot(Report& report, const ProcessFacts& process, Occasion occasion, const DumpPieces& pieces);
 
 void run_users_command(const Report& report);
 

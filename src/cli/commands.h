@@ -15,6 +15,12 @@ struct WrongUsage : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// A program could not be started. The statuses are a shell's.
+struct NotStarted : std::runtime_error {
+  NotStarted(const std::string& text, bool is_missing) : std::runtime_error(text), status(is_missing ? 127 : 126) {}
+  int status;
+};
+
 struct AgentOptions {
   std::optional<std::string> on_fault;
   std::optional<std::string> hold_ranks;
@@ -31,6 +37,7 @@ struct TargetOptions {
   std::string target;
   std::optional<std::string> timeout;
   std::optional<int> looks;
+  std::optional<std::string> gpu;
   std::optional<std::string> html;
   bool is_exact = false;
   bool is_full = false;
@@ -74,7 +81,7 @@ void dap(const TargetOptions& target, const std::vector<std::string>& source_map
 void release(pid_t pid, bool is_json);
 
 // Started by the agent, with the program's standard error.
-void fault_report(pid_t pid, bool has_dump);
+void fault_report(pid_t pid);
 void hang_report(pid_t pid);
 
 }  // namespace warpsight::cli

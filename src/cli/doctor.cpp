@@ -3,11 +3,13 @@
 #include "base/json_text.h"
 #include "cli/agent_environment.h"
 #include "cli/configuration.h"
+#include "cli/output_file.h"
 #include "cli/served.h"
 #include "cli/support.h"
 #include "doctor/bundle.h"
 #include "doctor/machine_checks.h"
 #include "doctor/self_test.h"
+#include "remote/dialogue.h"
 #include "report/page.h"
 
 namespace warpsight::cli {
@@ -96,6 +98,7 @@ Json json_of(const Checks& checks, const std::optional<std::string>& bundle) {
 }  // namespace
 
 void doctor(const DoctorOptions& options) {
+  if (options.bundle && !has_trait(remote::trait::kRelayed)) refuse_to_replace_data(*options.bundle, {});
   const Checks checks = run_checks(options);
   if (!options.is_json) print(text_of(checks, wants_colour(STDOUT_FILENO)));
   if (options.bundle) {

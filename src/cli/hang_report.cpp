@@ -1,6 +1,7 @@
 #include "base/log.h"
 #include "cli/automatic_report.h"
 #include "host/agent_link.h"
+#include "session/host_report.h"
 
 namespace warpsight::cli {
 namespace {
@@ -24,7 +25,7 @@ void report_hang(pid_t pid) {
   Report report = target->report();
   if (report.verdict) ask_agent(pid, protocol::Operation::kDescribeHang, 0, report.verdict->summary);
   publish_report(report);
-  if (pieces) save_snapshot(report, facts_of(pid), Occasion::kHang, [&pieces] { return *pieces; });
+  if (pieces) save_snapshot(report, facts_of(pid), Occasion::kHang, *pieces);
   for (const std::string& note : notes) complain(note);
   run_users_command(report);
 }
@@ -32,7 +33,7 @@ void report_hang(pid_t pid) {
 }  // namespace
 
 void hang_report(pid_t pid) {
-  begin_automatic_report(false);
+  begin_automatic_report();
   start_inherited_log("hang-report");
   attempt(std::format("process {} hangs, but there is no report", pid), [pid] { report_hang(pid); });
 }

@@ -4,6 +4,7 @@
 
 #include "base/failure.h"
 #include "base/places.h"
+#include "cli/output_file.h"
 #include "cli/served.h"
 #include "cli/source_maps.h"
 #include "cli/support.h"
@@ -16,11 +17,12 @@
 namespace warpsight::cli {
 namespace {
 
-job::NodeRequest node_request(const JobOptions& options, std::optional<int> looks) {
+job::NodeRequest node_request(const JobOptions& options, const TargetOptions& view) {
   constexpr std::chrono::seconds kNodeTimeout{30};
   job::NodeRequest request{{options.job, options.launcher},
                            options.timeout ? duration_option("--timeout", *options.timeout) : kNodeTimeout,
-                           looks.value_or(2),
+                           view.looks.value_or(2),
+                           view.gpu,
                            options.only_lists,
                            options.is_slurm_step};
   if (options.job == "") throw WrongUsage("--job: the id is empty");
@@ -45,10 +47,10 @@ std::vector<std::string> chosen_hosts(const JobOptions& options) {
   }
 }
 
-job::Sources chosen_sources(const JobOptions& options, std::optional<int> looks) {
+job::Sources chosen_sources(const JobOptions& options, const TargetOptions& view) {
   const job::Routes routes{chosen_hosts(options), options.via,
                            options.program.value_or(options.via ? "warpsight" : own_executable())};
-  job::Sources sources{options.slurm, routes, node_request(options, looks), {}, options.parallel};
+  job::Sources sources{options.slurm, routes, node_request(options, view), {}, options.parallel};
   if (options.via && routes.hosts.empty() == (options.via->find("{host}") != std::string::npos))
     throw WrongUsage("--via: {host} and a list from --hosts or --hostfile go together");
   if (options.uses_ssh && routes.hosts.empty()) throw WrongUsage("--ssh needs --hosts or --hostfile");
@@ -79,10 +81,13 @@ job::Command attach_arguments(pid_t pid, const TargetOptions& target, const Cons
 
 void job_report(const JobOptions& options, const TargetOptions& view, const std::vector<std::string>& source_maps) {
   SourceFiles files(source_mappings(source_maps));
-  const job::Sources sources = chosen_sources(options, view.looks);
+  const job::Sources sources = chosen_sources(options, view);
   std::optional<SnapshotFile> page;
   SnapshotFile::clean_up_on_signals();
-  if (options.html) page.emplace(*options.html);
+  if (options.html) {
+    refuse_to_replace_data(*options.html, sources.saved);
+    page.emplace(*options.html);
+  }
   const job::JobReport report = [&sources] {
     const Progress progress("Reading the job's ranks");
     return job::gather_job_report(sources);
@@ -95,12 +100,12 @@ void job_report(const JobOptions& options, const TargetOptions& view, const std:
   page->publish();
 }
 
-void job_node(const JobOptions& options, std::optional<int> looks) {
-  job::answer_as_node(node_request(options, looks));
+void job_node(const JobOptions& options, const TargetOptions& view) {
+  job::answer_as_node(node_request(options, view));
 }
 
 void go_to_rank(const JobOptions& options, TargetOptions& target, const ConsoleOptions& console, bool is_injecting) {
-  const job::Sources sources = chosen_sources(options, std::nullopt);
+  const job::Sources sources = chosen_sources(options, {});
   if (!options.rank) {
     if (options.job || sources.has_routes()) throw WrongUsage("--job, --hosts and --via need --rank");
     if (target.target.empty()) throw WrongUsage("attach needs a TARGET, or --rank");

@@ -28,12 +28,15 @@ struct JobOptions {
   bool is_slurm_step = false;
 };
 
+// --gpu, for `report` too.
+void add_gpu_option(CLI::App& command, TargetOptions& target);
+
 // Defines `job report` and `job-node`, and adds the options for a rank to `attach`.
 void define_job_commands(CLI::App& app, JobOptions& options, TargetOptions& target,
                          std::vector<std::string>& source_maps);
 
 void job_report(const JobOptions& options, const TargetOptions& view, const std::vector<std::string>& source_maps);
-void job_node(const JobOptions& options, std::optional<int> looks);
+void job_node(const JobOptions& options, const TargetOptions& view);
 
 // For attach. It makes --rank the target if that is on this machine, and else replaces this process with a debugger on
 // the rank's node.

@@ -21,6 +21,12 @@ void add_ways_to_nodes(CLI::App& command, JobOptions& options) {
 
 }  // namespace
 
+void add_gpu_option(CLI::App& command, TargetOptions& target) {
+  command.add_option("--gpu", target.gpu, "When to stop the GPU and read it: always, if-stuck (the default) or never")
+      ->type_name("WHEN")
+      ->check(CLI::IsMember({"always", "if-stuck", "never"}).description(""));
+}
+
 void define_job_commands(CLI::App& app, JobOptions& options, TargetOptions& target,
                          std::vector<std::string>& source_maps) {
   CLI::App* command = app.add_subcommand("job", "Work on all ranks of a job")
@@ -38,6 +44,7 @@ void define_job_commands(CLI::App& app, JobOptions& options, TargetOptions& targ
   command->add_option("--looks", target.looks, "1, or 2 (the default) to tell progress from a hang")
       ->type_name("N")
       ->check(CLI::Range(1, 2));
+  add_gpu_option(*command, target);
   command->add_flag("--json", target.is_json, "Print JSON");
   command->add_option("--html", options.html, "Also save the report as a web page")->type_name("FILE");
   command->add_flag("--full", target.is_full, "Show every group, each with its whole report");
@@ -57,9 +64,10 @@ void define_job_commands(CLI::App& app, JobOptions& options, TargetOptions& targ
   command->add_option("--launcher", options.launcher);
   command->add_option("--timeout", options.timeout);
   command->add_option("--looks", target.looks)->check(CLI::Range(1, 2));
+  add_gpu_option(*command, target);
   command->add_flag("--list", options.only_lists);
   command->add_flag("--slurm-step", options.is_slurm_step);
-  command->callback([&] { job_node(options, target.looks); });
+  command->callback([&] { job_node(options, target); });
 }
 
 }  // namespace warpsight::cli

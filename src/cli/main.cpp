@@ -1,9 +1,11 @@
 #include <CLI/CLI.hpp>
+#include <csignal>
 #include <cstdlib>
 
 #include "cli/commands.h"
 #include "cli/configuration.h"
 #include "cli/job.h"
+#include "cli/output_file.h"
 #include "cli/remote_options.h"
 #include "cli/served.h"
 #include "cli/support.h"
@@ -32,7 +34,6 @@ struct Arguments {
   bool is_json = false;
   bool is_injecting = false;
   bool is_recovering = false;
-  bool has_dump = false;
 };
 
 CLI::App* add_agent_command(CLI::App& app, const char* name, const char* job, AgentOptions& options) {
@@ -160,18 +161,19 @@ void define_commands(CLI::App& app, Arguments& given) {
   command->add_option("--looks", given.target.looks, "1, or 2 (the default) to tell progress from a hang")
       ->type_name("N")
       ->check(CLI::Range(1, 2));
+  add_gpu_option(*command, given.target);
   command->callback([&given] { report(given.target, given.source_maps); });
 
   command = add_target_command(app, "snapshot", "Save a small dump that cuda-gdb opens too; the program carries on",
                                given.target);
-  command->add_option("-o,--output", given.output, "The file to write; a name that ends in .zst compresses it")
+  command->add_option("-o,--output", given.output, "The file to write; a name that ends in .zst or .gz compresses it")
       ->required()
       ->type_name("FILE");
   command->add_flag("--full", given.target.is_full, "Keep the registers and memory of every warp, and global memory");
   command->callback([&given] { snapshot(given.target, given.output); });
 
   command =
-      app.add_subcommand("release", "End the hold of a process: it resumes from a brkpt, and else ends with SIGABRT");
+      app.add_subcommand("release", "End the hold of a process: it resumes from a brkpt, and else gets its CUDA error");
   command->add_option("PID", given.pid, "The held process")->required()->type_name("");
   command->add_flag("--json", given.is_json, "Print JSON");
   command->callback([&given] { release(given.pid, given.is_json); });
@@ -194,7 +196,9 @@ int run_on_host(const CLI::App& command, const Arguments& given) {
   if (name == "report") return report_remotely(far, given.target, given.source_maps);
   if (name == "attach" || name == "debug") return debug_remotely(far, given.console);
   if (name == "snapshot") return fetch_remotely(far, given.output);
-  return given.doctor.bundle ? fetch_remotely(far, *given.doctor.bundle) : run_remotely(far);
+  if (!given.doctor.bundle) return run_remotely(far);
+  refuse_to_replace_data(*given.doctor.bundle, {});
+  return fetch_remotely(far, *given.doctor.bundle);
 }
 
 // Runs between parsing and the command.
@@ -226,8 +230,7 @@ void define_internal_commands(CLI::App& app, Arguments& given) {
 
   command = app.add_subcommand("fault-report")->group("");
   command->add_option("PID", given.pid)->required();
-  command->add_flag("--dump", given.has_dump);
-  command->callback([&given] { fault_report(given.pid, given.has_dump); });
+  command->callback([&given] { fault_report(given.pid); });
 
   command = app.add_subcommand("hang-report")->group("");
   command->add_option("PID", given.pid)->required();
@@ -270,10 +273,15 @@ int main(int argc, char** argv) {
   using namespace warpsight::cli;
   try {
     take_traits();
+    // A file size limit then gives an error, as a full disk does. Unlike SIG_IGN, a handler is not passed on by exec.
+    std::signal(SIGXFSZ, [](int) {});
     return parse_and_run(argc, argv);
   } catch (const WrongUsage& error) {
     complain(std::string(error.what()) + "; see 'warpsight --help'");
     return kWrongUsage;
+  } catch (const NotStarted& error) {
+    complain(error.what());
+    return error.status;
   } catch (const std::exception& error) {
     complain(error.what());
     return kCouldNot;

@@ -43,7 +43,6 @@ int run_remotely(const FarCommand& command) {
 }
 
 int fetch_remotely(const FarCommand& command, const std::string& file) {
-  std::signal(SIGXFSZ, SIG_IGN);
   SnapshotFile::clean_up_on_signals();
   int status = 0;
   {

@@ -55,7 +55,6 @@ std::string_view name_of(OnFault policy) {
   switch (policy) {
     case OnFault::kReport: return "report";
     case OnFault::kHold: return "hold";
-    case OnFault::kOffSinceAttach: return "off-since-attach";
     case OnFault::kUsersOwn: return "users-own-settings";
     case OnFault::kUnavailable: return "unavailable";
     default: return "off";
@@ -77,6 +76,7 @@ Json json_of(const Row& row) {
             {"engine_pid", nullptr},
             {"on_fault", nullptr},
             {"hold", nullptr},
+            {"cuda_error", nullptr},
             {"job", nullptr},
             {"debugged", row.status && row.status->is_debugged != 0},
             {"owns_context", row.owns_context},
@@ -92,6 +92,7 @@ Json json_of(const Row& row) {
   const protocol::Status& status = *row.status;
   json["on_fault"] = name_of(status.on_fault);
   if (const pid_t engine = outer_pid(row.pid, status.engine_pid); engine != 0) json["engine_pid"] = engine;
+  if (status.lasting_error != 0) json["cuda_error"] = status.lasting_error;
   if (row.is_held()) {
     json["hold"] = {
         {"reason", text_in(status.hold_reason)}, {"seconds_left", nullptr}, {"may_resume", status.may_resume != 0}};
@@ -112,9 +113,8 @@ std::optional<std::string> remark_on(const Row& row) {
     return std::format(
         "It waits just before CUDA starts: 'warpsight attach {0}' debugs it, and 'warpsight release {0}' lets it go.",
         row.pid);
+  if (row.status->lasting_error != 0) return std::format("CUDA is dead in it: {}.", why_cuda_is_dead(*row.status));
   switch (row.status->on_fault) {
-    case OnFault::kOffSinceAttach:
-      return "Its GPU faults are no longer reported: an attach turns the driver's dumps off.";
     case OnFault::kUsersOwn: return "Its GPU faults are left to its own driver settings or CUDA tool.";
     case OnFault::kUnavailable: return "Its GPU faults cannot be caught; its standard error says why.";
     default: return std::nullopt;

@@ -25,11 +25,11 @@ void release(pid_t pid, bool is_json) {
   }
   if (is_json)
     return print(
-        json_text({{"schema", 1}, {"pid", process.pid}, {"outcome", resumes || is_waiting ? "resumed" : "aborted"}}));
+        json_text({{"schema", 1}, {"pid", process.pid}, {"outcome", resumes || is_waiting ? "resumed" : "error"}}));
   if (is_hung) return print(std::format("Process {} carries on.\n", process.pid));
   if (is_waiting) return print(std::format("Process {} starts CUDA without a debugger.\n", process.pid));
-  print(std::format("Process {} {}.\n", process.pid,
-                    resumes ? "goes on from its brkpt" : "ends with SIGABRT, as it cannot go on after its fault"));
+  print(
+      std::format("Process {} {}.\n", process.pid, resumes ? "goes on from its brkpt" : "goes on with its CUDA error"));
 }
 
 }  // namespace warpsight::cli

@@ -11,9 +11,9 @@ constexpr std::array<std::string_view, 13> kClientsOwnOptions{
     "--source-map", "--html", "--ex",   "--command", "--help"};
 
 // Any other could write a file, read one, or change a program.
-constexpr std::array<std::string_view, 12> kReadingOptions{"--json",  "--all",   "--watch",    "--full",
-                                                           "--exact", "--looks", "--timeout",  "TARGET",
-                                                           "PID",     "--job",   "--launcher", "--list"};
+constexpr std::array<std::string_view, 13> kReadingOptions{"--gpu",   "--json",     "--all",     "--watch", "--full",
+                                                           "--exact", "--looks",    "--timeout", "TARGET",  "PID",
+                                                           "--job",   "--launcher", "--list"};
 
 CLI::Option* add_host_option(CLI::App& command, RemoteArguments& given) {
   return command.add_option("--host", given.host, "On another machine: a paired monitor's name, or ssh://NAME")

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "cli/output_file.h"
 #include "cli/remote_commands.h"
 #include "cli/served.h"
 #include "cli/source_maps.h"
@@ -9,12 +10,20 @@
 #include "report/json.h"
 #include "report/quoted_report.h"
 #include "report/text.h"
+#include "session/host_report.h"
 
 namespace warpsight::cli {
 namespace {
 
 Report make_report(const TargetOptions& options) {
+  if (options.timeout) duration_option("--timeout", *options.timeout);  // Wrong usage is named whatever the GPU does.
   const Progress progress("Reading the GPU's state");
+  if (const std::optional<pid_t> pid = pid_in(options.target)) {
+    const GpuChoice choice = options.gpu == "always"  ? GpuChoice::kAlways
+                             : options.gpu == "never" ? GpuChoice::kNever
+                                                      : GpuChoice::kIfStuck;
+    if (std::optional<Report> report = look_before_attaching(*pid, choice)) return std::move(*report);
+  }
   OpenTarget target = open_target(options, options.is_exact);
   Disassembler disassembler;
   target.read_for_report(disassembler);
@@ -31,6 +40,7 @@ class Viewer {
   Viewer(const TargetOptions& options, const std::vector<std::string>& source_maps)
       : sources(source_mappings(source_maps)), options_(options) {
     if (!options.html || options.html == "-") return;
+    refuse_to_replace_data(*options.html, {options.target});
     SnapshotFile::clean_up_on_signals();
     page_.emplace(*options.html);
   }

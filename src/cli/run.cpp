@@ -14,7 +14,10 @@ void replace_process(const std::vector<std::string>& command) {
   for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
   arguments.push_back(nullptr);
   execvp(arguments.front(), arguments.data());
-  fail("cannot run {}: {}; check its name, PATH and permissions", command.front(), error_text(errno));
+  const int error = errno;
+  throw NotStarted(
+      std::format("cannot run {}: {}; check its name, PATH and permissions", command.front(), error_text(error)),
+      error == ENOENT);
 }
 
 // The program takes this process's place, so its streams, signals and exit status need no passing on.

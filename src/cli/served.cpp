@@ -32,7 +32,7 @@ bool has_trait(std::string_view trait) { return std::ranges::count(split(own_tra
 ResultFile::ResultFile(const std::string& wanted) : path_(wanted), is_temporary_(has_trait(remote::trait::kRelayed)) {
   if (!is_temporary_) return;
   // The name's end chooses the compression.
-  const std::string ending = path_.extension() == ".zst" ? ".zst" : "";
+  const std::string ending = path_.extension() == ".zst" || path_.extension() == ".gz" ? path_.extension() : "";
   std::string name = std::filesystem::temp_directory_path() / ("warpsight-XXXXXX" + ending);
   if (!Descriptor(mkostemps(name.data(), static_cast<int>(ending.size()), O_CLOEXEC)))
     fail_errno("cannot write " + name);

@@ -1,15 +1,16 @@
-#include <csignal>
 #include <format>
 
 #include "base/json_text.h"
 #include "base/text.h"
+#include "cli/output_file.h"
 #include "cli/served.h"
 #include "cli/support.h"
+#include "remote/dialogue.h"
 
 namespace warpsight::cli {
 
 void snapshot(const TargetOptions& options, const std::string& output) {
-  std::signal(SIGXFSZ, SIG_IGN);  // A file size limit then gives an error, as a full disk does.
+  if (!has_trait(remote::trait::kRelayed)) refuse_to_replace_input(output, {options.target});
   SnapshotFile::clean_up_on_signals();
   const ResultFile result(output);
   SnapshotFile file(result.path());

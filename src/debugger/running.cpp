@@ -28,7 +28,9 @@ std::optional<expr::Value> returned_value(const Type* type, FrameScope scope) {
 void Debugger::require_movable() {
   debuggee().control();
   if (!std::ranges::all_of(faults(), [](const Fault& fault) { return fault.kind == kBrkpt.name; }))
-    fail("the program cannot go on after its GPU fault; it can still be read, and leaving ends it");
+    fail(
+        "the kernel cannot go on after its GPU fault; it can still be read, and detach gives the program its CUDA "
+        "error");
 }
 
 void Debugger::prepare_to_move() {

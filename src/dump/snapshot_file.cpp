@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <unistd.h>
+#include <zlib.h>
 #include <zstd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <csignal>
@@ -58,7 +60,9 @@ SnapshotFile::~SnapshotFile() {
 
 std::uint64_t SnapshotFile::write(const DumpPieces& pieces) {
   if (path_.extension() == ".zst") {
-    write_compressed(pieces);
+    write_zstd(pieces);
+  } else if (path_.extension() == ".gz") {
+    write_gzip(pieces);
   } else {
     for (const SharedBytes& piece : pieces) write_all(file_.get(), piece.view, path_.string());
   }
@@ -67,7 +71,7 @@ std::uint64_t SnapshotFile::write(const DumpPieces& pieces) {
   return lseek(file_.get(), 0, SEEK_CUR);
 }
 
-void SnapshotFile::write_compressed(const DumpPieces& pieces) {
+void SnapshotFile::write_zstd(const DumpPieces& pieces) {
   const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> stream(ZSTD_createCCtx(), ZSTD_freeCCtx);
   ZSTD_CCtx_setParameter(stream.get(), ZSTD_c_checksumFlag, 1);
   Bytes buffer(ZSTD_CStreamOutSize());
@@ -82,6 +86,14 @@ void SnapshotFile::write_compressed(const DumpPieces& pieces) {
       write_all(file_.get(), ByteView(buffer).first(output.pos), path_.string());
     } while (is_last ? unflushed != 0 : input.pos < input.size);
   }
+}
+
+void SnapshotFile::write_gzip(const DumpPieces& pieces) {
+  gzFile stream = gzdopen(fcntl(file_.get(), F_DUPFD_CLOEXEC, 0), "wb1");
+  const bool has_written = std::ranges::all_of(pieces, [stream](const SharedBytes& piece) {
+    return gzfwrite(piece.view.data(), 1, piece.view.size(), stream) == piece.view.size();
+  });
+  if (gzclose(stream) != Z_OK || !has_written) fail_errno("cannot write " + path_.string());
 }
 
 void SnapshotFile::publish() {

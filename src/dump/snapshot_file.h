@@ -22,14 +22,15 @@ class SnapshotFile {
 
   const std::filesystem::path& unfinished_path() const { return unfinished_; }
 
-  // Compresses if the name ends in ".zst". Returns the size on disk.
+  // Compresses if the name ends in ".zst" or ".gz". Returns the size on disk.
   std::uint64_t write(const DumpPieces& pieces);
 
   // Gives the written file its name.
   void publish();
 
  private:
-  void write_compressed(const DumpPieces& pieces);
+  void write_zstd(const DumpPieces& pieces);
+  void write_gzip(const DumpPieces& pieces);
 
   std::filesystem::path path_;
   std::filesystem::path unfinished_;

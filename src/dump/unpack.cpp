@@ -114,6 +114,8 @@ void unpack_zstd(ByteView packed, UnpackedFile& out, const std::string& name) {
 
 }  // namespace
 
+bool may_be_dump(ByteView start) { return as_text(start).starts_with("\177ELF") || is_gzip(start) || is_zstd(start); }
+
 SharedBytes unpack_dump(SharedBytes file, const std::string& name) {
   if (!is_gzip(file.view) && !is_zstd(file.view)) return file;
   UnpackedFile out(name);

@@ -198,4 +198,16 @@ struct HostThreads {
   bool operator==(const HostThreads&) const = default;
 };
 
+// A line of the user's at which a thread was found, when the host was sampled.
+struct HostPlace {
+  std::int32_t thread = 0;
+  std::uint32_t samples = 0;
+  std::uint32_t of_samples = 0;
+  std::string state;  // As in most of those samples, and so are the other two.
+  std::optional<std::string> call;
+  HostStack frames;
+
+  bool operator==(const HostPlace&) const = default;
+};
+
 }  // namespace warpsight

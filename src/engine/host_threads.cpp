@@ -1,6 +1,7 @@
 #include "engine/host_threads.h"
 
 #include <algorithm>
+#include <map>
 
 namespace warpsight {
 
@@ -27,6 +28,36 @@ std::vector<HostThreads> fold_host_threads(const HostState& host) {
     return std::pair(!one.call, std::ranges::all_of(one.frames, &HostFrame::library));
   });
   return folded;
+}
+
+std::vector<HostPlace> profile_host(const HostState& host) {
+  if (host.samples.empty() || host.threads.empty()) return {};
+  const std::int32_t main_thread = host.threads.front().id;
+  std::map<std::pair<std::int32_t, std::string>, std::vector<const HostState::Thread*>> seen;
+  std::map<std::int32_t, std::uint32_t> samples_at_work;
+  for (const std::vector<HostState::Thread>& sample : host.samples) {
+    for (const HostState::Thread& thread : sample) {
+      const HostStack stack = host.stack(thread.stack);
+      if (thread.id != main_thread && std::ranges::all_of(stack, &HostFrame::library)) continue;
+      seen[{thread.id, host_place(stack)}].push_back(&thread);
+      samples_at_work[thread.id] += thread.state != "blocked" ? 1 : 0;
+    }
+  }
+  std::vector<HostPlace> places;
+  for (const auto& [key, threads] : seen) {
+    if (key.first != main_thread && samples_at_work[key.first] == 0) continue;
+    const HostState::Thread& typical = *std::ranges::max(threads, {}, [&threads](const HostState::Thread* one) {
+      return std::ranges::count_if(
+          threads, [one](auto* other) { return other->state == one->state && other->call == one->call; });
+    });
+    places.push_back({typical.id, static_cast<std::uint32_t>(threads.size()),
+                      static_cast<std::uint32_t>(host.samples.size()), typical.state,
+                      typical.call.empty() ? std::nullopt : std::optional(typical.call), host.stack(typical.stack)});
+  }
+  std::ranges::stable_sort(places, std::greater(), [&](const HostPlace& place) {
+    return std::tuple(samples_at_work[place.thread], place.thread == main_thread, place.thread, place.samples);
+  });
+  return places;
 }
 
 }  // namespace warpsight

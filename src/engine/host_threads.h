@@ -8,4 +8,8 @@ namespace warpsight {
 // own code.
 std::vector<HostThreads> fold_host_threads(const HostState& host);
 
+// Where the main thread spent its time, and any other that worked in the user's code. The thread that worked most comes
+// first, each with its commonest place first.
+std::vector<HostPlace> profile_host(const HostState& host);
+
 }  // namespace warpsight

@@ -3,10 +3,12 @@
 #include <poll.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/failure.h"
 #include "base/log.h"
 #include "host/namespaces.h"
+#include "model/fault_kind.h"
 
 namespace warpsight {
 
@@ -27,7 +29,12 @@ std::optional<AgentLink> AgentLink::connect(pid_t pid) {
 void AgentLink::send(protocol::Operation operation, std::uint32_t value, std::string_view text) {
   protocol::Request request{.operation = operation, .value = value};
   text.copy(request.text.data(), request.text.size() - 1);
-  write_log(LogLevel::kDebug, "to the agent: operation {}, value {}", static_cast<int>(operation), value);
+  send(request);
+}
+
+void AgentLink::send(const protocol::Request& request) {
+  write_log(LogLevel::kDebug, "to the agent: operation {}, value {}", static_cast<int>(request.operation),
+            request.value);
   ::send(socket_.get(), &request, sizeof request, MSG_NOSIGNAL);  // A failure shows when the reply is read.
 }
 
@@ -35,7 +42,7 @@ std::optional<protocol::Reply> AgentLink::receive() {
   protocol::Reply reply;
   const ssize_t size = recv(socket_.get(), &reply, sizeof reply, 0);
   if (size <= 0) return std::nullopt;
-  if (size != sizeof reply || reply.version != protocol::kVersion)
+  if (std::cmp_less(size, protocol::kShortestReply) || reply.version != protocol::kVersion)
     return protocol::Reply{.refusal = protocol::Refusal::kOtherVersion};
   write_log(LogLevel::kDebug, "from the agent: refusal {}, value {}", static_cast<int>(reply.refusal), reply.value);
   reply.status.gpu_count = std::min<std::uint32_t>(reply.status.gpu_count, reply.status.gpus.size());
@@ -60,6 +67,13 @@ ProcessFacts facts_with_fault_pages(pid_t pid, const std::optional<protocol::Rep
                              reply->status.fault_pages.begin() + reply->status.fault_page_count);
   }
   return facts;
+}
+
+std::string why_cuda_is_dead(const protocol::Status& status) {
+  if (status.lasting_error == 0) return "its CUDA context is ending after a GPU fault";
+  const std::string reason = text_in(status.hold_reason);
+  return std::format("its CUDA context has ended with {}{}", cuda_error_text(status.lasting_error),
+                     reason.empty() ? "" : ", after " + reason);
 }
 
 std::vector<pid_t> pids_with_agent_socket() {

@@ -15,6 +15,7 @@ class AgentLink {
   static std::optional<AgentLink> connect(pid_t pid);
 
   void send(protocol::Operation operation, std::uint32_t value = 0, std::string_view text = {});
+  void send(const protocol::Request& request);
 
   // Null if the process has gone. Call it when `descriptor` is readable.
   std::optional<protocol::Reply> receive();
@@ -33,6 +34,9 @@ std::optional<protocol::Reply> ask_agent(pid_t pid, protocol::Operation operatio
 
 // What /proc and the agent know of a process.
 ProcessFacts facts_with_fault_pages(pid_t pid, const std::optional<protocol::Reply>& reply);
+
+// "its CUDA context has ended with CUDA error 710, ..."
+std::string why_cuda_is_dead(const protocol::Status& status);
 
 // The pids that have an agent's socket, whoever owns them.
 std::vector<pid_t> pids_with_agent_socket();

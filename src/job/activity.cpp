@@ -73,6 +73,8 @@ Activity activity_of(const Report& report) {
   using Kind = Activity::Kind;
   if (!report.faults.empty()) return {Kind::kFault, fault_summary(report.faults.front()), "", true};
   const std::string verdict = verdict_kind(report);
+  if (report.verdict && verdict == "context-failed")
+    return {Kind::kFault, "its CUDA context has ended with an error", "", true};
   const bool are_all_nccl = std::ranges::all_of(report.kernels, is_nccl);
   std::set<std::string> names;
   for (const Kernel& kernel : report.kernels) {
@@ -83,7 +85,7 @@ Activity activity_of(const Report& report) {
   if (verdict == "progressing") {
     activity.kind = Kind::kMoving;
     activity.is_still = false;
-  } else if (verdict == "unreadable") {
+  } else if (verdict == "unreadable" || verdict == "not-read") {
     activity.kind = Kind::kUnreadable;
   } else if (report.kernels.empty()) {
     activity.what = host_collective(report);

@@ -115,20 +115,6 @@ void describe_job(JobReport& report) {
   std::ranges::set_difference(std::views::iota(0U, report.size.value_or(0)), found, std::back_inserter(report.missing));
 }
 
-// Each rank's own report says it, but only one of each group is kept.
-void note_lost_fault_reports(JobReport& report) {
-  const auto is_that_note = [](const std::string& note) {
-    return note.starts_with("From now on the driver writes no");
-  };
-  std::size_t count = 0;
-  for (RankGroup& group : report.groups) count += std::erase_if(group.report.notes, is_that_note);
-  if (count > 0) {
-    report.notes.emplace_back(
-        "From now on a GPU fault gives these ranks only the usual CUDA error, as an attach turns the driver's dumps "
-        "off. --on-fault hold survives attaches.");
-  }
-}
-
 void put_odd_groups_first(JobReport& report) {
   std::vector<RankGroup> ordered;
   std::map<std::size_t, std::size_t> new_places;
@@ -161,7 +147,6 @@ JobReport make_job_report(Merger ranks, Coverage coverage) {
   keep_one_report_of_each_process(report);
   number_those_without_rank(report);
   describe_job(report);
-  note_lost_fault_reports(report);
   for (RankGroup& group : report.groups)
     std::ranges::sort(group.members, {}, [](const Member& one) { return std::tie(one.rank, one.node, one.pid); });
   std::ranges::sort(report.groups, {}, [](const RankGroup& group) {

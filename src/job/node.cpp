@@ -59,9 +59,14 @@ Merger read_ranks(const std::vector<Member>& found, const NodeRequest& request) 
     const auto patience = std::chrono::ceil<Milliseconds>(deadline - Clock::now()) / turns;
     // The rest is for the host's stacks, which are all there is when an attach stalls.
     const Milliseconds attach_patience = std::max(patience * 2 / 3, Milliseconds(1));
-    errands.add({own_executable(), "report", std::to_string(pid), "--json", std::format("--looks={}", request.looks),
-                 std::format("--timeout={}ms", attach_patience.count())},
-                whole_output(patience, std::bind_front(take_rank, std::ref(ranks), member)));
+    Command command{own_executable(),
+                    "report",
+                    std::to_string(pid),
+                    "--json",
+                    std::format("--looks={}", request.looks),
+                    std::format("--timeout={}ms", attach_patience.count())};
+    if (request.gpu) command.push_back("--gpu=" + *request.gpu);
+    errands.add(command, whole_output(patience, std::bind_front(take_rank, std::ref(ranks), member)));
   }
   errands.run(kMostRanksAtOnce);
   return ranks;
@@ -89,6 +94,7 @@ void send_line(const std::string& line) { write_all(STDOUT_FILENO, bytes_in(line
 
 Command NodeRequest::arguments() const {
   Command words{"job-node", std::format("--timeout={}ms", timeout.count()), std::format("--looks={}", looks)};
+  if (gpu) words.push_back("--gpu=" + *gpu);
   if (choice.job) words.push_back("--job=" + *choice.job);
   if (choice.launcher) words.push_back(std::format("--launcher={}", *choice.launcher));
   if (only_lists) words.emplace_back("--list");

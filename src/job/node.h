@@ -10,6 +10,7 @@ struct NodeRequest {
   RankChoice choice;
   Milliseconds timeout{};  // The answer is on its way well before this.
   int looks = 2;
+  std::optional<std::string> gpu;  // As --gpu.
   bool only_lists = false;
   // It greets under Slurm's name for the node, and starts at a line of input, which holds the milliseconds left.
   bool is_slurm_step = false;

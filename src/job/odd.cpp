@@ -93,8 +93,8 @@ class OddFinder {
       case Kind::kWaiting: return std::format("{} in {}", is_one ? "waits" : "wait", one.what);
       case Kind::kKernel: return std::format("{} in {}", is_one ? "is" : "are", one.what);
       case Kind::kIdle: return std::format("{} no kernel running", is_one ? "has" : "have");
-      case Kind::kMoving: return "made progress between two looks";
-      default: return std::format("{} a GPU that cannot be read", is_one ? "has" : "have");
+      case Kind::kMoving: return "made progress";
+      default: return std::format("{} a GPU that was not read", is_one ? "has" : "have");
     }
   }
 
@@ -202,8 +202,8 @@ class OddFinder {
     const GroupPlaces party = of_kind(Kind::kUnreadable);
     const std::size_t size = size_of(party);
     if (size > 0 && (size * 4 <= total_ || (report_.odd.empty() && size <= size_of(of_kind(Kind::kWaiting)))))
-      add("unreadable", members_of(party), party, doing(party) + ", most likely because its launch queue is full.",
-          true);
+      add("unreadable", members_of(party), party,
+          doing(party) + ". " + report_.groups[party.front()].report.verdict.value_or(Verdict()).summary, true);
   }
 
   std::string overview() const {

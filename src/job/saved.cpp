@@ -68,7 +68,7 @@ Unread unread_file(const std::string& path, std::string reason) {
 void take_saved(Merger& ranks, const std::optional<std::string>& job, const std::string& path, const std::string& text,
                 ReportSkimmer& skimmer) {
   const Report report = skimmer.skim(text);
-  if (report.devices.empty() && !report.verdict) fail("it is not the report of one process");
+  if (report.devices.empty() && !report.verdict && report.faults.empty()) fail("it is not the report of one process");
   Member member = member_of(report);
   member.file = path;
   if (!job || !member.job || is_part_of_job(*member.job, *job)) ranks.add(signature_of(report), {member}, text);

@@ -19,6 +19,8 @@ using protocol::Refusal;
 // Just under the 5 s after which suspendDevice gives up, and says that it has succeeded.
 constexpr std::chrono::milliseconds kDriversPatience{4900};
 constexpr std::chrono::milliseconds kRunBetweenStops{100};
+// A context that has failed may never confirm the detach.
+constexpr std::chrono::milliseconds kFailedDetachPatience{500};
 
 AgentLink connect_to_agent(pid_t pid) {
   std::optional<AgentLink> link = AgentLink::connect(pid);
@@ -34,7 +36,8 @@ void check_granted(const protocol::Reply& reply, pid_t pid) {
            reply.status.engine_pid);
     case Refusal::kExiting: fail("process {} is ending", pid);
     case Refusal::kNoDebuggerApi: fail("the driver of process {} has no Debugger API", pid);
-    default: fail("process {} cannot take a debugger now; it may be reporting a GPU fault", pid);
+    case Refusal::kContextFailed: fail("process {} cannot be attached to: {}", pid, why_cuda_is_dead(reply.status));
+    default: fail("process {} cannot take a debugger now; try again", pid);
   }
 }
 
@@ -50,7 +53,14 @@ Attachment::Attachment(pid_t pid) : pid_(pid), agent_(connect_to_agent(pid)) {
         pid, claim.value, api_.driver_revision());
   }
   // The strictest test that the kernel has of rights over a process. It makes no ptrace call.
-  host_memory_ = Descriptor(open(std::format("/proc/{}/mem", pid).c_str(), O_RDWR | O_CLOEXEC));
+  const auto open_memory = [pid] {
+    return Descriptor(open(std::format("/proc/{}/mem", pid).c_str(), O_RDWR | O_CLOEXEC));
+  };
+  host_memory_ = open_memory();
+  if (!host_memory_) {
+    tell_agent(Operation::kGiveRights);
+    host_memory_ = open_memory();
+  }
   if (!host_memory_) {
     fail(
         "this user has no rights over process {} ({}), and an attach would crash it; Yama's ptrace_scope or a security "
@@ -66,8 +76,8 @@ std::optional<protocol::Reply> Attachment::receive_from_agent() {
   return reply->is_notice == 0 ? reply : std::nullopt;
 }
 
-protocol::Reply Attachment::tell_agent(Operation operation, std::uint32_t value) {
-  agent_.send(operation, value);
+protocol::Reply Attachment::tell_agent(Operation operation, std::uint32_t value, ContextId context) {
+  agent_.send({.operation = operation, .value = value, .context = raw(context)});
   const Deadline late = Clock::now() + std::chrono::seconds(1);
   while (true) {
     if (wait_until_ready(agent_.descriptor(), POLLIN, Clock::now() + std::chrono::milliseconds(5))) {
@@ -97,6 +107,8 @@ void Attachment::begin_attach() {
 void Attachment::handle_events() {
   while (wait_until_ready(agent_.descriptor(), POLLIN, Clock::now())) receive_from_agent();
   if (is_api_running_) drain_events();
+  is_step_complete_ |=
+      phase_ == Phase::kDetaching && status_.lasting_error != 0 && Clock::now() > detach_start_ + kFailedDetachPatience;
   if (!std::exchange(is_step_complete_, false)) return;
   if (phase_ == Phase::kDetaching) return finish_detach();
   // An event for every launch would halve the program's speed again.
@@ -213,6 +225,7 @@ void Attachment::begin_detach() {
   // The GPU stays stopped until the driver has been told to clean up, so that a fault from then on is the program's.
   const std::uint32_t needs_cleanup = tell_agent(Operation::kBeginDetach).value;
   phase_ = Phase::kDetaching;
+  detach_start_ = Clock::now();
   const bool is_cleaning = needs_cleanup != 0 && api_->requestCleanupOnDetach(needs_cleanup) == CUDBG_SUCCESS;
   resume();
   if (!is_cleaning) finish_detach();

@@ -44,7 +44,7 @@ class Attachment {
   // Grows with every change to the loaded code.
   std::uint32_t code_revision() const { return code_revision_; }
 
-  protocol::Reply tell_agent(protocol::Operation operation, std::uint32_t value = 0);
+  protocol::Reply tell_agent(protocol::Operation operation, std::uint32_t value = 0, ContextId context = {});
 
   Phase phase() const { return phase_; }
   pid_t pid() const { return pid_; }
@@ -93,6 +93,7 @@ class Attachment {
   std::uint32_t code_revision_ = 0;
   protocol::Status status_{};
   std::optional<Clock::time_point> resumed_at_;
+  Clock::time_point detach_start_;
   std::string driver_error_;
   std::map<ContextId, DeviceId> contexts_;
   std::set<DeviceId> suspended_;

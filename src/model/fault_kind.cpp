@@ -1,3 +1,6 @@
+#include <format>
+#include <map>
+
 #include "model/fault_kind.h"
 
 namespace warpsight {
@@ -8,7 +11,7 @@ FaultKind kind_of(ExceptionCode code) {
     case 25:
     case 26:
     case 27:
-    case 28: return {"illegal-instruction", "a warp executed an instruction that is invalid, or has invalid operands"};
+    case 28: return kIllegalInstruction;
     case 5: return kOutOfRange;
     case 6: return kMisalignedAddress;
     case 7: return {"invalid-address-space", "an instruction was given an address in a space that it cannot use"};
@@ -34,6 +37,33 @@ FaultKind kind_of(ExceptionCode code) {
     case 32: return {"cluster-poison", "an access within the cluster met an uncorrectable memory error"};
     default: return {"unknown", "the driver reports an exception that this version of warpsight does not know"};
   }
+}
+
+int cuda_error_of(ExceptionCode code) {
+  const FaultKind kind = kind_of(code);
+  if (kind == kIllegalAddress || kind == kOutOfRange) return 700;
+  if (kind == kAssert) return 710;
+  if (kind == kIllegalInstruction) return 715;
+  return kind == kMisalignedAddress ? 716 : 0;
+}
+
+std::string cuda_error_text(int error) {
+  static const std::map<int, std::string_view> meanings{{214, "an uncorrectable memory error"},
+                                                        {220, "an uncorrectable NVLink error"},
+                                                        {226, "a contained error in another GPU's memory"},
+                                                        {700, "an illegal address"},
+                                                        {702, "a kernel that outlasted the watchdog"},
+                                                        {710, "a failed device-side assert"},
+                                                        {714, "a stack error"},
+                                                        {715, "an illegal instruction"},
+                                                        {716, "a misaligned address"},
+                                                        {717, "an address in the wrong space"},
+                                                        {718, "an invalid program counter"},
+                                                        {719, "an unspecified launch failure"},
+                                                        {721, "a leak of tensor memory"},
+                                                        {911, "an error of a device outside CUDA"}};
+  const auto meaning = meanings.find(error);
+  return std::format("CUDA error {}{}", error, meaning != meanings.end() ? std::format(", {}", meaning->second) : "");
 }
 
 LaneMask stopped_after_their_fault(const Warp& warp) {

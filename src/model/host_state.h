@@ -94,7 +94,8 @@ struct HostState {
   std::vector<HostFrame> frames;
   std::vector<std::vector<std::uint32_t>> stacks{{}};  // Places in `frames`.
   std::vector<std::string> kernel_names{""};
-  std::vector<Thread> threads;  // By id, the main thread first.
+  std::vector<Thread> threads;               // By id, the main thread first.
+  std::vector<std::vector<Thread>> samples;  // The same at earlier moments, if it was watched. Not kept in snapshots.
   std::vector<Stream> streams;
   std::vector<Launch> launches;  // Oldest first.
   std::vector<Graph> graphs;

@@ -24,9 +24,7 @@ constexpr const char* kAgentFileName = "libwarpsight-agent.so";
 // Without "warpsight" in it, so that `pkill warpsight` does not kill an engine while it is attached.
 constexpr const char* kEngineProcessName = "ws-engine";
 
-// What `warpsight fault-report` inherits. On the link, the agent sends a byte when the dump is whole, and the report
-// hangs up when the program may go on.
+// What an automatic report inherits from the agent. It hangs up when the program may go on.
 constexpr int kReportLinkDescriptor = 3;
-constexpr int kReportDumpDescriptor = 4;
 
 }  // namespace warpsight::protocol

@@ -7,7 +7,8 @@
 #include <cstring>
 
 // What the agent knows of the host. It answers kReadHost with a file of records, each a Header, one of these structs,
-// and then any text or list that the struct names.
+// and then any text or list that the struct names. A struct without those may grow at its end; anything else that is
+// new needs a new tag, which older readers skip.
 namespace warpsight::protocol {
 
 // Names a text, a Python frame or a stack. 0 is none, and an old one may have been dropped.

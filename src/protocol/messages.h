@@ -1,13 +1,16 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 
 // What the agent and warpsight's commands say to each other: one Request, one Reply, each one packet.
-// Both start with the version, whatever else changes.
+// A job outlives upgrades, so both may grow at their end, and the enums by new numbers. A reader drops the part that it
+// does not know, and takes what is missing as zero. An unknown operation is refused. Any other change needs a new
+// version.
 namespace warpsight::protocol {
 
-constexpr std::uint32_t kVersion = 2;
+constexpr std::uint32_t kVersion = 3;
 
 // Lazy loading, suspend events, exceptions in exited warps, and no events for context push and pop.
 constexpr std::uint32_t kDebuggerCapabilities = 15;
@@ -17,7 +20,7 @@ enum class Operation : std::uint32_t {
   kStatus,
   kDescribeHold,  // text: the fault in a line. value: 1 if the program may resume.
   kEndHold,       // Also lets a process go that waits for a debugger.
-  kReadHost,      // The reply carries a descriptor: see host_records.h.
+  kReadHost,      // value: 1 for the threads alone. The reply carries a descriptor: see host_records.h.
   kDescribeHang,  // text: the hang in a line.
   // The first request of an engine's connection; the rest follow on it. Replies with the Debugger API's revision.
   kClaim,
@@ -25,19 +28,33 @@ enum class Operation : std::uint32_t {
   kFinishAttach,
   kBeginDetach,  // Replies with the driver's resume flag.
   kFinishDetach,
-  kFaultSeen,
+  kFaultSeen,   // value: the error that the fault gives without warpsight, or 0. context: its own, or 0.
   kSetWatched,  // value: 1 while a client reads a faulted GPU.
   kResumeFromHold,
   kSetDebugged,     // value: 1 when a debugger takes control, 0 when it lets go.
   kCatchApiErrors,  // value: 1 or 0.
   kLetHostGo,       // The thread that waits before cuInit, or in a failed call, goes on.
+  kGiveRights,      // The engine has no rights over the process, which Yama would explain.
+  // On a connection of its own. value: the milliseconds to watch for, at least. Replies with a GpuWork.
+  kWatchWork,
 };
 
-enum class Refusal : std::uint32_t { kNone, kOtherVersion, kOtherUser, kBusy, kExiting, kNoDebuggerApi, kNotNow };
+enum class GpuWork : std::uint32_t { kUnknown, kIdle, kProgressing, kStuck };
+
+enum class Refusal : std::uint32_t {
+  kNone,
+  kOtherVersion,
+  kOtherUser,
+  kBusy,
+  kExiting,
+  kNoDebuggerApi,
+  kNotNow,
+  kContextFailed
+};
 
 enum class Attachment : std::uint32_t { kDetached, kAttaching, kAttached };
 
-enum class OnFault : std::uint32_t { kOff, kReport, kHold, kOffSinceAttach, kUsersOwn, kUnavailable };
+enum class OnFault : std::uint32_t { kOff, kReport, kHold, kUsersOwn, kUnavailable };
 
 using Text = std::array<char, 256>;
 
@@ -58,7 +75,7 @@ struct Status {
   Attachment attachment;
   std::int32_t engine_pid;
   OnFault on_fault;
-  std::uint32_t is_held;
+  std::uint32_t is_held;           // Its GPU is stopped at a fault.
   std::uint32_t is_held_for_hang;  // Its GPU runs, and only its threads wait.
   std::uint32_t may_resume;
   std::int32_t hold_seconds_left;  // -1 without a limit.
@@ -73,8 +90,10 @@ struct Status {
   std::uint32_t is_queue_full;  // An attach would stall.
   std::uint32_t fault_page_count;
   std::array<std::uint64_t, 32> fault_pages;
+  std::uint32_t is_only_reported;  // The fault has no hold: the GPU is stopped only while it is read.
+  std::int32_t lasting_error;      // The CUresult that has ended a context, or 0. `hold_reason` may say why.
 
-  bool is_held_at_all() const { return is_held != 0 || is_held_for_hang != 0; }
+  bool is_held_at_all() const { return (is_held != 0 && is_only_reported == 0) || is_held_for_hang != 0; }
 };
 
 struct Request {
@@ -82,6 +101,8 @@ struct Request {
   Operation operation = Operation::kStatus;
   std::uint32_t value = 0;
   Text text{};
+  std::uint32_t reserved = 0;
+  std::uint64_t context = 0;
 };
 
 struct Reply {
@@ -91,5 +112,10 @@ struct Reply {
   std::uint32_t value = 0;
   Status status{};
 };
+
+// What version 3 began with. No message is shorter.
+constexpr std::size_t kShortestRequest = 280;
+constexpr std::size_t kShortestReply = 1888;
+static_assert(sizeof(Request) == kShortestRequest && sizeof(Reply) == kShortestReply);
 
 }  // namespace warpsight::protocol

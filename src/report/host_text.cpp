@@ -13,6 +13,7 @@ using Tone = Page::Tone;
 
 constexpr std::size_t kMostOwnFrames = 3;
 constexpr std::size_t kMostThreadGroups = 3;
+constexpr std::size_t kMostPlaces = 4;
 
 std::string frame_text(const HostFrame& frame, bool is_full) {
   const auto path = [is_full](const std::string& text) {
@@ -102,6 +103,20 @@ void draw_origin(Page& page, const Origin& origin, SourceFiles& sources, bool is
                           shortened(what, is_full), host_place(earlier.frames)),
               Tone::kFaint);
   }
+}
+
+void draw_host_profile(Page& page, std::span<const HostPlace> profile, SourceFiles& sources, bool is_full) {
+  const std::size_t count = is_full ? profile.size() : std::min(profile.size(), kMostPlaces);
+  page.gap();
+  page.line(0, "Where the host spent its time:", Tone::kStrong);
+  for (const HostPlace& place : profile.first(count)) {
+    page.line(2, std::format("{} of {} samples of thread {}, {}", place.samples, place.of_samples, place.thread,
+                             place.call ? "in " + *place.call : place.state));
+    draw_host_stack(page, place.frames, sources, is_full);
+  }
+  if (count < profile.size())
+    page.line(2, std::format("... and {}; --full shows all", counted(profile.size() - count, "more place")),
+              Tone::kFaint);
 }
 
 void draw_host_threads(Page& page, std::span<const HostThreads> threads, SourceFiles& sources, bool is_full) {

@@ -14,6 +14,7 @@ std::string memory_text(const MemoryNote& note);
 
 void draw_host_stack(Page& page, const HostStack& stack, SourceFiles& sources, bool is_full);
 void draw_origin(Page& page, const Origin& origin, SourceFiles& sources, bool is_full);
+void draw_host_profile(Page& page, std::span<const HostPlace> profile, SourceFiles& sources, bool is_full);
 void draw_host_threads(Page& page, std::span<const HostThreads> threads, SourceFiles& sources, bool is_full);
 
 }  // namespace warpsight

@@ -23,6 +23,7 @@ FIELDS(Party, waiting_at, block_idx, warp_indexes, threads, barrier, barrier_thr
 FIELDS(Verdict, kind, summary, file, line, looks, kernel, device, grid_id, resident_blocks, waiting_blocks, waits,
        awaited)
 FIELDS(HostThreads, ids, name, state, call, call_seconds, inferred, frames)
+FIELDS(HostPlace, thread, samples, of_samples, state, call, frames)
 FIELDS(Kernel, name, full_name, mangled, device, grid_id, grid_dim, block_dim, groups, launch)
 FIELDS(Access, operation, space, size)
 FIELDS(Assertion, text, file, line)
@@ -35,7 +36,7 @@ FIELDS(Report::Process, pid, host, command)
 FIELDS(JobPlace, id, rank, size, launcher)
 FIELDS(Report::Gpu, id, name, arch, warp_map)
 FIELDS(Report, schema, process, job, faulted_at, dump, snapshot, paused_seconds, verdict, devices, faults, kernels,
-       recorder, host_threads, notes)
+       recorder, host_threads, host_profile, notes)
 #undef FIELDS
 
 std::string report_json(const Report& report) { return json_text(report); }

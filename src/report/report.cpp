@@ -43,7 +43,7 @@ void add_origins(Report& report, const HostState& host, const ReportMaker::Marks
 }  // namespace
 
 ReportMaker::ReportMaker(Inspect& target, CallerDetail detail)
-    : target_(target), code_(target), census_(target, code_, detail) {
+    : target_(target), first_look_(target.devices()), code_(target), census_(target, code_, detail) {
   if (const ProcessFacts facts = target.process(); facts.pid != 0) describe_process(report_, facts);
   for (const Device& device : target.devices()) {
     report_.devices.push_back({raw(device.id), device.name, device.arch});
@@ -73,7 +73,7 @@ Report ReportMaker::finish(const HostState* host) {
   WarpGroups warp_groups;
   report.kernels = group_threads(census_, code_, &warp_groups);
   for (std::size_t index = 0; index < report.devices.size(); index++)
-    report.devices[index].warp_map = warp_map(target_.devices()[index], warp_groups);
+    report.devices[index].warp_map = warp_map(first_look_[index], warp_groups);
   report.notes = code_.problems();
   if (hang_) {
     Verdict& verdict = report.verdict.emplace(hang_->verdict());
@@ -87,15 +87,28 @@ Report ReportMaker::finish(const HostState* host) {
   return report;
 }
 
-Report report_without_gpu(const ProcessFacts& process, const HostState& host, const std::string& why) {
+Report report_without_gpu(const ProcessFacts& process, const HostState& host, const std::string& kind,
+                          const std::string& sentence) {
   Report report;
   describe_process(report, process);
+  report.host_profile = profile_host(host);
   Verdict& verdict = report.verdict.emplace();
-  verdict.kind = "unreadable";
+  verdict.kind = kind;
   verdict.looks = 0;
-  verdict.summary = "The GPU cannot be read: " + why + ".";
-  summarise(verdict, &host);
+  verdict.summary = sentence;
+  summarise_host(verdict, host, report.host_profile);
   add_host_threads(report, host);
+  return report;
+}
+
+Report report_of_unread_fault(const ProcessFacts& process, const HostState* host, Fault fault) {
+  Report report;
+  describe_process(report, process);
+  if (host != nullptr) {
+    add_memory_notes(*host, fault);
+    add_host_threads(report, *host);
+  }
+  report.faults.push_back(std::move(fault));
   return report;
 }
 

@@ -41,6 +41,7 @@ struct Report {
   std::vector<Kernel> kernels;
   std::optional<std::string> recorder;
   std::vector<HostThreads> host_threads;
+  std::vector<HostPlace> host_profile;
   std::vector<std::string> notes;
 
   bool operator==(const Report&) const = default;
@@ -66,6 +67,7 @@ class ReportMaker {
 
  private:
   Inspect& target_;
+  std::span<const Device> first_look_;  // The census points into it. A later look may have other GPUs, or none.
   CodeMap code_;
   Census census_;
   MarksByGrid marks_;
@@ -74,6 +76,11 @@ class ReportMaker {
   Report report_;
 };
 
-Report report_without_gpu(const ProcessFacts& process, const HostState& host, const std::string& why);
+// From the host alone. `sentence` opens the verdict, which goes on to say where the host is.
+Report report_without_gpu(const ProcessFacts& process, const HostState& host, const std::string& kind,
+                          const std::string& sentence);
+
+// For a fault at which the GPU could not be read. `host` may be null.
+Report report_of_unread_fault(const ProcessFacts& process, const HostState* host, Fault fault);
 
 }  // namespace warpsight

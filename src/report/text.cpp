@@ -67,6 +67,12 @@ class ReportDrawer {
     if (report_.faults.empty() || lists_all_) {
       for (const Kernel& kernel : first_few(report_.kernels, kMostKernels)) draw_kernel(kernel);
       say_left_out(report_.kernels.size(), kMostKernels, "more kernel");
+      // One moment says little of a host that moves.
+      const auto& profile = report_.host_profile;
+      const bool has_moved = !profile.empty() && profile.front().samples < profile.front().of_samples;
+      if (has_moved) draw_host_profile(page_, profile, sources_, is_full_);
+      if (!has_moved || lists_all_) draw_host_threads(page_, report_.host_threads, sources_, is_full_);
+    } else if (report_.devices.empty()) {
       draw_host_threads(page_, report_.host_threads, sources_, is_full_);
     } else {
       summarise_kernels();
@@ -118,6 +124,7 @@ class ReportDrawer {
     page_.gap();
     page_.line(0, std::format("{}: {}.", fault.kind, fault.reason), Tone::kStrong);
     page_.last().map_mark = kFaultMark;
+    if (fault.warps == 0 && !fault.warp_exited) return draw_unread_fault(fault);
     const std::string kernel =
         display_name(fault.mangled ? std::optional(demangled_name(*fault.mangled)) : std::nullopt, is_full_);
     page_.line(
@@ -143,6 +150,12 @@ class ReportDrawer {
     needs_lineinfo_ |= lacks_lines(fault.frames);
     for (const std::string& note : fault.notes) page_.line(2, note);
     draw_launch(fault.launch);
+  }
+
+  void draw_unread_fault(const Fault& fault) {
+    if (fault.page) page_.line(2, "Access:      somewhere in the 4 KiB page at " + *fault.page);
+    if (fault.memory) page_.line(2, "Memory:      that page's first byte is " + memory_text(*fault.memory));
+    for (const std::string& note : fault.notes) page_.line(2, note);
   }
 
   void draw_launch(const std::optional<Origin>& origin) {

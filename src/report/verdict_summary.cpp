@@ -8,6 +8,8 @@
 namespace warpsight {
 namespace {
 
+constexpr std::uint64_t kLongIdle = 1000;
+
 std::string place_of(const Party& party) {
   const Frame* own = own_frame(party.frames);
   return own != nullptr ? place_text(*own, false) : "an unknown place";
@@ -68,7 +70,6 @@ std::string host_sentence(Verdict& verdict, const HostState* host) {
 }
 
 std::string idle_summary(Verdict& verdict, const HostState* host) {
-  constexpr std::uint64_t kLongIdle = 1000;
   const HostState::Thread* thread = host != nullptr ? telling_thread(*host) : nullptr;
   if (thread == nullptr || !thread->call.empty())
     return "No kernel is running: the GPU is idle, between kernels, copying or waiting." + host_sentence(verdict, host);
@@ -133,11 +134,27 @@ std::string wait_text(const Party& party) {
                      party.value ? std::format(" (it holds {})", *party.value) : "");
 }
 
-void summarise(Verdict& verdict, const HostState* host) {
-  if (verdict.kind == "unreadable") {
-    verdict.summary += host_sentence(verdict, host);
+void summarise_host(Verdict& verdict, const HostState& host, const std::vector<HostPlace>& profile) {
+  if (verdict.kind == "gpu-idle" && !host.launches.empty() && host.launches.back().age_milliseconds >= kLongIdle) {
+    verdict.kind = "host-stuck";
+    verdict.summary +=
+        std::format(" Nothing has been launched for {:.1f} s: the host is stuck, or busy with other work.",
+                    static_cast<double>(host.launches.back().age_milliseconds) / 1000);
+  }
+  if (profile.empty() || profile.front().samples == profile.front().of_samples) {
+    verdict.summary += host_sentence(verdict, &host);
     return;
   }
+  const HostPlace& top = profile.front();
+  if (const HostFrame* own = own_host_frame(top.frames)) {
+    verdict.file = own->file;
+    verdict.line = own->line;
+  }
+  verdict.summary += std::format(" Host thread {} was at {} in {} of {} samples{}.", top.thread, host_place(top.frames),
+                                 top.samples, top.of_samples, top.call ? ", in " + *top.call : "");
+}
+
+void summarise(Verdict& verdict, const HostState* host) {
   verdict.summary = verdict.kind == "gpu-idle" ? idle_summary(verdict, host) : gpu_summary(verdict);
   const auto loop = std::ranges::find_if(verdict.waits, [](const Party& party) { return party.space.has_value(); });
   const bool is_wait = verdict.kind == "polling" || verdict.kind == "mbarrier-wait";

@@ -13,4 +13,7 @@ std::string who_text(const Party& party);
 // "at named barrier 1", "polling global 0x7f00, which holds 0x0"
 std::string wait_text(const Party& party);
 
+// For a verdict that was reached without the GPU: adds where the host is to its summary.
+void summarise_host(Verdict& verdict, const HostState& host, const std::vector<HostPlace>& profile);
+
 }  // namespace warpsight

@@ -63,7 +63,7 @@ std::string DebugTarget::detach() {
   const auto reply = ask_agent(pid(), protocol::Operation::kStatus);
   live_->detach();
   if (reply && reply->status.is_held != 0 && reply->status.may_resume == 0)
-    return std::format("Detached. Process {} ends with SIGABRT, as it cannot go on after its fault.", pid());
+    return std::format("Detached. Process {} goes on with its CUDA error.", pid());
   return std::format("Detached. Process {} runs on.", pid());
 }
 

@@ -19,10 +19,20 @@ constexpr int kMostEngineStarts = 3;
 
 }  // namespace
 
+std::string why_attach_stalls(const protocol::Status& status) {
+  if (status.lasting_error != 0) return why_cuda_is_dead(status);
+  if (status.is_queue_full != 0) return "its launch queue is full, and the driver then lets no debugger in";
+  if (status.launches != 0) return "the driver has not answered, and does not say why";
+  return "the driver has not answered; a full launch queue does that, but this program's launches are not counted";
+}
+
 EngineLink::EngineLink(pid_t pid, std::chrono::milliseconds timeout)
     : timeout_(timeout), deadline_(Clock::now() + timeout) {
-  std::tie(process_, status_before_) = require_agent(pid);
-  if (status_before_.is_queue_full != 0 && status_before_.attachment != protocol::Attachment::kAttached) {
+  protocol::Status status{};
+  std::tie(process_, status) = require_agent(pid);
+  if (status.lasting_error != 0)
+    throw Lost(std::format("process {} cannot be attached to: {}", pid, why_cuda_is_dead(status)));
+  if (status.is_queue_full != 0 && status.attachment != protocol::Attachment::kAttached) {
     throw Lost(
         std::format("process {} has a full launch queue, and the driver then lets no debugger in; try again when "
                     "its work moves, or run it with a longer --pacing",
@@ -72,13 +82,10 @@ void EngineLink::explain_silence() const {
   }
   const auto reply = ask_agent(pid, protocol::Operation::kStatus);
   if (!has_joined_ && reply && reply->status.attachment == protocol::Attachment::kAttaching) {
-    throw Lost(
-        std::format("the attach to process {} did not complete in {} s. The likely cause is a full launch queue: the "
-                    "program keeps launching "
-                    "behind a kernel that does not end, and the driver then lets no debugger in. The program is "
-                    "unharmed, and the attach "
-                    "is undone as soon as the driver allows. If the program is merely large or busy, raise --timeout",
-                    pid, seconds));
+    throw Lost(std::format(
+        "the attach to process {} did not complete in {} s: {}. It is undone as soon as the driver allows, and "
+        "'warpsight ps' shows the process as attaching until then. If the program is large or busy, raise --timeout",
+        pid, seconds, why_attach_stalls(reply->status)));
   }
   throw Lost(
       std::format("process {} could not be read in {} s. Unless it has faulted, the engine resumes its GPU and "

@@ -9,6 +9,9 @@
 
 namespace warpsight {
 
+// Only as far as the agent's status shows.
+std::string why_attach_stalls(const protocol::Status& status);
+
 // A client's connection to the engine of a running process. However it ends, the engine resumes the GPUs.
 class EngineLink {
  public:
@@ -30,7 +33,6 @@ class EngineLink {
 
   void set_deadline(Deadline deadline) { deadline_ = deadline; }
   pid_t pid() const { return process_.pid; }
-  const protocol::Status& status_before() const { return status_before_; }
 
  private:
   bool try_to_join();
@@ -38,7 +40,6 @@ class EngineLink {
   [[noreturn]] void explain_silence() const;
 
   Process process_;
-  protocol::Status status_before_{};
   std::chrono::milliseconds timeout_;
   Deadline deadline_;
   Channel channel_{Descriptor()};

@@ -7,6 +7,7 @@
 
 #include "base/failure.h"
 #include "host/process.h"
+#include "model/fault_kind.h"
 #include "protocol/address.h"
 #include "session/wire.h"
 
@@ -20,6 +21,21 @@ constexpr std::chrono::seconds kGreetingPatience{2};
 constexpr std::chrono::milliseconds kPlainRun{30};
 constexpr std::uint64_t kLargestRequest = 1 << 20;
 constexpr std::size_t kMostClients = 64;
+
+// The error that the first fault would give the program, and its context. Either is 0 if it is not known.
+std::pair<int, ContextId> fault_on(const std::vector<Device>& devices, const std::map<ContextId, DeviceId>& contexts) {
+  const auto device = std::ranges::find_if(devices, &Device::has_fault);
+  if (device == devices.end()) return {};
+  if (const auto warp = std::ranges::find_if(device->warps, &Warp::has_fault); warp != device->warps.end()) {
+    const Grid* grid = device->grid(warp->grid);
+    return {cuda_error_of(warp->exception), grid != nullptr ? grid->context : ContextId{}};
+  }
+  // The warp has exited.
+  const auto is_there = [&device](const auto& entry) { return entry.second == device->id; };
+  const bool is_alone = std::ranges::count_if(contexts, is_there) == 1;
+  return {cuda_error_of(device->sm_exceptions.front().exception),
+          is_alone ? std::ranges::find_if(contexts, is_there)->first : ContextId{}};
+}
 
 }  // namespace
 
@@ -125,6 +141,7 @@ Bytes EngineServer::answer(Client& client, EngineRequest request, ByteReader& ar
       if (attachment_->tell_agent(Operation::kResumeFromHold).refusal != protocol::Refusal::kNone)
         fail("only a brkpt can be resumed");
       is_held_ = false;
+      if (std::exchange(is_watched_, false)) attachment_->tell_agent(Operation::kSetWatched, 0);
       gpu_->forgive_traps();
       return {};
     case kTakeControl:
@@ -165,7 +182,7 @@ Bytes EngineServer::answer_debugger(EngineRequest request, ByteReader& arguments
   if (request == kCodeRevision) return wire::pack(attachment_->code_revision());
   if (request == kWait) return wire::pack(wait_for_event());
   if (is_held_ && (request == kResume || request == kStep || request == kRunUntil))
-    fail("the program cannot go on after its GPU fault; leaving ends it");
+    fail("the kernel cannot go on after its GPU fault; detach gives the program its CUDA error");
   if (control_->answer(request, arguments)) stop_gpus();
   return {};
 }
@@ -210,16 +227,28 @@ void EngineServer::end_control() {
   control_->let_go();
   needs_plain_run_ |= control_->has_moved_warps();
   control_.reset();
-  // The agent has resumed from a brkpt, or is ending the program.
-  const bool was_held = std::exchange(is_held_, attachment_->status().is_held != 0);
-  if (was_held && !is_held_) gpu_->forgive_traps();
+  // The agent has resumed from a brkpt, or is about to hand the program its error.
+  const protocol::Status& status = attachment_->status();
+  if (status.is_held == 0 && status.lasting_error == 0 && std::exchange(is_held_, false)) gpu_->forgive_traps();
 }
 
 bool EngineServer::has_client(Client::State state) const {
   return std::ranges::count(clients_, state, &Client::state) > 0;
 }
 
-void EngineServer::note_fault() { is_held_ = attachment_->tell_agent(Operation::kFaultSeen).status.is_held != 0; }
+void EngineServer::note_fault() {
+  const auto [error, context] = fault_on(gpu_->devices(), attachment_->contexts());
+  is_held_ = attachment_->tell_agent(Operation::kFaultSeen, error, context).status.is_held != 0;
+}
+
+// Nothing more can be read or undone there.
+void EngineServer::leave_failed_context() {
+  is_held_ = needs_plain_run_ = false;
+  is_ending_ = true;
+  refuse_all(std::format("the hold of process {} has ended, and the program has its CUDA error", target_));
+  if (std::exchange(is_watched_, false)) attachment_->tell_agent(Operation::kSetWatched, 0);
+  if (std::exchange(control_, nullptr)) attachment_->tell_agent(Operation::kSetDebugged, 0);
+}
 
 // Also with no client left: only a look at the stopped GPU shows whether a detach would swallow a fault.
 void EngineServer::stop_gpus() {
@@ -243,6 +272,7 @@ void EngineServer::advance() {
   if (!attachment_->driver_error().empty()) refuse_all("the driver's debugger failed: " + attachment_->driver_error());
   if (attachment_->phase() == Phase::kDetaching && attachment_->take_driver_stop()) note_fault();
   if (attachment_->phase() != Phase::kAttached) return;
+  if (is_held_ && attachment_->status().is_held == 0) leave_failed_context();
   if (control_) {
     if (const std::string reason = control_->reason_to_leave(); !reason.empty()) refuse_all(reason);
     const auto is_debugger = [](const Client& client) {
@@ -256,6 +286,7 @@ void EngineServer::advance() {
     client.state = Client::State::kJoined;
     reply(client, Outcome::kDone, {});
   }
+  if (!is_held_ && !control_ && attachment_->status().is_held != 0) note_fault();  // It came after our look.
   const bool is_needed = has_client(Client::State::kJoined) || has_client(Client::State::kNew);
   if (is_held_ && is_needed != std::exchange(is_watched_, is_needed))
     attachment_->tell_agent(Operation::kSetWatched, is_needed ? 1 : 0);

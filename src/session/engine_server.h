@@ -40,6 +40,7 @@ class EngineServer {
   void advance();
   void stop_gpus();
   void note_fault();
+  void leave_failed_context();
   void let_leavers_go();
   void refuse_all(const std::string& why);
   bool has_client(Client::State state) const;
@@ -56,7 +57,7 @@ class EngineServer {
   bool is_ending_ = false;
   bool needs_plain_run_ = false;
 
-  // Any detach from a faulted GPU swallows the fault, so the engine then stays until the agent ends the program.
+  // Any detach from a faulted GPU swallows the fault, so the engine then stays until the agent has ended its context.
   bool is_held_ = false;
   bool is_watched_ = false;
 };

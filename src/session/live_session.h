@@ -25,7 +25,6 @@ class LiveSession : public Inspect {
   void write_full_dump(const std::filesystem::path& path);
 
   pid_t pid() const { return link_.pid(); }
-  const protocol::Status& status_before() const { return link_.status_before(); }
 
   ProcessFacts process() override;
   std::shared_ptr<const HostState> host() override;

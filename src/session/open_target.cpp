@@ -16,11 +16,6 @@ std::uint64_t launch_count(pid_t pid) {
   return reply ? reply->status.launches : 0;
 }
 
-std::string why_unreadable(const HostState& host) {
-  const std::string cause = "the driver lets no debugger in, most likely because the launch queue is full";
-  return host.recording == "loaded-late" ? cause + ", which an agent that is loaded late cannot prevent" : cause;
-}
-
 }  // namespace
 
 std::optional<pid_t> pid_in(std::string_view target) {
@@ -29,18 +24,6 @@ std::optional<pid_t> pid_in(std::string_view target) {
   if (std::from_chars(target.data(), target.data() + target.size(), pid).ec != std::errc())
     fail("there is no process {}: no pid is that large", target);
   return pid;
-}
-
-std::optional<Report> report_on_host(pid_t pid) {
-  const auto reply = ask_agent(pid, protocol::Operation::kStatus);
-  if (!reply || (reply->status.attachment != protocol::Attachment::kAttaching && reply->status.is_queue_full == 0))
-    return std::nullopt;
-  try {
-    const HostState host = decode_host(capture_host(pid));
-    return report_without_gpu(facts_of(pid), host, why_unreadable(host));
-  } catch (const Failure&) {
-    return std::nullopt;
-  }
 }
 
 OpenTarget::OpenTarget(const std::string& target, std::chrono::milliseconds timeout, CallerDetail detail)
@@ -55,12 +38,8 @@ OpenTarget::OpenTarget(const std::string& target, std::chrono::milliseconds time
   }
 }
 
-OpenTarget::OpenTarget(std::unique_ptr<DumpFile> dump, CallerDetail detail) : dump_(std::move(dump)), detail_(detail) {
-  start_reading_host(dump_->process().pid);
-}
-
 void OpenTarget::start_reading_host(pid_t pid) {
-  capture_ = std::async(std::launch::async, capture_host, pid);
+  capture_ = std::async(std::launch::async, capture_host, pid, HostPart::kAll);
   host_ = std::async(std::launch::async,
                      [capture = capture_] { return std::make_shared<const HostState>(decode_host(capture.get())); });
 }
@@ -117,17 +96,13 @@ std::vector<std::string> OpenTarget::let_go() {
   if (!live_) return notes;
   const pid_t pid = live_->pid();
   capture_.wait();
-  // Asked first: a program that faulted during the attach is ended as soon as we leave.
+  // Asked first: a program that faulted during the attach has its error as soon as we leave.
   const auto reply = ask_agent(pid, protocol::Operation::kStatus);
   const protocol::Status status = reply ? reply->status : protocol::Status{};
   paused_seconds_ = live_->leave();
   if (status.is_held != 0) {
     paused_seconds_.reset();
-    if (status.hold_seconds_left == 0)
-      return {
-          std::format("Process {} will be ended with SIGABRT: once a debugger has seen a fault, the driver cannot hand "
-                      "it to the program.",
-                      pid)};
+    if (status.hold_seconds_left == 0) return notes;
     const std::string limit =
         status.hold_seconds_left > 0 ? std::format(" for {} more seconds", status.hold_seconds_left) : "";
     return {
@@ -138,12 +113,6 @@ std::vector<std::string> OpenTarget::let_go() {
   if (!paused_seconds_)
     notes.push_back(std::format(
         "The engine has not confirmed its detach; 'warpsight ps' shows whether process {} is still attached.", pid));
-  if (live_->status_before().on_fault == protocol::OnFault::kReport) {
-    notes.push_back(
-        std::format("From now on the driver writes no dump for process {}, so a GPU fault gives it only the usual CUDA "
-                    "error. --on-fault hold survives attaches.",
-                    pid));
-  }
   return notes;
 }
 

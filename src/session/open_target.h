@@ -13,15 +13,10 @@ namespace warpsight {
 // Null unless `target` is all digits. A dump with such a name is given as "./123".
 std::optional<pid_t> pid_in(std::string_view target);
 
-// What the host alone says of a process whose attach has stalled; null if its agent does not answer either.
-std::optional<Report> report_on_host(pid_t pid);
-
 // A TARGET of the command line, live or a dump, and the two things that can be made of it.
 class OpenTarget {
  public:
   OpenTarget(const std::string& target, std::chrono::milliseconds timeout, CallerDetail detail);
-  // For a dump that has just been taken of a process which still runs.
-  OpenTarget(std::unique_ptr<DumpFile> dump, CallerDetail detail);
 
   // For a live GPU, which does not know it.
   void set_fault_time(std::optional<double> time) { live_->set_fault_time(time); }
@@ -30,6 +25,9 @@ class OpenTarget {
   void read_for_report(Disassembler& disassembler);
   DumpPieces small_snapshot();
   DumpPieces full_snapshot(const std::filesystem::path& scratch);
+
+  // Fails if a live GPU has been lost, which a reader may have turned into a note.
+  void require_gpu() { live_->process(); }
 
   // Lets a live GPU run for a moment, to tell progress from a hang. It comes after those three.
   void look_again();

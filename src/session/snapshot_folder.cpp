@@ -1,6 +1,7 @@
 #include "session/snapshot_folder.h"
 
 #include <algorithm>
+#include <regex>
 
 #include "base/environment.h"
 #include "base/failure.h"
@@ -41,12 +42,21 @@ std::string process_part(const ProcessFacts& process) {
 }
 
 fs::path folder_by(const VariableLookUp& variable) {
-  if (fs::path chosen = variable(protocol::kSnapshotFolderVariable); !chosen.empty()) return chosen;
+  if (const std::string chosen = variable(protocol::kSnapshotFolderVariable); !chosen.empty())
+    return with_home_expanded(chosen, variable);
   return state_folder_by(variable) / "snapshots";
 }
 
+// Whole or unfinished. A user who renames or copies a snapshot, to keep it, breaks the pattern.
+bool is_automatic_name(const std::string& name) {
+  static const std::regex pattern(
+      R"(warpsight-(fault|hang)-\d{8}T\d{6}\.\d{3}Z-[\w.-]*-\d+((-job[\w.-]*)?-rank\d+)?\.core\.zst(\.\w{6}\.partial)?)");
+  return std::regex_match(name, pattern);
+}
+
 // Other ranks do the same at the same time, so a file may vanish at any step.
-void make_room(const fs::path& folder, const fs::path& newest, std::uint64_t room, const std::optional<JobPlace>& job) {
+std::vector<fs::path> make_room(const fs::path& folder, const fs::path& newest, std::uint64_t room,
+                                const std::optional<JobPlace>& job) {
   const std::string own_job = job ? job_part(*job) : "";
   const std::string recently = time_part(kSameFailure);
   std::vector<std::tuple<std::string, fs::path, std::uint64_t>> snapshots;
@@ -54,7 +64,7 @@ void make_room(const fs::path& folder, const fs::path& newest, std::uint64_t roo
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
     const std::string name = entry.path().filename();
     const auto* prefix = std::ranges::find_if(kPrefixes, [&name](auto one) { return name.starts_with(one); });
-    if (prefix == kPrefixes.end() || entry.path() == newest) continue;
+    if (!is_automatic_name(name) || entry.path() == newest) continue;
     if (job && name.find(own_job) != std::string::npos && name.substr(prefix->size()) > recently) continue;
     const std::uint64_t size = entry.file_size(error);
     if (!error && name.ends_with(kSuffix)) snapshots.emplace_back(name.substr(prefix->size()), entry.path(), size);
@@ -64,10 +74,12 @@ void make_room(const fs::path& folder, const fs::path& newest, std::uint64_t roo
   }
   std::ranges::sort(snapshots, std::greater());  // Newest first: the time follows the prefix.
   std::uint64_t total = 0;
+  std::vector<fs::path> removed;
   for (const auto& [time, path, size] : snapshots) {
     total += size;
-    if (total > room) fs::remove(path, error);
+    if (total > room && fs::remove(path, error)) removed.push_back(path);
   }
+  return removed;
 }
 
 }  // namespace
@@ -90,8 +102,8 @@ std::optional<double> saved_fault_time(pid_t pid) {
   }
 }
 
-fs::path save_in_folder(const fs::path& folder, const ProcessFacts& process, const DumpPieces& pieces,
-                        std::uint64_t cap, Occasion occasion) {
+SavedSnapshot save_in_folder(const fs::path& folder, const ProcessFacts& process, const DumpPieces& pieces,
+                             std::uint64_t cap, Occasion occasion) {
   std::error_code error;
   fs::create_directories(folder, error);
   if (error) fail("cannot make the folder {}: {}", folder.string(), error.message());
@@ -100,8 +112,7 @@ fs::path save_in_folder(const fs::path& folder, const ProcessFacts& process, con
   const std::uint64_t size = file.write(pieces);
   if (size > cap) fail("it would take {}, and the folder's cap is {}", size_text(size), size_text(cap));
   file.publish();
-  make_room(folder, path, cap - size, process.job);
-  return path;
+  return {path, make_room(folder, path, cap - size, process.job)};
 }
 
 }  // namespace warpsight

@@ -16,10 +16,14 @@ std::filesystem::path snapshot_folder();
 // When a process on this machine faulted, by the newest snapshot that it has saved for that.
 std::optional<double> saved_fault_time(pid_t pid);
 
-// Saves an automatic snapshot, and removes the oldest ones until all together fit the cap. Other files are left alone,
-// and so is what the process's job has saved in the last minutes.
-std::filesystem::path save_in_folder(const std::filesystem::path& folder, const ProcessFacts& process,
-                                     const DumpPieces& pieces, std::uint64_t cap = kSnapshotFolderCap,
-                                     Occasion occasion = Occasion::kFault);
+struct SavedSnapshot {
+  std::filesystem::path path;
+  std::vector<std::filesystem::path> removed;
+};
+
+// Saves an automatic snapshot, and removes the oldest ones until all together fit the cap. Files that warpsight has not
+// named are left alone, and so is what the process's job has saved in the last minutes.
+SavedSnapshot save_in_folder(const std::filesystem::path& folder, const ProcessFacts& process, const DumpPieces& pieces,
+                             std::uint64_t cap = kSnapshotFolderCap, Occasion occasion = Occasion::kFault);
 
 }  // namespace warpsight

@@ -10,11 +10,11 @@
 
 namespace warpsight {
 
-HostCapture capture_host(pid_t pid) {
+HostCapture capture_host(pid_t pid, HostPart part) {
   constexpr std::chrono::seconds kPatience{2};
   std::optional<AgentLink> link = AgentLink::connect(pid);
   if (!link) fail("process {} has ended", pid);
-  link->send(protocol::Operation::kReadHost);
+  link->send(protocol::Operation::kReadHost, part == HostPart::kThreads ? 1 : 0);
   if (!wait_until_ready(link->descriptor(), POLLIN, Clock::now() + kPatience))
     fail("the agent did not answer; the process may be stopped");
   protocol::Reply reply;
@@ -30,7 +30,7 @@ HostCapture capture_host(pid_t pid) {
   // A copy, since the program could shrink a mapped file under us.
   const std::string records = read_text(std::format("/proc/self/fd/{}", file.get())).value_or("");
   return {pid, SharedBytes::own({records.begin(), records.end()}),
-          read_text(std::format("/proc/{}/maps", pid)).value_or("")};
+          part == HostPart::kAll ? read_text(std::format("/proc/{}/maps", pid)).value_or("") : ""};
 }
 
 }  // namespace warpsight

@@ -25,17 +25,11 @@ class Decoder {
   explicit Decoder(const HostCapture& capture) : capture_(capture) {}
 
   HostState decode() && {
-    for (ByteReader reader(capture_.records.view, kName); !reader.at_end();) {
-      const auto header = reader.read<Header>();
-      const ByteView body = reader.take(header.size);
-      if (header.tag == Tag::kText || header.tag == Tag::kPythonFrame || header.tag == Tag::kStack) {
-        named_[{header.tag, ByteReader(body, kName).read<RecordId>()}] = body;
-      } else {
-        listed_[header.tag].push_back(body);
-      }
+    for (const SharedBytes& sample : capture_.samples) {
+      add_part(sample.view);
+      state_.samples.push_back(std::exchange(state_.threads, {}));
     }
-    for_each<SummaryRecord>([this](const auto& record) { add_summary(record); });
-    for_each<ThreadRecord>([this](const auto& record) { add_thread(record); });
+    add_part(capture_.records.view);
     for_each<StreamRecord>([this](const StreamRecord& record) {
       state_.streams.push_back({static_cast<std::uint32_t>(record.number), record.handle, record.device, record.thread,
                                 record.launches, record.finished_serial, record.unfinished_serial});
@@ -51,12 +45,35 @@ class Decoder {
  private:
   struct RawStack {
     std::vector<std::uint64_t> native;
-    std::vector<RecordId> python;
+    std::vector<std::uint32_t> python;  // Places in the state's frames.
   };
+
+  // Each answer of the agent has ids of its own. All share the native frames, whose names are slow to find.
+  void add_part(ByteView records) {
+    named_.clear();
+    listed_.clear();
+    stack_indexes_.clear();
+    python_indexes_.clear();
+    for (ByteReader reader(records, kName); !reader.at_end();) {
+      const auto header = reader.read<Header>();
+      const ByteView body = reader.take(header.size);
+      if (header.tag == Tag::kText || header.tag == Tag::kPythonFrame || header.tag == Tag::kStack) {
+        named_[{header.tag, ByteReader(body, kName).read<RecordId>()}] = body;
+      } else {
+        listed_[header.tag].push_back(body);
+      }
+    }
+    for_each<SummaryRecord>([this](const auto& record) { add_summary(record); });
+    for_each<ThreadRecord>([this](const auto& record) { add_thread(record); });
+    // Seen from outside its pid namespace, the main thread has another id, but it is still the oldest.
+    std::ranges::sort(state_.threads, {},
+                      [this](const auto& one) { return std::pair(one.id != capture_.pid, one.id); });
+  }
 
   template <typename Record, typename Visit>
   void for_each(Visit visit) {
-    for (const ByteView body : listed_[Record::kTag]) visit(ByteReader(body, kName).read<Record>());
+    for (const ByteView body : listed_[Record::kTag])
+      visit(ByteReader(body, kName).read_versioned<Record>(body.size()));
   }
 
   std::optional<ByteReader> find(Tag tag, RecordId id) const {
@@ -70,9 +87,15 @@ class Decoder {
     if (!reader) return known->second;
     const auto record = reader->read<StackRecord>();
     RawStack& stack = raw_stacks_.emplace_back();
-    while (!reader->at_end())
-      (stack.native.size() < record.native_count ? stack.native : stack.python)
-          .push_back(reader->read<std::uint64_t>());
+    while (!reader->at_end()) {
+      const auto word = reader->read<std::uint64_t>();
+      if (stack.native.size() < record.native_count) {
+        stack.native.push_back(word);
+      } else {
+        const auto [frame, is_new_frame] = python_indexes_.try_emplace(word);
+        stack.python.push_back(is_new_frame ? frame->second = frame_index(python_frame(word)) : frame->second);
+      }
+    }
     return known->second = static_cast<HostState::StackIndex>(raw_stacks_.size());
   }
 
@@ -179,7 +202,6 @@ class Decoder {
     for (const auto& [address, chain] : native_frames(capture_.pid, capture_.maps, addresses)) {
       for (const HostFrame& frame : chain) native[address].push_back(frame_index(frame));
     }
-    std::unordered_map<RecordId, std::uint32_t> python;
     for (const RawStack& stack : raw_stacks_) {
       std::vector<std::uint32_t>& frames = state_.stacks.emplace_back();
       for (const std::uint64_t address : stack.native) {
@@ -188,17 +210,11 @@ class Decoder {
         frames.insert(frames.end(), chain.begin(), chain.end());
       }
       mark_kernel_stub(frames);
-      for (const RecordId id : stack.python) {
-        const auto [known, is_new] = python.try_emplace(id);
-        frames.push_back(is_new ? known->second = frame_index(python_frame(id)) : known->second);
-      }
+      frames.insert(frames.end(), stack.python.begin(), stack.python.end());
     }
   }
 
   void sort() {
-    // Seen from outside its pid namespace, the main thread has another id, but it is still the oldest.
-    std::ranges::sort(state_.threads, {},
-                      [this](const auto& one) { return std::pair(one.id != capture_.pid, one.id); });
     std::ranges::sort(state_.launches, {}, &HostState::Launch::serial);
     std::ranges::stable_sort(state_.allocations, {}, [](const HostState::Allocation& one) {
       return one.freeing_stack ? ~std::uint64_t{0} : one.address;
@@ -210,6 +226,7 @@ class Decoder {
   std::map<Tag, std::vector<ByteView>> listed_;
   std::unordered_map<RecordId, HostState::StackIndex> stack_indexes_;
   std::unordered_map<RecordId, HostState::NameIndex> name_indexes_;
+  std::unordered_map<RecordId, std::uint32_t> python_indexes_;
   std::map<HostFrame, std::uint32_t> frame_indexes_;
   std::vector<RawStack> raw_stacks_;
   std::int64_t now_ = 0;

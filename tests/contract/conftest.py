@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.lab import ABORTED, CUDA_ERROR, wait_until
+from tests.support.lab import CUDA_ERROR, wait_until
 from tests.support.scenarios import SCENARIOS
 
 
@@ -50,9 +50,7 @@ def fault_of(request, lab):
                 assert kind in lab.wait_for_state(program.pid, "held")["hold"]["reason"]
                 lab.command("release", program.pid)
             resumes = request.param == "hold" and kind == "breakpoint"
-            assert program.status() == (0 if resumes else ABORTED if request.param == "hold" else CUDA_ERROR), (
-                program.errors
-            )
+            assert program.status() == (0 if resumes else CUDA_ERROR), program.errors
             assert ("cudaSuccess" in program.output) == resumes
             assert f"GPU fault: {kind}" in program.errors
             assert lab.json("report", report["snapshot"])["faults"] == report["faults"]

@@ -7,13 +7,13 @@ import time
 
 import pytest
 
-from tests.support.lab import ABORTED, CUDA_ERROR, is_running, wait_until
+from tests.support.lab import CUDA_ERROR, is_running, wait_until
 
 
 def start_stopped_report(lab, program, *options):
     """A report that has the GPU stopped, and is itself stopped by SIGSTOP. Returns it and its engine's pid."""
     for _ in range(20):
-        command = lab.launch(lab.warpsight, "report", program.pid, "--exact", *options)
+        command = lab.launch(lab.warpsight, "report", program.pid, "--exact", "--gpu", "always", *options)
         row = lab.row(program.pid)
         while row["state"] == "attachable" and command.process.poll() is None:
             row = lab.row(program.pid)
@@ -89,37 +89,44 @@ def test_only_the_owner_and_root_may_attach(public_lab, as_root):
 @pytest.mark.parametrize("name", ["load", "exited", "assert", "trap", "illegal-instruction"])
 def test_a_fault_around_an_attach_is_never_swallowed(lab, name):
     program = lab.start(name, "gated", script="slow-callers").wait_for("ready")
-    command = lab.launch(lab.warpsight, "report", program.pid)
-    wait_until(lambda: lab.row(program.pid)["on_fault"] == "off-since-attach", "the attach to begin")
+    command = lab.launch(lab.warpsight, "report", program.pid, "--gpu", "always")
+    wait_until(lambda: lab.row(program.pid)["engine_pid"] or command.process.poll() is not None, "the attach to begin")
     program.signal(signal.SIGUSR1)
-    assert program.status() in (ABORTED, CUDA_ERROR)
+    assert program.status() == CUDA_ERROR
+    assert "GPU fault: " in program.errors
     assert "cudaSuccess" not in program.output
     command.status()
 
 
 @pytest.mark.parametrize("delay", [0.01, 0.02, 0.035, 0.05, 0.08])
 def test_a_program_that_exits_during_an_attach_keeps_its_status(lab, spinning, delay):
-    command = lab.launch(lab.warpsight, "report", spinning.pid)
+    command = lab.launch(lab.warpsight, "report", spinning.pid, "--gpu", "always")
     time.sleep(delay)  # Each meets another step of the handshake.
     spinning.assert_unharmed()
     assert command.status() in (0, 1)
 
 
 @pytest.mark.parametrize("name", ["load", "exited", "assert"])
-def test_after_an_attach_the_program_gets_its_usual_error(lab, name):
+def test_a_fault_after_attaches_is_reported(lab, name):
     program = lab.start(name, "gated").wait_for("ready")
-    assert "no dump" in lab.json("report", program.pid)["notes"][0]
-    assert "no longer reported" in lab.command("ps").stdout
+    for _ in range(2):
+        assert lab.json("report", program.pid, "--gpu", "always")["notes"] == []
+    assert lab.row(program.pid)["on_fault"] == "report"
     program.signal(signal.SIGUSR1)
     assert program.status() == CUDA_ERROR
-    assert "warpsight: " not in program.errors
-    assert "coredump" not in program.errors
+    assert program.errors.startswith("warpsight: GPU fault: ")
 
 
 @pytest.mark.parametrize("mode", ["report", "off"])
-def test_a_program_that_survived_its_fault_survives_a_report(lab, mode):
+def test_a_program_that_survived_its_fault_is_said_to_have_lost_cuda(lab, mode):
     program = lab.start("store", "survive", options=["--on-fault", mode]).wait_for("surviving")
-    lab.launch(lab.warpsight, "report", program.pid, "--timeout", "2s").status()
+    verdict = lab.json("report", program.pid)["verdict"]
+    assert verdict["kind"] == "context-failed"
+    assert "CUDA error 700" in verdict["summary"]
+    assert ("in bad_store" in verdict["summary"]) == (mode == "report")
+    assert "CUDA error 700" in lab.refusal("snapshot", program.pid, "-o", "late.core")
+    row = lab.row(program.pid)
+    assert (row["state"], row["cuda_error"]) == ("attachable", 700)
     program.signal(signal.SIGUSR2)
     assert program.status() == CUDA_ERROR, program.errors
 
@@ -130,25 +137,23 @@ def test_reports_never_end_a_hold(lab, name):
     for _ in range(2):
         assert lab.json("report", program.pid)["faults"] == first["faults"]
     assert lab.row(program.pid)["state"] == "held"
-    assert json.loads(lab.command("release", program.pid, "--json").stdout)["outcome"] == "aborted"
-    assert program.status() == ABORTED
-    assert "it was released" in program.errors
+    assert json.loads(lab.command("release", program.pid, "--json").stdout)["outcome"] == "error"
+    assert program.status() == CUDA_ERROR
 
 
 def test_a_hold_works_after_an_attach(lab):
     program = lab.start("assert", "gated", options=["--on-fault", "hold=1s"]).wait_for("ready")
     assert lab.json("report", program.pid)["notes"] == []
     program.signal(signal.SIGUSR1)
-    assert program.status() == ABORTED
+    assert program.status() == CUDA_ERROR
     assert "GPU fault: assert" in program.errors
 
 
 def test_a_hold_times_out_with_its_engine_dead(lab):
     program, _ = lab.catch("assert", "hold=6s")
     os.kill(lab.row(program.pid)["engine_pid"], signal.SIGKILL)
-    assert program.status() == ABORTED
-    assert "hold timed out" in program.errors
-    assert "result" not in program.output
+    assert program.status() == CUDA_ERROR
+    assert "cudaSuccess" not in program.output
 
 
 def test_a_hold_times_out_with_no_engine_to_be_had(public_lab):
@@ -156,7 +161,7 @@ def test_a_hold_times_out_with_no_engine_to_be_had(public_lab):
     program = lab.start("assert", "gated", options=["--on-fault", "hold=1s"]).wait_for("ready")
     lab.warpsight.unlink()
     program.signal(signal.SIGUSR1)
-    assert program.status() == ABORTED
+    assert program.status() == CUDA_ERROR
     assert "cannot start" in program.errors
 
 

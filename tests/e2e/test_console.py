@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.console import PROMPT, Console
 from tests.support.debugging import converse, line
-from tests.support.lab import ABORTED, is_running, wait_until
+from tests.support.lab import CUDA_ERROR, is_running, wait_until
 from tests.support.scenarios import FIXTURES, ROOT, SCENARIOS, SOURCE_MAP
 
 VALUES = FIXTURES / "values.core.gz"
@@ -248,7 +248,7 @@ def test_a_hold_waits_for_its_debugger_and_ends_when_that_lets_go(lab):
         with pytest.raises(subprocess.TimeoutExpired):
             program.status(4)
         assert "cannot go on" in console.ask("continue")
-    assert program.status() == ABORTED
+    assert program.status() == CUDA_ERROR
 
 
 def test_leaving_a_brkpt_resumes_the_program(lab):

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.dap import FOCUS, Editor, Refused, framed
-from tests.support.lab import ABORTED, Lab, is_running, wait_until
+from tests.support.lab import CUDA_ERROR, Lab, is_running, wait_until
 from tests.support.scenarios import FIXTURES, ROOT, SCENARIOS
 
 VALUES = str(FIXTURES / "values.core.gz")
@@ -79,7 +79,7 @@ def test_a_held_fault_is_explained_and_cannot_be_continued(lab: Lab) -> None:
         assert editor.ask("exceptionInfo", threadId=FOCUS)["exceptionId"] == report["faults"][0]["kind"]
         with pytest.raises(Refused, match="cannot go on"):
             editor.ask("next", threadId=FOCUS)
-    assert program.status() == ABORTED
+    assert program.status() == CUDA_ERROR
 
 
 def test_the_end_of_an_attached_program_ends_the_session(lab: Lab) -> None:

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from tests.support.lab import ABORTED, is_running, wait_until
+from tests.support.lab import ABORTED, CUDA_ERROR, is_running, wait_until
 
 ONE_ATTACH = ["handshake", "attached", "suspend 0", "resume 0", "detached"]
 
@@ -27,10 +27,12 @@ def test_every_gpu_of_the_process_is_reported_and_resumed(lab):
     assert [gpu["id"] for gpu in lab.row(program.pid)["gpus"]] == [0, 1]
 
 
-def test_a_stalled_attach_names_the_launch_queue_and_is_undone_later(lab):
+def test_a_stalled_attach_claims_no_cause_and_is_undone_later(lab):
     program = lab.start("calls", "survive", script="stall-attach").wait_for("ready")
     for _ in range(2):
-        assert "full launch queue" in lab.command("report", program.pid, "--timeout", "1s", status=1).stderr
+        errors = lab.command("report", program.pid, "--timeout", "1s", status=1).stderr
+        assert "the driver has not answered" in errors
+        assert "unharmed" not in errors
     assert lab.row(program.pid)["state"] == "attaching"
     program.signal(signal.SIGUSR1)
     assert wait_for_detach(lab, program) == ONE_ATTACH
@@ -65,6 +67,13 @@ def test_a_stop_that_the_driver_gives_up_is_made_again_and_gets_no_second_look(l
     assert report["verdict"]["looks"] == 1
     assert lab.journal(program)[2:] == ["suspend 0", "suspend 0", "resume 0", "detached"]
     program.assert_unharmed()
+
+
+def test_a_context_that_is_gone_at_the_second_look(lab):
+    program = lab.start("calls", script="loses-context").wait_for("ready")
+    report = lab.json("report", program.pid)
+    assert report["verdict"]["kind"] == "progressing"
+    assert set(report["devices"][0]["warp_map"]) > {"/", "."}
 
 
 def test_the_callback_is_set_before_the_driver_can_send_events(lab):
@@ -166,26 +175,27 @@ def test_many_attaches_at_once_and_in_turn_leak_nothing(lab):
     program.assert_unharmed()
 
 
-def test_a_fault_seen_by_a_report_is_shown_and_ends_the_program(lab):
+def test_a_fault_seen_by_a_report_is_shown_and_reaches_the_program(lab):
     program = lab.start("assert", "gated", script="stall-attach").wait_for("ready")
     command = lab.launch(lab.warpsight, "report", program.pid)
     lab.wait_for_state(program.pid, "attaching")
     program.signal(signal.SIGUSR1)
     assert command.status() == 0
     assert "GPU fault: assert" in command.output
-    assert "will be ended with SIGABRT" in command.output
-    assert program.status() == ABORTED
-    assert "resume 0" not in lab.journal(program)
+    assert program.status() == CUDA_ERROR
+    assert "result: error 710" in program.output
+    journal = wait_for_detach(lab, program)
+    assert journal.index("stop channel 0") < journal.index("resume 0")
 
 
 def test_a_gpu_with_a_watchdog_is_never_held(lab):
     program = lab.start("assert", options=["--on-fault", "hold"], script="watchdog")
-    assert program.status() == ABORTED
+    assert program.status() == CUDA_ERROR
     assert "has a watchdog" in program.errors
     assert "GPU fault: assert" in program.errors
 
 
-def test_a_dump_that_swallows_the_fault_ends_the_program(lab):
-    program = lab.start("assert", script="swallow")
+def test_a_program_that_cannot_be_given_its_error_does_not_wait_for_ever(lab):
+    program = lab.start("assert", script="no-channels")
     assert program.status() == ABORTED
     assert "cudaSuccess" not in program.output

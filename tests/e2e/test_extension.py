@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.lab import ABORTED, BUILD, Lab
+from tests.support.lab import BUILD, CUDA_ERROR, Lab
 from tests.support.remote import Monitor
 from tests.support.scenarios import FIXTURES, ROOT
 
@@ -87,5 +87,5 @@ def test_the_packaged_extension_in_a_browser(lab: Lab) -> None:
     finally:
         os.killpg(editor.pid, signal.SIGTERM)
         print(*(log.read_text() for log in home.rglob("warpsight.log")))
-    assert held.status() == ABORTED
+    assert held.status() == CUDA_ERROR
     attachable.assert_unharmed()

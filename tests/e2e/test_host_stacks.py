@@ -113,13 +113,13 @@ def test_an_idle_gpu_points_at_the_host(lab):
     stuck = wait_until(verdict, "a second without launches")
     assert (stuck["file"].endswith(JOB), [stuck["line"]]) == (True, marks(JOB, "idle"))
     assert "the host is stuck" in stuck["summary"]
-    assert lab.json("report", program.pid, "--looks", "1")["verdict"]["kind"] == "gpu-idle"
+    assert lab.json("report", program.pid, "--gpu", "always", "--looks", "1")["verdict"]["kind"] == "gpu-idle"
 
 
 def test_an_unreadable_gpu_still_gives_the_host(lab):
     program = start_job(lab, "hang", script="stall-attach").wait_for("ready")
     result = lab.command("report", program.pid, "--timeout", "1s", status=1)
-    assert result.stdout.startswith("The GPU cannot be read: the driver lets no debugger in")
+    assert result.stdout.startswith("The GPU cannot be read: the driver has not answered")
     assert f"job.py:{marks(JOB, 'synchronize')[0]}" in result.stdout
-    assert "full launch queue" in result.stderr
+    assert "queue" not in result.stdout + result.stderr
     program.assert_unharmed()

@@ -13,7 +13,7 @@ import pytest
 
 from bench.tools import has_agent
 from tests.support.diagnosis import only_child, require_namespaces, standin, start_bare, tracers
-from tests.support.lab import ABORTED, BUILD, CUDA_ERROR, SUPPORT, is_running, wait_until
+from tests.support.lab import BUILD, CUDA_ERROR, SUPPORT, is_running, wait_until
 from tests.support.scenarios import SCENARIOS
 
 UNTOUCHED = "slept 1, errno 1, rounding 1, signals 1"
@@ -264,12 +264,13 @@ def test_an_exit_waits_for_the_detach(lab):
     wait_until(lambda: "detached" in lab.journal(program), "the detach")
 
 
-def test_a_fault_during_the_attach_ends_the_program(lab):
-    program = start_bare(lab, "driver", **standin(lab, "load", "fault gated stall-attach"))
+def test_a_fault_during_the_attach_reaches_the_program(lab):
+    kernel_driver = str(SUPPORT / "standin/libstandin_kernel_driver.so")
+    program = start_bare(lab, "driver", LD_PRELOAD=kernel_driver, **standin(lab, "load", "fault gated stall-attach"))
     command = lab.launch(lab.warpsight, "report", "--inject", program.pid)
     wait_until(lambda: "handshake" in lab.journal(program), "the attach")
     program.signal(signal.SIGUSR1)
-    assert program.status() == ABORTED
+    assert program.status() == CUDA_ERROR
     assert "GPU fault: illegal-address" in program.errors
     assert "cudaSuccess" not in program.output
     command.status()

@@ -62,7 +62,6 @@ def test_a_launchers_pid_gives_its_ranks_and_harms_none(lab: Lab) -> None:
     bystander = lab.start("calls", RANK="1").wait_for("ready")
     report = lab.json("job", "report", launcher.pid)
     assert (odd_ones(report), groups_of(report)) == ([("other-kernel", "2")], ["2", "0-1,3"])
-    assert sum("only the usual CUDA error" in note for note in report["notes"]) == 1
     assert lab.journal(bystander) == []
     for group in report["groups"]:
         for process in group["processes"]:
@@ -172,11 +171,11 @@ def test_a_fault_report_outlives_a_launcher_that_ends_everything(lab: Lab) -> No
         f"until [ -e {lab.folder}/killed ]; do sleep 0.01; done\n"
     )
     slow_tool.chmod(0o755)
-    options = ["--on-fault-exec", "cat >new.json; mv new.json report.json"]
+    options = ["--on-fault-exec", "cat >new.json; mv new.json report.json", "--log", "info:log"]
     rank = lab.start("store", options=options, WARPSIGHT_NVDISASM=str(slow_tool), **place_of(lab, 1, 2))
     wait_until((lab.folder / "reporter").exists, "the report to begin")
     reporter = int((lab.folder / "reporter").read_text())
-    wait_until(lambda: "warpsight-dump" in Path(f"/proc/{reporter}/maps").read_text(), "the dump to be read")
+    wait_until(lambda: "snapshot taken" in (lab.folder / "log").read_text(), "the GPU to be read")
     rank.end()
     os.kill(reporter, signal.SIGTERM)
     (lab.folder / "killed").touch()

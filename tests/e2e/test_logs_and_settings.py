@@ -30,8 +30,9 @@ def test_one_log_for_all_in_folders_that_are_made(lab):
 
 def test_the_agent_makes_the_folder_itself_and_logs_a_fault(lab):
     variables = lab.json("env") | standin(lab, "load", "fault") | {"WARPSIGHT_ON_FAULT": "hold=1"}
+    variables["LD_PRELOAD"] += f":{SUPPORT}/standin/libstandin_kernel_driver.so"
     lab.launch(SUPPORT / "standin_program", **variables, WARPSIGHT_LOG="info:by/agent.log").status()
-    assert ("error", "agent") in {line[1:3] for line in lines_of(lab.folder / "by/agent.log")}
+    assert ("info", "agent") in {line[1:3] for line in lines_of(lab.folder / "by/agent.log")}
     assert "fault-report" in {line[2] for line in lines_of(lab.folder / "by/agent.log")}
 
 

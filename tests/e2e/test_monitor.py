@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.browser import Browser
 from tests.support.console import Console
-from tests.support.lab import ABORTED, CUDA_ERROR, wait_until
+from tests.support.lab import CUDA_ERROR, wait_until
 from tests.support.remote import Monitor, require_programs
 from tests.support.scenarios import RECORDED_IN, ROOT, SCENARIOS
 
@@ -101,7 +101,7 @@ def test_the_page_and_a_saved_report_in_chromium(lab):
         browser.wait_for(MARKUP)
         browser.wait_for("[switched-off]")
         browser.click("Release", ".notice.held")
-        assert held.status() == ABORTED
+        assert held.status() == CUDA_ERROR
         requested = {one["request"]["url"] for one in browser.seen("Network.requestWillBeSent")}
         assert [url for url in requested if not url.startswith((monitor.page.partition("#")[0], "data:"))] == []
         monitor.program.end()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.lab import ABORTED, CUDA_ERROR, wait_until
+from tests.support.lab import CUDA_ERROR, wait_until
 
 
 def test_the_default_reports_saves_and_lets_the_error_through(lab):
@@ -59,10 +59,41 @@ def test_a_program_killed_at_its_fault_leaves_only_whole_snapshots(lab):
     assert lab.json("report", snapshot)["faults"][0]["kernel"] == "bad_load"
 
 
-def test_a_dump_that_the_driver_gives_up_is_named(lab):
-    program = lab.start("assert", script="no-dump")
-    assert program.status(8) == CUDA_ERROR
-    assert "the driver gave up its dump" in program.errors
+@pytest.mark.parametrize("program", ["standin_program", "standin_program_linked"])
+@pytest.mark.parametrize("mode", ["report", "hold=1s", "off"])
+def test_every_call_gives_an_assert_its_own_code(lab, program, mode):
+    program = lab.start("assert", "more-calls", options=["--on-fault", mode], program=program)
+    assert program.status() == CUDA_ERROR
+    assert program.output == "ready\nresult: error 710\nlater: 710\n"
+
+
+def test_the_context_ends_before_the_gpu_runs_again_and_no_other_does(lab):
+    program = lab.start("load", "second-gpu")
+    assert program.status() == CUDA_ERROR
+    wait_until(lambda: "detached" in lab.journal(program), "the detach")
+    assert lab.journal(program) == ["handshake", "attached", "suspend 0", "stop channel 0", "resume 0", "detached"]
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"), [("fail-initialize", "start the Debugger API"), ("copy-fault", "CUDA error 700")]
+)
+def test_a_gpu_that_cannot_be_read_still_gives_a_report(lab, script, cause):
+    program, report = lab.catch("load", "report", script=script, STANDIN_FATAL_PAGE="0x7f0000001000")
+    (fault,) = report["faults"]
+    assert (fault["kind"], fault["page"], fault["kernel"]) == ("illegal-address", "0x7f0000001000", None)
+    assert cause in fault["notes"][0]
+    assert report["host_threads"][0]["call"] == "cuCtxSynchronize"
+    assert program.status() == CUDA_ERROR
+    assert program.errors.count("GPU fault") == 1
+    assert "warp" not in program.errors.replace("warpsight", "")
+
+
+def test_nothing_is_armed_under_the_multi_process_service(lab):
+    (lab.folder / "control").touch()
+    program = lab.start("load", CUDA_MPS_PIPE_DIRECTORY=str(lab.folder))
+    assert program.status() == CUDA_ERROR
+    assert "Multi-Process Service" in program.errors
+    assert lab.journal(program) == []
 
 
 def test_without_the_kernel_drivers_queue_nothing_is_armed(lab):
@@ -98,14 +129,14 @@ def test_a_hold_keeps_the_drivers_variable_out_of_the_environment(lab):
 
 def test_a_brkpt_that_is_not_released_times_out(lab):
     program = lab.start("brkpt", options=["--on-fault", "hold=1"])
-    assert program.status() == ABORTED
+    assert program.status() == CUDA_ERROR
 
 
 def test_a_brkpt_that_may_be_a_trap_does_not_resume(lab):
     program, report = lab.catch("brkpt-plain", "hold")
     assert report["faults"][0]["kind"] == "trap"
     lab.command("release", program.pid)
-    assert program.status() == ABORTED
+    assert program.status() == CUDA_ERROR
 
 
 def test_release_needs_a_hold(lab):

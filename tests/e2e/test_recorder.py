@@ -81,9 +81,7 @@ def test_a_launch_that_has_finished_is_ruled_out(lab):
 
 @pytest.mark.parametrize("record", ["on", "off"])
 def test_the_queue_is_never_filled_behind_a_hang(lab, record):
-    program = start_job(
-        lab, "flood", options=["--record", record, *(["--pacing", "10m"] if record == "off" else [])]
-    ).wait_for("ready")
+    program = start_job(lab, "flood", options=["--record", record]).wait_for("ready")
     report = paced(lab, program)
     assert lines_in(report["host_threads"][0]["frames"], JOB)[1:2] == marks(JOB, "flood")
     assert report["recorder"] == record
@@ -101,8 +99,9 @@ def test_the_queue_is_kept_short_while_the_program_is_read(lab):
     assert program.errors == ""
 
 
-def test_pacing_leaves_a_thousand_launches_alone(lab):
-    program = start_job(lab, "gate", launch={"count": 1000})
+@pytest.mark.parametrize("record", ["on", "off"])
+def test_pacing_leaves_a_thousand_launches_alone(lab, record):
+    program = start_job(lab, "gate", launch={"count": 1000}, options=["--record", record])
     assert (program.status(), program.errors) == (0, "")
 
 
@@ -150,6 +149,15 @@ def test_a_hang_is_reported_once_with_nobody_there(lab):
     assert Path(report["snapshot"]).name.startswith("warpsight-hang-")
     assert site_lines(lab.json("report", report["snapshot"])["kernels"][0]["launch"]) == marks(JOB, "hang")
     assert program.errors.count("has GPU work queued") == 1
+
+
+@pytest.mark.parametrize(
+    "mode", ["destroy_hung_stream", "hang_while_another_launches", "hang_after_many_threads", "hang_in_exit"]
+)
+def test_no_hang_escapes_the_watch(lab, mode):
+    program = start_job(lab, mode, options=["--hang-timeout", "300ms", "--on-hang", "kill"])
+    assert program.status() == ABORTED
+    assert "sum_tiles has not moved" in program.errors
 
 
 def test_an_idle_program_is_no_hang(lab):

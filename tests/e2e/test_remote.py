@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.console import Console
 from tests.support.debugging import converse
-from tests.support.lab import ABORTED, is_running, wait_until
+from tests.support.lab import CUDA_ERROR, is_running, wait_until
 from tests.support.remote import Monitor, TwoHosts, other_machine, start_sshd
 from tests.support.scenarios import FIXTURES, RECORDED_IN, ROOT, SCENARIOS, SOURCE_MAP
 
@@ -44,8 +44,8 @@ def test_commands_answer_as_they_do_there(lab, client):
     assert client.json("report", "a b.zst")["faults"][0]["kernel"] == "bad_load"
     client.command("doctor", program.pid, "--bundle", "bundle.txt", *client.host)
     assert str(program.pid) in (client.folder / "bundle.txt").read_text()
-    assert client.json("release", program.pid, *client.host)["outcome"] == "aborted"
-    assert program.status() == ABORTED
+    assert client.json("release", program.pid, *client.host)["outcome"] == "error"
+    assert program.status() == CUDA_ERROR
 
     client.refusal("snapshot", program.pid, "-o", "late.zst", *client.host)
     assert list(client.folder.glob("*late*")) == []

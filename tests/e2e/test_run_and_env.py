@@ -14,7 +14,7 @@ CALLS = {"STANDIN_DUMP": str(SCENARIOS["calls"].dump)}
 
 
 def assert_attachable(lab, pid):
-    assert lab.json("report", pid)["kernels"][0]["name"] == "three_callers"
+    assert lab.json("report", pid, "--gpu", "always")["kernels"][0]["name"] == "three_callers"
 
 
 def test_run_passes_on_streams_arguments_and_status(lab):
@@ -41,7 +41,8 @@ def test_run_passes_on_signals(lab):
         ([], 2, "a command is needed"),
         (["run"], 2, "run needs a command"),
         (["run", "--bogus", "--", "true"], 2, "no option --bogus"),
-        (["run", "--", "/no/such/program"], 1, "No such file"),
+        (["run", "--", "/no/such/program"], 127, "No such file"),
+        (["run", "--", "/etc/passwd"], 126, "Permission denied"),
         (["env", "--on-fault", "wait"], 2, "'wait' is not report"),
         (["env", "--on-fault", "hold=soon"], 2, "not a duration"),
         (["report"], 2, "TARGET is required"),
@@ -88,20 +89,12 @@ def test_the_agent_does_not_pose_as_the_driver(lab):
     assert lab.command("run", "--", sys.executable, "-c", script).stdout == "False\n"
 
 
-@pytest.mark.parametrize("option", ["--record=off", "--pacing=off", "--record=on", "--pacing=1m", "--hang-timeout=1m"])
-def test_launches_pass_through_the_agent_only_when_it_follows_them(lab, option):
-    script = "import ctypes as c; print(c.cast(c.CDLL('libcuda.so.1').cuLaunchKernel, c.c_void_p).value)\n"
-    script += "print(open('/proc/self/maps').read(), end='')"
-    address, *maps = lab.command("run", option, "--", sys.executable, "-c", script).stdout.splitlines()
-    (owner,) = [text for text in maps if int(address) in range(*(int(end, 16) for end in text.split()[0].split("-")))]
-    assert ("libcuda" if option.endswith("off") else "libwarpsight-agent") in owner
-
-
 def test_the_agent_exports_and_needs_only_what_it_must():
     agent = BUILD / "lib/warpsight/libwarpsight-agent.so"
     exported = subprocess.check_output(["nm", "-D", "--defined-only", "-j", agent], text=True).split()
     assert {name for name in exported if not name.startswith("cu")} == {
         "dlsym",
+        "prctl",
         "__asan_default_options",
         "warpsight_start_injected",
     }

@@ -11,7 +11,7 @@ import pytest
 from tests.contract.test_debugger import STEPPED_BY_CUDA_GDB, place, stack
 from tests.support.console import Console
 from tests.support.debugging import at, converse, line
-from tests.support.lab import ABORTED, wait_until
+from tests.support.lab import CUDA_ERROR, wait_until
 from tests.support.scenarios import ROOT, line_of
 
 pytestmark = pytest.mark.alone
@@ -118,7 +118,7 @@ def test_locals_at_a_fault_in_every_frame(lab, how):
         program = lab.run(lab.programs / "debuggee", "values", "fault", options=["--on-fault", "hold"])
         snapshot = program.wait_for("snapshot saved: ").errors.split("snapshot saved: ")[1].splitlines()[0]
         transcript = converse(lab, "attach", program.pid if how == "held" else snapshot, commands=commands)
-        assert how != "held" or program.status() == ABORTED
+        assert how != "held" or program.status() == CUDA_ERROR
     assert [name for name, _ in stack(transcript["bt"])] == ["store_at", "relay", "values"]
     inner, middle, outer = (transcript.variables(index=index) for index in range(3))
     assert (inner["doubled"], middle["history"], outer["letter"]) == ("2", "{0, 1, 2}", "97 'a'")

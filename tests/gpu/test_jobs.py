@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import time
 from collections.abc import Iterator
 
 import pytest
@@ -42,6 +43,7 @@ def test_the_rank_that_the_others_wait_for_is_named(lab: Lab, launcher: str, mod
     command = TORCHRUN if launcher == "torchrun" else [*MPIRUN, sys.executable]
     job = lab.run(*command, ROOT / "tests/programs/torch_ranks.py", lab.folder, mode)
     wait_until(lambda: job.output.count("ready") == RANKS, lambda: f"the ranks: {job.errors[-3000:]}", 180)
+    time.sleep(1)  # Until then, the late rank may be between two steps.
 
     report = lab.json("job", "report", job.pid)
     print(report["summary"])

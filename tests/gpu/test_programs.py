@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.lab import ABORTED, CUDA_ERROR, GAVE_UP, first_result, is_running, wait_until
+from tests.support.lab import ABORTED, CUDA_ERROR, is_running, wait_until
 from tests.support.scenarios import FAULT_KINDS, ROOT, line_of, stack_of
 
 TORCH = ROOT / "tests/programs/torch_job.py"
@@ -24,9 +24,6 @@ def catch_python(lab, script):
     report = lab.folder / "report.json"
     program = lab.run(sys.executable, script, "fault", options=["--on-fault-exec", f"cat >{report}"])
     assert program.status(120) == 1
-    if GAVE_UP in program.errors:
-        assert "Traceback" in program.errors
-        return None
     assert program.errors.index("GPU fault") < program.errors.index("Traceback")
     return json.loads(report.read_text())["faults"][0]
 
@@ -37,7 +34,7 @@ def test_200_attaches_change_nothing_and_leak_nothing(lab):
 
     def usage_after(attaches):
         for _ in range(attaches):
-            assert lab.json("report", program.pid, "--looks", "1")["faults"] == []
+            assert lab.json("report", program.pid, "--gpu", "always", "--looks", "1")["faults"] == []
         wait_until(lambda: lab.row(program.pid)["engine_pid"] is None, "the engine to end")
         resident = int((proc / "statm").read_text().split()[1]) * 4096
         return len(os.listdir(proc / "fd")), len(os.listdir(proc / "task")), resident
@@ -62,7 +59,7 @@ def test_a_hung_pytorch_program_is_explained_and_carries_on(lab):
 
 
 def test_a_pytorch_assert_comes_before_the_traceback(lab):
-    fault = first_result(lambda: catch_python(lab, TORCH))
+    fault = catch_python(lab, TORCH)
     assert fault["kind"] == "assert"
     assert "index out of bounds" in fault["assertion"]["text"]
 
@@ -83,7 +80,7 @@ def test_a_triton_fault_has_python_lines(lab):
 def test_python_multiprocessing_children_are_attachable(lab):
     program = lab.run(sys.executable, ROOT / "tests/programs/family.py").wait_for("ready")
     for pid in program.output.split("children: ")[1].split("\n")[0].split():
-        assert lab.json("report", pid)["devices"]
+        assert lab.json("report", pid, "--gpu", "always")["devices"]
     program.signal(signal.SIGUSR1)
     assert program.status() == 0
 
@@ -143,15 +140,15 @@ print("kernels:", sum("elementwise" in event.name for event in profile.events())
 
 def test_an_idle_gpu_and_a_process_without_a_context(lab):
     idle = run_program(lab, "hangs", "idle", "30")
-    assert "No kernel is running" in lab.command("report", idle.pid).stdout
+    assert "No kernel is running" in lab.command("report", idle.pid, "--gpu", "always").stdout
     idle.assert_unharmed()
     started = run_program(lab, "worker", "init")
     assert "[cuda-not-started]" in lab.refusal("report", started.pid)
     started.assert_unharmed()
 
 
-def test_a_full_launch_queue_is_named_and_harms_nothing(lab):
-    program = run_program(lab, "hangs", "queue", "30")
+def test_without_pacing_a_full_launch_queue_harms_nothing(lab):
+    program = run_program(lab, "hangs", "queue", "30", options=["--pacing", "off"])
     result = lab.command("report", program.pid, "--timeout", "2s", status=1)
     assert "full launch queue" in result.stdout + result.stderr
     engine = lab.row(program.pid)["engine_pid"]
@@ -159,8 +156,8 @@ def test_a_full_launch_queue_is_named_and_harms_nothing(lab):
     wait_until(lambda: not is_running(engine), "the engine to end")
 
 
-def test_with_pacing_a_full_launch_queue_is_reported(lab):
-    program = run_program(lab, "hangs", "queue", "30", options=["--pacing", "10m"])
+def test_a_full_launch_queue_is_reported(lab):
+    program = run_program(lab, "hangs", "queue", "30")
 
     def paced_report():
         report = lab.json("report", program.pid)
@@ -173,19 +170,14 @@ def test_with_pacing_a_full_launch_queue_is_reported(lab):
 @pytest.mark.parametrize("name", FAULT_KINDS)
 def test_every_fault_with_a_full_launch_queue_is_reported(lab, name):
     program, report = lab.catch(name, "report", "after=0.3", "queue")
-    assert len(report["faults"]) == 1
+    assert [bool(fault["kernel"]) for fault in report["faults"]] == [True]
     assert program.status() == CUDA_ERROR
 
 
-@pytest.mark.alone
-def test_no_held_fault_with_a_full_launch_queue_hangs_or_goes_on(lab):
-    options = ["--on-fault", "hold=1s"]
-    paced = lab.start("load", "after=0.3", "queue", options=[*options, "--pacing", "10m"])
-    programs = [lab.start(name, "after=0.3", "queue", options=options) for name in FAULT_KINDS]
-    for program in [paced, *programs]:
-        assert program.status(60) == ABORTED
-        assert "result" not in program.output
-        assert "GPU fault: " in program.errors or (program is not paced and "full launch queue" in program.errors)
+def test_without_pacing_a_fault_behind_a_full_queue_still_reaches_the_program(lab):
+    program = lab.start("load", "after=0.3", "queue", options=["--pacing", "off"])
+    assert program.status(60) == CUDA_ERROR
+    assert "GPU fault: illegal-address" in program.errors
 
 
 def test_a_snapshot_is_small_with_most_memory_in_use(lab):

@@ -61,7 +61,7 @@ def test_a_store_past_the_end_with_either_runtime(lab, program):
 
 
 def test_a_use_after_free_while_held(lab):
-    fault = catch(lab, lab.programs / "origins", "freed", mode="hold=1s", status=ABORTED)
+    fault = catch(lab, lab.programs / "origins", "freed", mode="hold=1s")
     assert sites(fault) == (True, marks(ORIGINS, "after-free"))
     assert (fault["memory"]["distance"], [own_line(fault["memory"]["freed_at"])]) == (40, marks(ORIGINS, "free"))
 
@@ -139,7 +139,7 @@ def test_a_hang_can_hold_the_program_until_it_is_released(lab):
     program = start(lab, "twins", options=["--hang-timeout", "1s", "--on-hang", "hold"]).wait_for("is held")
     assert "wait_for_flag" in lab.wait_for_state(program.pid, "held")["hold"]["reason"]
     program.signal(signal.SIGUSR1)
-    report_when(lab, program, lambda report: not report["kernels"])
+    report_when(lab, program, lambda report: report["devices"] and not report["kernels"])
     assert "result" not in program.output
     lab.command("release", program.pid)
     assert program.status() == 0

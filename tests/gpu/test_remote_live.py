@@ -7,7 +7,7 @@ import pytest
 from tests.contract.test_debugger import place
 from tests.support.console import Console
 from tests.support.debugging import converse, line
-from tests.support.lab import ABORTED
+from tests.support.lab import CUDA_ERROR
 from tests.support.remote import Monitor, other_machine
 
 pytestmark = pytest.mark.alone
@@ -37,7 +37,7 @@ def test_a_held_fault_is_announced_read_and_released(lab):
     assert "bad_load" in monitor.ask_page(f"api/processes/{program.pid}/report", "POST")
     assert client.json("report", "--host", "gpu", program.pid)["faults"][0]["kernel"] == "bad_load"
     client.command("release", "--host", "gpu", program.pid)
-    assert program.status() == ABORTED
+    assert program.status() == CUDA_ERROR
 
 
 def test_a_client_that_dies_at_a_breakpoint_leaves_the_program_right(lab):

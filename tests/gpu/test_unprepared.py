@@ -13,7 +13,7 @@ import pytest
 from bench.tools import running
 from bench.unprepared import TRAINERS, Trainers, inject_into
 from tests.support.diagnosis import only_child, require_namespaces, tracers
-from tests.support.lab import ABORTED, BUILD, CUDA_ERROR, wait_until
+from tests.support.lab import BUILD, CUDA_ERROR, wait_until
 
 
 def start(lab, name, *arguments, before=()):
@@ -71,7 +71,7 @@ def test_a_fault_during_the_attach_never_ends_in_success(lab, name):
     command = lab.launch(lab.warpsight, "report", "--inject", program.pid, "--log", f"debug:{log}")
     wait_until(lambda: log.exists() and "cudbgApiClientPid" in log.read_text(), "the attach to begin")
     program.signal(signal.SIGUSR1)
-    assert program.status() in (ABORTED, CUDA_ERROR), program.output
+    assert program.status() == CUDA_ERROR, program.output
     command.status()
 
 
@@ -95,7 +95,7 @@ def test_a_program_that_waits_at_its_fault_is_held(lab):
         assert lab.json("report", "--inject", program.pid)["faults"][0]["kernel"] == "bad_load"
     assert lab.row(program.pid)["state"] == "held"
     lab.command("release", program.pid)
-    assert program.status() == ABORTED
+    assert program.status() == CUDA_ERROR
 
 
 def test_no_context_no_injection(lab):

@@ -13,7 +13,6 @@ BUILD = Path(os.environ.get("WARPSIGHT_BUILD", ROOT / "build"))
 SUPPORT = ROOT / "build/tests"  # Never sanitized: it is loaded into programs that are not.
 ABORTED = -signal.SIGABRT
 CUDA_ERROR = 3
-GAVE_UP = "the driver gave up its dump"
 
 
 def wait_until(condition, what, seconds=30):
@@ -21,13 +20,6 @@ def wait_until(condition, what, seconds=30):
     while not (result := condition()):
         assert time.monotonic() < deadline, f"timed out waiting for {what() if callable(what) else what}"
         time.sleep(0.01)
-    return result
-
-
-def first_result(attempt):
-    """When many warps assert, the driver sometimes gives up its dump, and `attempt` then returns None."""
-    result = next(filter(None, (attempt() for _ in range(6))), None)
-    assert result, f"{GAVE_UP} six times"
     return result
 
 
@@ -124,7 +116,7 @@ class Lab:
         """Starts a command under `warpsight run`."""
         if not self.is_gpu:
             # Set on the way, because a sanitized warpsight must not get it.
-            preload = variables.pop("LD_PRELOAD", f"{self.programs}/standin/libstandin_uvm_tools.so")
+            preload = variables.pop("LD_PRELOAD", f"{self.programs}/standin/libstandin_kernel_driver.so")
             script = f'LD_PRELOAD="{preload}:$LD_PRELOAD" exec "$@"'
             command = ("sh", "-c", script, "sh", *command)
         return self.launch(self.warpsight, "run", *options, "--", *command, **variables)
@@ -136,7 +128,7 @@ class Lab:
             return self.run(
                 self.programs / scenario.program, *scenario.arguments, *extras, options=options, **variables
             )
-        words = [script, *extras, "fault" if scenario.faults else "", "exited" if name == "exited" else ""]
+        words = [script, *extras, "fault" if scenario.faults else "", name if name in ("exited", "assert") else ""]
         defaults = {"STANDIN_DUMP": str(self.fixtures / scenario.dump.name), "STANDIN_SCRIPT": " ".join(words)}
         if name == "exited":
             defaults["STANDIN_FATAL_PAGE"] = "0x7f0000000000"
@@ -183,20 +175,9 @@ class Lab:
         """Runs a scenario into its fault. Returns the program and the JSON report that --on-fault-exec got."""
         report = self.folder / f"report{len(self.started)}.json"
         options = ["--on-fault", mode, "--on-fault-exec", f"cat >{report}.new && mv {report}.new {report}"]
-
-        def attempt():
-            program = self.start(name, *extras, options=options, **variables)
-            wait_until(
-                lambda: report.exists() or GAVE_UP in program.errors,
-                lambda: f"a report from: {program.output}{program.errors[-3000:]}",
-            )
-            if report.exists():
-                return program, json.loads(report.read_text())
-            assert name == "assert-all", program.errors
-            assert program.status() == CUDA_ERROR
-            return None
-
-        return first_result(attempt)
+        program = self.start(name, *extras, options=options, **variables)
+        wait_until(report.exists, lambda: f"a report from: {program.output}{program.errors[-3000:]}")
+        return program, json.loads(report.read_text())
 
     def close(self):
         for program in self.started:

@@ -33,7 +33,7 @@ def rank_program(lab: Lab, scenarios: dict[int, str], script: str = "") -> Path:
         {cases}*) dump={nccl_dump(lab)};;
         esac
         export STANDIN_DUMP=$dump STANDIN_SCRIPT=$script
-        LD_PRELOAD={lab.programs}/standin/libstandin_uvm_tools.so:$LD_PRELOAD exec {lab.programs}/standin_program
+        LD_PRELOAD={lab.programs}/standin/libstandin_kernel_driver.so:$LD_PRELOAD exec {lab.programs}/standin_program
         """)
     path.chmod(0o755)
     return path

@@ -145,7 +145,7 @@ TEST(SharedFolder, KeepsWhatTheSameJobHasJustSaved) {
   const fs::path folder = fs::path(testing::TempDir()) / std::format("warpsight-job-{}", getpid());
   const DumpPieces pieces = copy_dump(*fixture("load"));
   const auto save = [&](const char* job, std::uint32_t rank, std::uint64_t cap) {
-    return save_in_folder(folder, {1, "pod", "", {}, JobPlace{job, rank, 4, "torchrun"}}, pieces, cap);
+    return save_in_folder(folder, {1, "pod", "", {}, JobPlace{job, rank, 4, "torchrun"}}, pieces, cap).path;
   };
   const std::uint64_t size = fs::file_size(save("earlier", 0, kSnapshotFolderCap));
   const std::set<fs::path> saved{save("now", 0, size), save("now", 1, size), save("now", 2, size)};

@@ -74,7 +74,7 @@ export class Holds implements vscode.Disposable {
   private async announce(host: string | undefined, process: Process): Promise<void> {
     const { pid, hold, command } = process;
     const where = host === undefined ? '' : ` on ${host}`;
-    const outcome = hold?.may_resume ? 'lets it go on' : 'ends it';
+    const outcome = hold?.may_resume ? 'lets it go on' : 'gives it its CUDA error';
     const text = `Process ${pid}${where} is held for ${hold?.reason ?? 'a fault'}. Release ${outcome}. ${shortened(command, 80)}`;
     // A warning would fade after some seconds.
     const answer = await vscode.window.showErrorMessage(withoutLinks(text), 'Attach', 'Show report', 'Release');

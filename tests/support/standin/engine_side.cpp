@@ -137,6 +137,10 @@ void add_session_calls(CUDBGAPI_st& api) {
     state->record("resume " + std::to_string(dev));
     state->is_swallowed = state->is_faulted.load();
     state->suspended &= ~(1U << dev);
+    if (state->has("loses-context")) {
+      post(CUDBG_EVENT_CTX_DESTROY);
+      events.back().cases.contextDestroy = {dev, 0, dev + 1};
+    }
     return CUDBG_SUCCESS;
   };
   api.requestCleanupOnDetach = [](U32) {

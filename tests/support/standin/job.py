@@ -14,7 +14,7 @@ cuda = ctypes.CDLL("libcuda.so.1")
 cuda.standin_kernel.restype = c_void_p
 MODE, LAUNCH = sys.argv[1], json.loads(sys.argv[2])
 STREAM = c_void_p(0x5000)
-HANGS = 1
+HANGS, SLOW = 1, 2
 
 
 def kernel(name, arguments=None):
@@ -125,6 +125,73 @@ def idle():
     launch(OTHER)
     print("ready", flush=True)
     time.sleep(60)  # @idle
+
+
+def slow_input(waits=True):
+    print("ready", flush=True)
+    while True:
+        time.sleep(0.03)  # @slow-input
+        launch(OTHER)
+        if waits:
+            cuda.cuStreamQuery(STREAM)
+        time.sleep(0.003)
+
+
+def never_waits():
+    slow_input(waits=False)
+
+
+def sleep_behind_hang():
+    launch(SHOWN, HANGS)
+    print("ready", flush=True)
+    time.sleep(60)
+
+
+def hang_in_tally():
+    """Another thread finds the stream idle, between two launches of one kernel."""
+    launch(SHOWN)
+    (waiter := threading.Thread(target=cuda.cuStreamQuery, args=[STREAM])).start()
+    waiter.join()
+    sleep_behind_hang()
+
+
+def trickle_behind_hang():
+    launch(SHOWN, HANGS)
+    never_waits()
+
+
+def destroy_hung_stream():
+    launch(SHOWN, HANGS)
+    cuda.cuStreamDestroy_v2(STREAM)
+    print("ready", flush=True)
+    time.sleep(60)
+
+
+def hang_in_exit():
+    libc = ctypes.CDLL(None)
+    launch(SHOWN, HANGS)
+    libc["__cxa_atexit"](cuda.cuCtxDestroy_v2, c_void_p(1), None)
+    libc.exit(0)
+
+
+def hang_while_another_launches():
+    """The other thread is in its launch, on another stream, all through ours."""
+    threading.Thread(target=launch, args=[OTHER, SLOW], kwargs={"stream": c_void_p(0x6000)}).start()
+    time.sleep(0.01)
+    sleep_behind_hang()
+
+
+def hang_after_many_threads():
+    own_stream = c_void_p(2)
+    for _ in range(600):
+        (thread := threading.Thread(target=launch, args=[OTHER], kwargs={"stream": own_stream})).start()
+        thread.join()
+    sleep_behind_hang()
+
+
+def stay_in_capture():
+    launch(OTHER)
+    capture(lambda: print("ready", flush=True), lambda: time.sleep(60))
 
 
 def brief_threads():

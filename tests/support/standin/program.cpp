@@ -3,6 +3,7 @@
 //   second-gpu     also uses device 1
 //   not-dumpable   gives up being dumpable
 //   api-error      makes a call that fails
+//   more-calls     after its result, prints that of a call which the agent does not wrap
 //   survive        lives on after its result, until SIGUSR2
 #include <dlfcn.h>
 #include <sys/prctl.h>
@@ -16,7 +17,8 @@
 #include <string_view>
 
 #ifdef LINKED
-extern "C" int cuInit(unsigned), cuDevicePrimaryCtxRetain(void**, int), cuCtxSynchronize();
+extern "C" int cuInit(unsigned), cuDevicePrimaryCtxRetain(void**, int), cuCtxSynchronize(),
+    cuCtxGetLimit(std::size_t*, int);
 #endif
 
 namespace {
@@ -52,6 +54,7 @@ int main(int argc, char** argv) {
   auto* const cuInit = look_up<int(unsigned)>("cuInit");
   auto* const cuDevicePrimaryCtxRetain = look_up<int(void**, int)>("cuDevicePrimaryCtxRetain");
   auto* const cuCtxSynchronize = look_up<int()>("cuCtxSynchronize");
+  auto* const cuCtxGetLimit = reinterpret_cast<int (*)(std::size_t*, int)>(dlsym(driver, "cuCtxGetLimit"));
 #endif
   if (has("late")) say_and_wait("loaded");
   cuInit(0);
@@ -63,7 +66,8 @@ int main(int argc, char** argv) {
   std::signal(SIGUSR1, reinterpret_cast<void (*)(int)>(dlsym(driver, "standin_signal")));
   std::puts("ready");
   const int result = cuCtxSynchronize();
-  std::puts(result == 0 ? "result: cudaSuccess" : "result: cudaErrorIllegalAddress");
+  std::printf(result == 0 ? "result: cudaSuccess\n" : "result: error %d\n", result);
+  if (has("more-calls")) std::printf("later: %d\n", cuCtxGetLimit(nullptr, 0));
   if (has("survive")) say_and_wait("surviving");
   return result == 0 ? 0 : 3;
 }

@@ -1,5 +1,6 @@
 // The stand-in as the debugged program sees it. It treats faults as the real driver was seen to.
 #include <dlfcn.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -7,15 +8,16 @@
 #include <cstdlib>
 #include <cstring>
 #include <thread>
+#include <utility>
 
+#include "protocol/kernel_driver.h"
 #include "shared_state.h"
 
 #define EXPORT extern "C" [[gnu::visibility("default")]]
 
 extern "C" {
 [[gnu::visibility("default")]] std::uint32_t cudbgApiClientPid, cudbgApiClientRevision, cudbgSessionId, cudbgIpcFlag,
-    cudbgDebuggerCapabilities, cudbgDebuggerInitialized, cudbgResumeForAttachDetach = 1,
-                                                         cudbgAttachHandlerAvailable = 1;
+    cudbgDebuggerCapabilities, cudbgDebuggerInitialized, cudbgResumeForAttachDetach = 1, cudbgAttachHandlerAvailable;
 [[gnu::visibility("default")]] std::uint64_t cudbgReportedDriverApiErrorCode;
 [[gnu::visibility("default")]] const char *cudbgReportedDriverApiErrorFuncNameAddr,
     *cudbgReportedDriverApiErrorNameAddr;
@@ -25,13 +27,15 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr int kIllegalAddress = 700;
+namespace rm = warpsight::protocol::kernel_driver;
+
+constexpr int kControlFile = -7;
+constexpr rm::Handle kClient = 0xc1d00001;
+constexpr int kLaunchFailed = 719;
 
 standin::SharedState* state;
 std::atomic<int> context_error;
 bool waits_on_exception;
-bool dumps_on_exception;
-std::array<char, 1024> dump_path;
 
 template <std::size_t Size>
 void copy_variable(const char* name, std::array<char, Size>& to) {
@@ -44,28 +48,37 @@ void show_state_to_engine() {
     std::abort();
 }
 
-void write_dump() {
-  void* library = dlopen("libcudadebugger.so.1", RTLD_NOW);
-  const auto write = reinterpret_cast<bool (*)(const char*, const char*)>(dlsym(library, "InitializeInjection"));
-  if (!state->has("no-dump") && write(state->dump.data(), dump_path.data())) std::abort();
-  if (state->has("swallow")) {
-    state->is_swallowed = true;
-  } else {
-    context_error = kIllegalAddress;
-  }
+// Each device's context has a channel, and then a debugger object.
+rm::Handle channel_of(int device) { return rm::kFirstHandle + 10 + (2 * device); }
+
+void make_objects(int device) {
+  for (rm::Allocation request : {rm::Allocation{kClient, channel_of(device) + 20, channel_of(device), 0xc86f},
+                                 rm::Allocation{kClient, kClient, channel_of(device) + 1, rm::kDebuggerClass}})
+    ioctl(kControlFile, _IOWR(rm::kIoctlType, rm::kAllocate, rm::Allocation), &request);
+}
+
+void read_error_state() {
+  rm::Control call{kClient, channel_of(0) + 1, 0x83de030c, 0, nullptr, 0, 0};
+  ioctl(kControlFile, _IOWR(rm::kIoctlType, rm::kControl, rm::Control), &call);
+}
+
+int error_alone() { return state->has("assert") ? 710 : 700; }
+
+void on_channel_stop(rm::Handle channel) {
+  state->record(channel == channel_of(0) ? "stop channel 0" : "stop channel 1");
+  if (channel == channel_of(0)) context_error = state->has("assert") ? kLaunchFailed : error_alone();
 }
 
 void notice_fault() {
   if (state->has("exited")) std::this_thread::sleep_for(100ms);
-  if (state->is_attached) {
+  read_error_state();
+  if (state->has("copy-fault") || (!state->is_attached && !waits_on_exception)) {
+    context_error = error_alone();
+  } else if (state->is_attached) {
     state->has_stop_event = true;
-  } else if (waits_on_exception) {
+  } else {
     std::fprintf(stderr, "%s: The application encountered a device error and CUDA_DEVICE_WAITS_ON_EXCEPTION is set.\n",
                  "stand-in");
-  } else if (dumps_on_exception) {
-    write_dump();
-  } else {
-    context_error = kIllegalAddress;
   }
 }
 
@@ -89,6 +102,10 @@ EXPORT int cuInit(unsigned) {
   copy_variable("STANDIN_DUMP", state->dump);
   copy_variable("STANDIN_SCRIPT", state->script);
   waits_on_exception = std::getenv("CUDA_DEVICE_WAITS_ON_EXCEPTION") != nullptr;
+  const auto on_stop = reinterpret_cast<void (*)(void (*)(rm::Handle))>(dlsym(RTLD_DEFAULT, "standin_on_channel_stop"));
+  if (on_stop != nullptr && !state->has("no-channels")) on_stop(on_channel_stop);
+  if (state->has("slow-init")) std::this_thread::sleep_for(60s);
+  cudbgAttachHandlerAvailable = 1;
   state->is_attached = cudbgIpcFlag != 0;
   if (state->is_attached) show_state_to_engine();
   return 0;
@@ -111,6 +128,7 @@ EXPORT void standin_fail_a_call() {
 EXPORT int cuDevicePrimaryCtxRetain(void** context, int device) {
   static std::array<char, 2> contexts;
   *context = &contexts.at(device);
+  if (std::exchange(contexts.at(device), 1) == 0) make_objects(device);
   return 0;
 }
 
@@ -128,23 +146,21 @@ EXPORT int cuDeviceGetAttribute(int* value, int attribute, int device) {
 }
 
 EXPORT int cuCtxSetCurrent(void*) { return 0; }
-EXPORT int cuStreamQuery(void*) { return context_error; }
+EXPORT int cuCtxGetLimit(std::size_t*, int) { return context_error; }
+EXPORT int cuStreamQuery(std::uintptr_t stream) {
+  constexpr int kNotReady = 600;
+  return context_error != 0 ? context_error.load() : standin::is_hung(stream) ? kNotReady : 0;
+}
 
 EXPORT int cuCtxSynchronize() {
   const bool faults = state->has("fault");
-  const bool can_miss_fault = state->has("exited") && (waits_on_exception || dumps_on_exception || state->is_attached);
+  const bool can_miss_fault = state->has("exited") && (waits_on_exception || state->is_attached);
   for (; context_error == 0; std::this_thread::sleep_for(1ms)) {
     if (state->suspended != 0 || (!state->is_signalled && (!faults || state->has("gated")))) continue;
     if (faults && !state->is_faulted) raise_fault();
     if (!faults || state->is_swallowed || can_miss_fault) return 0;
   }
   return context_error;
-}
-
-EXPORT int cuCoredumpSetAttributeGlobal(int attribute, void* value, std::size_t*) {
-  if (attribute == 1) dumps_on_exception = *static_cast<bool*>(value);
-  if (attribute == 5) std::strncpy(dump_path.data(), static_cast<const char*>(value), dump_path.size() - 1);
-  return 0;
 }
 
 // Like the driver's, it hands out its own functions without any call that the agent could see.
@@ -158,10 +174,7 @@ EXPORT int cuGetProcAddress_v2(const char* name, void** function, int, std::uint
 
 EXPORT void cudbgApiInit(std::uint32_t) {
   show_state_to_engine();
-  if (dumps_on_exception)
-    std::fprintf(stderr, "%s: %s\n", "stand-in",
-                 "CUDA coredump is not supported with late attach. Disabling coredump.");
-  dumps_on_exception = false;
+  read_error_state();
   state->is_attached = true;
   state->record("handshake");
 }

@@ -22,8 +22,11 @@
 //   stops-late       a suspend of a running GPU succeeds after 5 s and shows no warp; only another ends that state
 //   never-stops      the same, but a resume ends it too, the first two times
 //   fail-initialize, fail-suspend, fail-list   that call fails
-//   no-dump          the driver begins a dump and silently gives it up
-//   swallow          a dump does not give the program its error
+//   assert           the fault is one whose code is 710 alone, and 719 after a stop for a debugger
+//   copy-fault       the driver does not wait at the fault
+//   no-channels      the kernel driver refuses to stop a channel
+//   slow-init        cuInit does not return
+//   loses-context    the context is gone after the first resume
 namespace standin {
 
 struct SharedState {
@@ -46,6 +49,9 @@ struct SharedState {
 
 // In the program, once it has called cuInit.
 SharedState& program_state();
+
+// True while work that was launched in that stream has not finished.
+bool is_hung(std::uintptr_t stream);
 
 std::string state_path(std::string_view role, pid_t pid);
 SharedState& map_state(const std::string& path);

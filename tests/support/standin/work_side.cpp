@@ -1,6 +1,6 @@
 // The stand-in's launches, events, graphs and memory. All streams are one queue, which holds what the real one does.
-// A launch with one byte of shared memory hangs until SIGUSR1. cuMemAlloc gives the address that it finds in its
-// result.
+// A launch with one byte of shared memory hangs until SIGUSR1, and one with two takes 50 ms and queues nothing.
+// cuMemAlloc gives the address that it finds in its result.
 #include <unistd.h>
 
 #include <cstdint>
@@ -35,11 +35,11 @@ std::atomic<Handle> captured_stream;
 std::atomic<Handle> last_graph = 100;
 thread_local int capture_mode;
 
-bool is_hung() { return queued > 0 && !standin::program_state().is_signalled; }
+bool is_queue_hung() { return queued > 0 && !standin::program_state().is_signalled; }
 
 int queue(bool hangs) {
-  if (queued >= kQueuePlaces && is_hung()) standin::program_state().record("queue full");
-  while (queued >= kQueuePlaces && is_hung()) usleep(1000);
+  if (queued >= kQueuePlaces && is_queue_hung()) standin::program_state().record("queue full");
+  while (queued >= kQueuePlaces && is_queue_hung()) usleep(1000);
   if (hangs || queued > 0) queued++;
   return 0;
 }
@@ -49,6 +49,12 @@ void ruin_capture_if(bool is_ruined) {
 }
 
 }  // namespace
+
+bool standin::is_hung(std::uintptr_t stream) {
+  constexpr Handle kOwnStreamOfThread = 2;
+  ruin_capture_if(stream == captured_stream);
+  return stream != kOwnStreamOfThread && is_queue_hung();
+}
 
 // With a negative count, the driver does not know the arguments.
 EXPORT void* standin_kernel(const char* name, int count, const std::size_t* sizes) {
@@ -73,6 +79,7 @@ EXPORT int cuFuncGetParamInfo(Kernel* kernel, std::size_t index, std::size_t* of
 EXPORT int cuLaunchKernel(void* function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
                           unsigned shared_bytes, Handle stream, void** arguments, void**) {
   if (function == nullptr) return standin_launch_doctors_kernel(arguments);
+  if (shared_bytes == 2) return usleep(50'000);
   return stream != 0 && stream == captured_stream ? 0 : queue(shared_bytes == 1);
 }
 
@@ -98,7 +105,7 @@ EXPORT int cuEventRecord(bool* is_behind_hang, Handle stream) {
 
 EXPORT int cuEventQuery(const bool* is_behind_hang) {
   ruin_capture_if(captured_stream != 0 && capture_mode != kRelaxedMode);
-  return *is_behind_hang && is_hung() ? kNotReady : 0;
+  return *is_behind_hang && is_queue_hung() ? kNotReady : 0;
 }
 
 EXPORT int cuThreadExchangeStreamCaptureMode(int* mode) {
@@ -129,6 +136,18 @@ EXPORT int cuGraphInstantiateWithFlags(Handle* executable, Handle graph, std::ui
   return 0;
 }
 
+EXPORT int cuEventDestroy_v2(const bool* event) {
+  delete event;
+  return 0;
+}
+
+// It waits for the context's work.
+EXPORT int cuCtxDestroy_v2(Handle) {
+  while (is_queue_hung()) usleep(1000);
+  return 0;
+}
+
+EXPORT int cuStreamDestroy_v2(Handle) { return 0; }
 EXPORT int cuGraphLaunch(Handle, Handle) { return queue(false); }
 EXPORT int cuMemAlloc_v2(Handle*, std::size_t) { return 0; }
 EXPORT int cuMemFree_v2(Handle) { return 0; }

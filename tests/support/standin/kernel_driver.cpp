@@ -1,9 +1,12 @@
-// Preloaded, it stands in for /dev/nvidia-uvm-tools: the kernel driver's queue of fatal GPU page faults.
+// Preloaded, it stands in for the kernel driver: its queue of fatal GPU page faults, and its channels.
 #include <sys/syscall.h>
 #include <sys/types.h>
 
+#include <array>
 #include <cstdint>
 #include <cstring>
+
+#include "protocol/kernel_driver.h"
 
 #define EXPORT extern "C" [[gnu::visibility("default")]]
 
@@ -18,11 +21,32 @@ struct Queue {
   std::uint32_t* indices;
 };
 
+constexpr int kControlFile = -7;  // As in program_side.cpp.
 constexpr int kCurrentFolder = -100;
 constexpr std::size_t kEventSize = 48;
 
 long tools = -1;
 Queue queue;
+
+namespace rm = warpsight::protocol::kernel_driver;
+
+std::array<std::uint32_t, 64> classes;  // By handle.
+void (*on_stop)(rm::Handle);
+
+void serve(unsigned number, void* argument) {
+  if (const auto* made = static_cast<rm::Allocation*>(argument); number == rm::kAllocate)
+    classes.at(made->object - rm::kFirstHandle) = made->object_class;
+  if (number != rm::kControl) return;
+  auto& call = *static_cast<rm::Control*>(argument);
+  const auto class_of = [](rm::Handle handle) {
+    return handle - rm::kFirstHandle < classes.size() ? classes[handle - rm::kFirstHandle] : 0;
+  };
+  if (auto* info = static_cast<rm::HandleInfo*>(call.parameters); call.command == rm::kGetHandleInfo)
+    call.status = (info->result = class_of(info->object)) != 0 ? 0 : 1;
+  if (call.command != rm::kStopChannel) return;
+  call.status = rm::is_channel_class(class_of(call.object)) && on_stop != nullptr ? 0 : 1;
+  if (call.status == 0) on_stop(call.object);
+}
 
 }  // namespace
 
@@ -40,10 +64,13 @@ EXPORT ssize_t readlinkat(int folder, const char* path, char* target, std::size_
 }
 
 EXPORT int ioctl(int file, unsigned long request, void* argument) {
+  if (file == kControlFile) return serve(request & 0xff, argument), 0;
   if (file != tools) return static_cast<int>(syscall(SYS_ioctl, file, request, argument));
   if (request == 56) std::memcpy(&queue, argument, sizeof queue);
   return 0;
 }
+
+EXPORT void standin_on_channel_stop(void (*tell)(rm::Handle)) { on_stop = tell; }
 
 EXPORT void standin_record_fatal_page(std::uint64_t page) {
   if (queue.events == nullptr) return;

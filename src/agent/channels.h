@@ -1,0 +1,24 @@
+#pragma once
+
+// A channel is a queue through which a context feeds the GPU. Once the driver has stopped at a fault for a debugger, it
+// has no call that hands the program the error: every way out drops the fault. But the kernel driver lets a process
+// stop its own channels. libcuda then fails the context as it does at any fault, and nothing that was queued runs.
+namespace warpsight::agent {
+
+// Sees the channels that libcuda makes from now on. False if it does not talk to a kernel driver by ioctl.
+bool watch_channels();
+
+// The calling thread has just been given this context, so the channels that it made meanwhile are that context's.
+void adopt_channels(void* context);
+
+// On libcuda's thread that has just found a fault. False if that context has been stopped already.
+bool mark_faulted_channels_of_this_thread();
+void mark_faulted_channels(void* context);
+void unmark_faulted_channels();
+
+// Stops the marked channels, or all if it is not known which context faulted. False if none could be stopped.
+bool stop_faulted_channels();
+
+void forget_channels_after_fork();
+
+}  // namespace warpsight::agent

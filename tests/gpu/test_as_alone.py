@@ -1,0 +1,64 @@
+"""A fault gives the program the same codes, output and exit status as without warpsight."""
+
+import sys
+
+import pytest
+
+from tests.support.scenarios import ROOT
+
+# Each kind of fault, and where the host is when it comes.
+NATIVE = [
+    *(("assert", place) for place in ("sync", "copy", "queue")),
+    ("load", "free"),
+    ("exited", "copy"),
+    ("misaligned", "driver"),
+    ("shared", "event"),
+    ("local", "poll"),
+    ("trap", "queue"),
+    ("illegal-instruction", "sync"),
+    ("stack-overflow", "driver"),
+    ("invalid-pc", "sync"),
+]
+FRAMEWORKS = ["torch_assert", "triton_load", "cupy_store", "cupy_assert", "numba_load", "jax_load"]
+
+
+def run_in_every_way(lab, *command):
+    """The four start together, and then fault in turn."""
+    ways = {"alone": lab.launch(*command, lab.folder / "alone")}
+    for way in ("plain", "attached", "held"):
+        ways[way] = lab.run(*command, lab.folder / way, options=["--on-fault", "hold"] if way == "held" else [])
+    for way, program in ways.items():
+        program.wait_for("ready", 120)
+        if way == "attached":
+            assert lab.json("report", program.pid, "--gpu", "always", "--looks", "1")["devices"]
+        (lab.folder / way).touch()
+        if way != "alone":
+            program.wait_for("snapshot saved")
+        if way == "held":
+            lab.command("release", program.pid)
+    return ways.pop("alone"), ways
+
+
+def assert_as_alone(alone, ways):
+    status = alone.status(60)
+    assert status != 0
+    # A framework's log lines have times and addresses.
+    lines = [line for line in alone.errors.splitlines() if "Assertion" in line or "Error" in line.split(":")[0]]
+    for way, program in ways.items():
+        assert (program.status(60), program.output) == (status, alone.output), (way, program.errors[-2000:])
+        assert program.errors.count("warpsight: GPU fault: ") == 1, (way, program.errors)
+        assert {line.split("0x")[0] for line in lines} <= {
+            line.split("0x")[0] for line in program.errors.splitlines()
+        }, way
+
+
+@pytest.mark.parametrize(("kind", "place"), NATIVE)
+def test_the_runtime_and_the_driver_api(lab, kind, place):
+    alone, ways = run_in_every_way(lab, lab.programs / "aftermath", kind, place)
+    assert_as_alone(alone, ways)
+    assert "the next kernel ran: 0" in alone.output
+
+
+@pytest.mark.parametrize("case", FRAMEWORKS)
+def test_a_framework(lab, case):
+    assert_as_alone(*run_in_every_way(lab, sys.executable, ROOT / "tests/programs/framework_faults.py", case))

@@ -1,0 +1,78 @@
+"""Many faults and many attaches, none of which may be lost or do harm."""
+
+import re
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.host import marks
+from tests.support.lab import is_running
+from tests.support.scenarios import ROOT
+
+PROGRAMS = ROOT / "tests/programs"
+
+pytestmark = pytest.mark.alone
+
+
+def start_report(lab, pid):
+    command = [lab.warpsight, "report", str(pid), "--gpu", "always", "--looks", "1"]
+    return subprocess.Popen(command, env=lab.environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+
+def test_100_pytorch_asserts_of_100_are_reported(lab):
+    program = lab.run(sys.executable, PROGRAMS / "torch_asserts.py", 100, 4)
+    assert program.status(500) == 0
+    assert program.errors.count("warpsight: GPU fault: assert in") == 100
+    assert program.output.count("device-side assert triggered") == 100, program.output
+
+
+def test_200_starting_trainers_finish_under_a_loop_of_reports(lab):
+    def report_until_it_ends(pid):
+        statuses = []
+        while is_running(pid):
+            statuses.append(start_report(lab, pid).wait())
+        return statuses.count(0)
+
+    program = lab.run(sys.executable, PROGRAMS / "starting_trainers.py", 200, 4)
+    loops = {}
+    with ThreadPoolExecutor(8) as pool:
+        while program.process.poll() is None:
+            for pid in set(re.findall(r"started (\d+)\n", program.output)) - set(loops):
+                loops[pid] = pool.submit(report_until_it_ends, pid)
+            time.sleep(0.02)
+    assert re.findall(r"ended \d+ (\S+)", program.output) == ["0"] * 200
+    assert sum(loop.result() for loop in loops.values()) >= 200
+
+
+def test_a_busy_job_finishes_under_500_reports_of_which_some_are_interrupted(lab):
+    program = lab.run(sys.executable, PROGRAMS / "busy_job.py").wait_for("ready", 120)
+    for index in range(500):
+        report = start_report(lab, program.pid)
+        if index % 5 != 0:
+            assert report.wait() == 0
+            continue
+        time.sleep(index / 2000)  # Each meets another step.
+        report.send_signal(signal.SIGINT if index % 2 else signal.SIGKILL)
+        report.wait()
+    program.assert_unharmed()
+    assert "wrong: 0\n" in program.output
+
+
+def test_a_program_that_resets_its_device_in_a_loop(lab):
+    program = lab.run(lab.programs / "resets").wait_for("ready")
+    statuses = [lab.launch(lab.warpsight, "report", program.pid, "--gpu", "always").status() for _ in range(9)]
+    assert set(statuses) <= {0, 1}
+    assert 0 in statuses
+    program.assert_unharmed()
+
+
+def test_a_slow_healthy_job_is_not_stopped_and_its_slow_line_is_named(lab):
+    program = lab.run(sys.executable, PROGRAMS / "slow_input.py").wait_for("ready", 120)
+    for _ in range(6):
+        report = lab.json("report", program.pid)
+        assert (report["verdict"]["kind"], report["devices"]) == ("progressing", [])
+        assert [report["verdict"]["line"]] == marks("tests/programs/slow_input.py", "input")
