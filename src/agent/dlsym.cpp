@@ -65,6 +65,12 @@ bool is_loaded_before_agent(const void* address) {
   return is_before;
 }
 
+// Its calls are part of an attach or a detach, for which the program's calls may be waiting.
+bool is_drivers_debugger(const void* address) {
+  const auto object = LoadedObject::containing(address);
+  return object && is_debugger_file(object->name());
+}
+
 void* dlvsym_for_hook(void* handle, const char* name, const char* version) {
   if (std::strcmp(name, "dlsym") == 0) return reinterpret_cast<void*>(warpsight_own_dlsym);
   return optional_dlvsym(handle, name, version);
@@ -103,7 +109,7 @@ void unbind_weak_references() {
 
 extern "C" [[gnu::used]] Dlsym warpsight_choose_dlsym(void* handle, const char* name, const void* caller) {
   const bool is_search = handle == RTLD_DEFAULT || handle == RTLD_NEXT;
-  if (!is_search && is_driver_name(name)) return dlsym_in_library;
+  if (!is_search && is_driver_name(name)) return is_drivers_debugger(caller) ? next_dlsym() : dlsym_in_library;
   if (!is_search && has_base_name(name, "InitializeInjection")) return dlsym_of_injection;
   // A search depends on its caller, so it is passed on as it is. It finds our exports by itself, but those must not
   // make a program believe that it has the driver.

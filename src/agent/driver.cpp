@@ -22,6 +22,8 @@ Dlsym real_dlsym() {
 
 bool is_driver_file(const char* path) { return std::strstr(path, "libcuda.so") != nullptr; }
 
+bool is_debugger_file(const char* path) { return std::strstr(path, "libcudadebugger.so") != nullptr; }
+
 void* driver_library() {
   static constinit std::atomic<void*> library = nullptr;
   if (library == nullptr) library = dlopen("libcuda.so.1", RTLD_LAZY);

@@ -28,6 +28,7 @@ using Dlsym = void* (*)(void*, const char*);
 Dlsym real_dlsym();
 
 bool is_driver_file(const char* path);
+bool is_debugger_file(const char* path);
 
 // Loads libcuda if need be; null without one.
 void* driver_library();

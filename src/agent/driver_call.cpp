@@ -6,6 +6,8 @@
 #include <ctime>
 #include <tuple>
 
+#include "agent/call_gate.h"
+
 namespace warpsight::agent {
 namespace {
 
@@ -67,6 +69,7 @@ void start_noting_threads(void (*on_end)(CallingThread&)) {
     tell(thread);
     this_thread = nullptr;
     thread.queueing_on = 0;
+    thread.gated_since = 0;
     thread.call = nullptr;
     thread.id = 0;
   };
@@ -86,6 +89,10 @@ bool is_any_thread_queueing(std::uint32_t stream_number, Milliseconds for_at_lea
     return number != 0 && (stream_number == 0 || number == stream_number) &&
            coarse_now() - place.thread.call_start >= for_at_least;
   });
+}
+
+bool is_any_thread_gated_since(Milliseconds time) {
+  return std::ranges::any_of(used_places(), [time](const Place& place) { return place.thread.gated_since >= time; });
 }
 
 std::optional<Milliseconds> oldest_call_start() {
@@ -125,6 +132,11 @@ DriverResult DriverCall::forward(void* function, const Arguments& arguments) {
   return std::apply(
       [function](auto... word) { return reinterpret_cast<DriverResult (*)(decltype(word)...)>(function)(word...); },
       arguments);
+}
+
+DriverResult DriverCall::forward() const {
+  const GatedCall gated(thread_, entry_);
+  return forward_ungated();
 }
 
 pid_t DriverCall::thread_id() const { return thread_ != nullptr ? thread_->id.load(kRelaxed) : own_id(); }

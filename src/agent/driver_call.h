@@ -21,9 +21,16 @@ struct LaunchTally {
   std::uint32_t stream_number = 0;
   std::uint32_t allowed = 0;
   std::atomic<std::uint32_t> unbooked = 0;
-  std::array<Address, 64> small_kernels{};  // A cache of those that take one place in the queue.
 
-  Address& cached(Address kernel) { return small_kernels[(kernel * 0x9e3779b97f4a7c15) >> 58]; }
+  // Kernels that take one place in the queue, and have been launched on this stream, so that they are loaded there.
+  void remember(Address kernel) { known_[place_of(kernel)] = key_of(kernel); }
+  bool is_known(Address kernel) const { return known_[place_of(kernel)] == key_of(kernel); }
+
+ private:
+  Address key_of(Address kernel) const { return kernel ^ (Address{stream_number} << 48); }
+  std::size_t place_of(Address kernel) const { return (key_of(kernel) * 0x9e3779b97f4a7c15) >> 57; }
+
+  std::array<Address, 128> known_{};
 };
 
 // What other threads may know of one that has called the driver.
@@ -33,6 +40,7 @@ struct CallingThread {
   std::atomic<Address> frame = 0;           // The wrapper's.
   std::atomic<Milliseconds> call_start = 0;
   std::atomic<std::uint32_t> calls = 0;
+  std::atomic<Milliseconds> gated_since = 0;  // Not 0 while it is in a call that may load code: see call_gate.h.
   std::atomic<bool> is_paced = false;
   // The number of the stream for which it has work with a serial number, that may not have reached the driver; or 0.
   std::atomic<std::uint32_t> queueing_on = 0;
@@ -52,6 +60,8 @@ const CallingThread* calling_thread(pid_t id);
 
 // With a `stream_number` of 0, on any stream.
 bool is_any_thread_queueing(std::uint32_t stream_number = 0, Milliseconds for_at_least = 0);
+
+bool is_any_thread_gated_since(Milliseconds time);
 
 // When the oldest call that is still under way began.
 std::optional<Milliseconds> oldest_call_start();
@@ -73,7 +83,9 @@ class DriverCall {
   ~DriverCall();
 
   static DriverResult forward(void* function, const Arguments& arguments);
-  DriverResult forward() const { return forward(function_, arguments_); }
+  DriverResult forward() const;
+  // For a call that only waits, which a detach must not wait for.
+  DriverResult forward_ungated() const { return forward(function_, arguments_); }
 
   Address operator[](std::size_t index) const { return arguments_[index]; }
   // What the driver has written through an argument.
@@ -81,6 +93,8 @@ class DriverCall {
 
   Address frame() const { return frame_; }
   Milliseconds start() const { return start_; }
+  // It has waited in the agent until now, and so is not old to the driver.
+  void note_delay() const { entry_ = coarse_now(); }
   pid_t thread_id() const;
   CallingThread* thread() const { return thread_; }
 
@@ -89,6 +103,7 @@ class DriverCall {
   const Arguments& arguments_;
   Address frame_;
   Milliseconds start_;
+  mutable Milliseconds entry_ = start_;
   CallingThread* thread_;
   bool is_outermost_;
 };

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "agent/api_errors.h"
+#include "agent/call_gate.h"
 #include "agent/channels.h"
 #include "agent/contexts.h"
 #include "agent/driver.h"
@@ -15,7 +16,6 @@
 #include "agent/fault_policy.h"
 #include "agent/fault_route.h"
 #include "agent/helper.h"
-#include "agent/late_attach.h"
 #include "agent/monitor_call.h"
 #include "agent/ptracer.h"
 #include "agent/service.h"
@@ -63,13 +63,15 @@ Refusal begin_attach(std::uint32_t revision, bool is_early) {
   if (!is_early && !is_driver_ready()) return Refusal::kNotNow;
   if (!is_early && has_failed_context()) return Refusal::kContextFailed;
   reading_start = now();
+  note_attach_began();
   attachment = Attachment::kAttaching;
   if (!is_early) watch_fatal_pages();
   write_driver_variable("cudbgApiClientPid", engine_pid);
   write_driver_variable("cudbgApiClientRevision", revision);
   write_driver_variable("cudbgSessionId", 0);
   write_driver_variable("cudbgDebuggerCapabilities", protocol::kDebuggerCapabilities);
-  if (!is_early) start_late_attach();
+  constexpr std::uint32_t kLateAttach = 2;
+  if (!is_early) call_driver("cudbgApiInit", kLateAttach);
   return Refusal::kNone;
 }
 
@@ -78,6 +80,7 @@ void finish_detach() {
     write_driver_variable(name, 0);
   attachment = Attachment::kDetached;
   recoveries = 0;
+  open_call_gate();
 }
 
 void set_debugged(bool value) {
@@ -105,6 +108,10 @@ void answer(const protocol::Request& request) {
       value = read_driver_variable("cudbgResumeForAttachDetach");
       break;
     case Operation::kFinishDetach: finish_detach(); break;
+    case Operation::kHoldCalls:
+      if (request.value == 0) open_call_gate();
+      value = request.value != 0 && close_call_gate() ? 1 : 0;
+      break;
     case Operation::kGiveRights: name_as_ptracer(engine_pid); break;
     case Operation::kFaultSeen: note_fault(request); break;
     case Operation::kSetWatched: set_hold_watched(request.value != 0); break;
@@ -136,6 +143,7 @@ void serve_engine() {
   for (protocol::Request request; has_api && receive_request(connection, request);) answer(request);
 
   restore_ptracer();
+  open_call_gate();
   const bool has_died_attached = attachment.exchange(Attachment::kDetached) != Attachment::kDetached;
   // The driver crashes the program if it sends an event to an engine that is gone.
   if (has_died_attached) write_driver_variable("cudbgIpcFlag", 0);
@@ -193,6 +201,7 @@ void forget_engine_after_fork() {
   attachment = Attachment::kDetached;
   debugged = false;
   notices = {};
+  open_call_gate();
 }
 
 }  // namespace warpsight::agent

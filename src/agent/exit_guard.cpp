@@ -78,7 +78,7 @@ int register_behind_guard(void (*function)(void*), void* argument, void* library
 
 void guard_debugger_library(void* library) {
   const auto object = LoadedObject::opened_as(library);
-  if (!object || std::strstr(object->name(), "libcudadebugger") == nullptr) return;
+  if (!object || !is_debugger_file(object->name())) return;
   redirect_import(object, "__cxa_atexit", reinterpret_cast<void*>(register_behind_guard));
 }
 

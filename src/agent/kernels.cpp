@@ -3,6 +3,7 @@
 #include <mutex>
 #include <optional>
 
+#include "agent/call_gate.h"
 #include "agent/handle_map.h"
 #include "agent/recording.h"
 #include "agent/spin_lock.h"
@@ -61,6 +62,7 @@ void ask_about_arguments(const Questions& ask, Address function, Kernel& kernel)
 
 Kernel ask_about(Address function) {
   Kernel kernel{};
+  const GatedCall gated(own_calling_thread(), coarse_now());
   is_probing = true;
   for (const Questions& ask : questions) {
     const char* name = nullptr;

@@ -43,10 +43,14 @@ DriverResult queue_launch(const DriverCall& call, Address stream, std::uint32_t 
 DriverResult launch_kernel(const DriverCall& call, Address stream, const KernelRequest& request) {
   const DescribedKernel kernel = describe_kernel(call, request);
   const Address graph = capturing_graph(stream);
-  if (call.thread() != nullptr && load_of_kernel(kernel.argument_bytes) == kPlace)
-    call.thread()->tally.cached(request.function) = request.function;
-  if (graph == 0)
-    return queue_launch(call, stream, load_of_kernel(kernel.argument_bytes), {kernel.call, 0, 0, 0, 0, 0});
+  if (graph == 0) {
+    const std::uint32_t load = load_of_kernel(kernel.argument_bytes);
+    const DriverResult result = queue_launch(call, stream, load, {kernel.call, 0, 0, 0, 0, 0});
+    LaunchTally* tally = call.thread() != nullptr ? &call.thread()->tally : nullptr;
+    if (result == kSuccess && load == kPlace && tally != nullptr && tally->allowed > 0)
+      tally->remember(request.function);
+    return result;
+  }
   const DriverResult result = call.forward();
   if (result == kSuccess && is_recording()) record_graph_node(graph, kernel.call);
   return result;

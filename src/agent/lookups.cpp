@@ -11,7 +11,6 @@
 #include "agent/driver.h"
 #include "agent/error_codes.h"
 #include "agent/lifecycle.h"
-#include "agent/recording.h"
 #include "agent/wait_guard.h"
 #include "agent/work_calls.h"
 
@@ -69,7 +68,7 @@ struct Slot {
   std::atomic<bool> is_ready = false;
   Variant variant;
 };
-constexpr std::size_t kSlots = 384;
+constexpr std::size_t kSlots = 512;
 constinit std::array<Slot, kSlots> slots;
 
 template <std::size_t Index>
@@ -83,8 +82,7 @@ constexpr auto kWrappers = []<std::size_t... Index>(std::index_sequence<Index...
 
 void* wrap(Variant variant, void* function) {
   if (function == nullptr || is_agents_own(function) || is_switched_off()) return function;
-  if (variant.wrapped == nullptr || (is_launch(variant.wrapped->role) && !may_follow_work()))
-    return with_checked_result(function);
+  if (variant.wrapped == nullptr) return with_checked_result(function);
   for (std::size_t index = 0; index < kSlots; index++) {
     Slot& slot = slots[index];
     if (void* owner = nullptr; slot.real.compare_exchange_strong(owner, function)) {

@@ -35,7 +35,7 @@ constinit HandleMap<bool, 16384> timed_events;
 
 }  // namespace
 
-bool choose_pacing() {
+void choose_pacing() {
   const char* setting = std::getenv("CUDA_SCALE_LAUNCH_QUEUES");
   const std::string_view scale = setting != nullptr ? setting : "";
   const std::uint64_t quarters = scale == "0.25x"  ? 1
@@ -45,7 +45,6 @@ bool choose_pacing() {
                                                    : 4;
   limit = ((kPlaces * quarters / 4) - kSparePlaces) * kPlace;
   patience = milliseconds_in(protocol::kPacingVariable, kUsualPatience);
-  return patience > 0;
 }
 
 std::uint64_t queue_limit() { return limit; }

@@ -6,8 +6,7 @@
 // before the queue is full, where it holds nothing.
 namespace warpsight::agent {
 
-// False if it is off.
-bool choose_pacing();
+void choose_pacing();
 
 // How much load a stream may have outstanding.
 std::uint64_t queue_limit();

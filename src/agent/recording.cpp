@@ -46,23 +46,14 @@ void start_following_work(bool is_loaded_late) {
   find_graph_functions();
   state = read_setting();
   const bool watches = start_hang_watch();
-  const bool paces = choose_pacing();
+  choose_pacing();
   prepare_streams(watches ? Detail::kEveryLaunch : is_recording() ? Detail::kRecorder : Detail::kPacing);
-  is_following = paces || watches || is_recording();
+  is_following = true;
 }
 
 void stop_following_work_after_fork() {
   is_following = false;
   state = Recording::kLoadedLate;
-}
-
-bool may_follow_work() {
-  const auto is_on = [](const char* variable, const char* usual = "off") {
-    const std::string_view value = is_set(variable) ? std::getenv(variable) : usual;
-    return value != "off" && value != "0";
-  };
-  return is_following || is_on(protocol::kRecordVariable) || is_on(protocol::kPacingVariable, "on") ||
-         is_on(protocol::kHangTimeoutVariable);
 }
 
 bool is_following_work() { return is_following; }

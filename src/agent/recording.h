@@ -9,8 +9,6 @@ namespace warpsight::agent {
 void start_following_work(bool is_loaded_late);
 void stop_following_work_after_fork();
 
-// Also before cuInit, when runtimes look their entry points up.
-bool may_follow_work();
 bool is_following_work();
 bool is_recording();
 protocol::Recording recording();

@@ -189,6 +189,7 @@ Room room_in(const Stream::Books& books, std::uint32_t load) {
     const std::scoped_lock guard(lock);
     return room_in(stream.books, load);
   });
+  call.note_delay();
   const std::scoped_lock guard(lock);
   stream.books.is_unpaced = !has_room;
 }
@@ -309,7 +310,7 @@ bool tally_launch(Address stream, Address kernel) {
   if (thread == nullptr) return false;
   LaunchTally& tally = thread->tally;
   const std::uint32_t count = tally.unbooked.load(std::memory_order_relaxed);
-  if (count >= tally.allowed || tally.stream != stream || tally.cached(kernel) != kernel ||
+  if (count >= tally.allowed || tally.stream != stream || !tally.is_known(kernel) ||
       is_watched.load(std::memory_order_relaxed))
     return false;
   tally.unbooked.store(count + 1, std::memory_order_relaxed);

@@ -56,7 +56,7 @@ void record_any_node(const DriverCall& call, Address node) {
 
 DriverResult wait(const DriverCall& call, Variant variant, Address stream) {
   const std::uint64_t serial = submitted_serial(call);
-  const DriverResult result = confirm_wait(call.forward());
+  const DriverResult result = confirm_wait(call.forward_ungated());
   if (result != kSuccess) return result;
   if (variant.wrapped->role == Role::kWaitForContext) {
     note_context_finished(variant.is_v2 && call[0] != 0 ? call[0] : current_context(), serial);
@@ -148,7 +148,7 @@ DriverResult dispatch(const DriverCall& call, Variant variant) {
     case Role::kRecordEvent: return is_timed_event(call[0]) ? queue_other_work(call, stream) : call.forward();
     case Role::kCopyBatch:
     case Role::kCopyToHost: return confirm_wait(queue_other_work(call, stream));
-    case Role::kWait: return confirm_wait(call.forward());
+    case Role::kWait: return confirm_wait(call.forward_ungated());
     case Role::kWaitForStream:
     case Role::kWaitForContext: return wait(call, variant, stream);
     case Role::kDestroyGreenContext: return destroy_green_context(call);
@@ -199,7 +199,7 @@ DriverResult follow_call(const DriverCall& call, Variant variant) {
     return result;
   }
   const bool may_wait = role >= Role::kWait && role <= Role::kCopyToHost;
-  return may_wait ? confirm_wait(call.forward()) : call.forward();
+  return may_wait ? confirm_wait(call.forward_ungated()) : call.forward();
 }
 
 }  // namespace warpsight::agent

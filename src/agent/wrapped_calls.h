@@ -17,7 +17,7 @@ enum class Role : std::uint8_t {
   kReleaseDevice,
   kUnloadCode,
   kDestroyStream,
-  kBlocking,  // Only so that a thread's stack can name it.
+  kBlocking,  // It may take long, or load code. A thread's stack names it, and a detach waits for it.
   kWait,
   kWaitForStream,
   kWaitForContext,
@@ -56,91 +56,114 @@ struct Wrapped {
 
 // Each row: the name, its role, which argument is its stream, and the suffixes under which the driver also exports it.
 // The look-up table and the agent's own exports are both made from this, and a test compares it with cuda.h.
-#define WARPSIGHT_WRAPPED_CALLS(ROW)                                 \
-  ROW(cuInit, kInit, -1)                                             \
-  ROW(cuGetProcAddress, kLookUp, -1, _v2)                            \
-  ROW(cuDevicePrimaryCtxRetain, kRetainContext, -1)                  \
-  ROW(cuDevicePrimaryCtxRelease, kReleaseDevice, -1, _v2)            \
-  ROW(cuDevicePrimaryCtxReset, kReleaseDevice, -1, _v2)              \
-  ROW(cuCtxCreate, kCreateContext, -1, _v2, _v3, _v4)                \
-  ROW(cuGreenCtxCreate, kCreateGreenContext, -1)                     \
-  ROW(cuGreenCtxDestroy, kDestroyGreenContext, -1)                   \
-  ROW(cuCtxDestroy, kDestroyContext, -1, _v2)                        \
-  ROW(cuModuleUnload, kUnloadCode, -1)                               \
-  ROW(cuLibraryUnload, kUnloadCode, -1)                              \
-  ROW(cuModuleLoadData, kBlocking, -1)                               \
-  ROW(cuModuleGetFunction, kBlocking, -1)                            \
-  ROW(cuKernelGetFunction, kBlocking, -1)                            \
-  ROW(cuStreamDestroy, kDestroyStream, -1, _v2)                      \
-  ROW(cuCtxSynchronize, kWaitForContext, -1, _v2)                    \
-  ROW(cuStreamSynchronize, kWaitForStream, 0, _ptsz)                 \
-  ROW(cuStreamQuery, kWaitForStream, 0, _ptsz)                       \
-  ROW(cuEventSynchronize, kWait, -1)                                 \
-  ROW(cuEventQuery, kWait, -1)                                       \
-  ROW(cuMemcpy, kWait, -1, _ptds)                                    \
-  ROW(cuMemcpyDtoH, kWaitForStream, -1, _v2, _v2_ptds)               \
-  ROW(cuMemcpyHtoD, kBlocking, -1, _v2, _v2_ptds)                    \
-  ROW(cuMemcpy2D, kWait, -1, _v2, _v2_ptds)                          \
-  ROW(cuMemcpy2DUnaligned, kWait, -1, _v2, _v2_ptds)                 \
-  ROW(cuMemcpy3D, kWait, -1, _v2, _v2_ptds)                          \
-  ROW(cuMemcpyAsync, kCopyToHost, 3, _ptsz)                          \
-  ROW(cuMemcpyDtoHAsync, kCopyToHost, 3, _v2, _v2_ptsz)              \
-  ROW(cuMemcpy2DAsync, kCopyToHost, 1, _v2, _v2_ptsz)                \
-  ROW(cuMemcpy3DAsync, kCopyToHost, 1, _v2, _v2_ptsz)                \
-  ROW(cuMemcpyBatchAsync, kCopyBatch, 8, _ptsz, _v2, _v2_ptsz)       \
-  ROW(cuMemcpy3DBatchAsync, kCopyBatch, 4, _ptsz, _v2, _v2_ptsz)     \
-  ROW(cuMemcpyHtoDAsync, kQueue, 3, _v2, _v2_ptsz)                   \
-  ROW(cuMemcpyDtoD, kQueue, -1, _v2, _v2_ptds)                       \
-  ROW(cuMemcpyDtoDAsync, kQueue, 3, _v2, _v2_ptsz)                   \
-  ROW(cuMemcpyPeerAsync, kQueue, 5, _ptsz)                           \
-  ROW(cuMemcpyPeer, kQueue, -1, _ptds)                               \
-  ROW(cuMemcpy3DPeerAsync, kQueue, 1, _ptsz)                         \
-  ROW(cuMemsetD8, kQueue, -1, _v2, _v2_ptds)                         \
-  ROW(cuMemsetD16, kQueue, -1, _v2, _v2_ptds)                        \
-  ROW(cuMemsetD32, kQueue, -1, _v2, _v2_ptds)                        \
-  ROW(cuMemsetD8Async, kQueue, 3, _ptsz)                             \
-  ROW(cuMemsetD16Async, kQueue, 3, _ptsz)                            \
-  ROW(cuMemsetD32Async, kQueue, 3, _ptsz)                            \
-  ROW(cuMemsetD2D8Async, kQueue, 5, _ptsz)                           \
-  ROW(cuMemsetD2D16Async, kQueue, 5, _ptsz)                          \
-  ROW(cuMemsetD2D32Async, kQueue, 5, _ptsz)                          \
-  ROW(cuEventCreate, kCreateEvent, -1)                               \
-  ROW(cuEventRecord, kRecordEvent, 1, _ptsz)                         \
-  ROW(cuEventRecordWithFlags, kRecordEvent, 1, _ptsz)                \
-  ROW(cuStreamWaitValue32, kQueue, 0, _ptsz, _v2, _v2_ptsz)          \
-  ROW(cuStreamWaitValue64, kQueue, 0, _ptsz, _v2, _v2_ptsz)          \
-  ROW(cuStreamWriteValue32, kQueue, 0, _ptsz, _v2, _v2_ptsz)         \
-  ROW(cuStreamWriteValue64, kQueue, 0, _ptsz, _v2, _v2_ptsz)         \
-  ROW(cuStreamBatchMemOp, kQueue, 0, _ptsz, _v2, _v2_ptsz)           \
-  ROW(cuStreamAddCallback, kQueue, 0, _ptsz)                         \
-  ROW(cuLaunchHostFunc, kQueue, 0, _ptsz)                            \
-  ROW(cuLaunchKernel, kLaunch, 8, _ptsz)                             \
-  ROW(cuLaunchCooperativeKernel, kLaunch, 8, _ptsz)                  \
-  ROW(cuLaunchKernelEx, kLaunchWithConfig, -1, _ptsz)                \
-  ROW(cuGraphLaunch, kLaunchGraph, 1, _ptsz)                         \
-  ROW(cuStreamBeginCapture, kBeginCapture, -1, _ptsz, _v2, _v2_ptsz) \
-  ROW(cuStreamBeginCaptureToGraph, kBeginCapture, -1, _ptsz)         \
-  ROW(cuStreamEndCapture, kEndCapture, -1, _ptsz)                    \
-  ROW(cuGraphAddKernelNode, kAddKernelNode, -1, _v2)                 \
-  ROW(cuGraphAddNode, kAddNode, -1, _v2)                             \
-  ROW(cuGraphClone, kCloneGraph, -1)                                 \
-  ROW(cuGraphInstantiate, kInstantiate, -1, _v2)                     \
-  ROW(cuGraphInstantiateWithFlags, kInstantiate, -1)                 \
-  ROW(cuGraphInstantiateWithParams, kInstantiate, -1, _ptsz)         \
-  ROW(cuGraphExecUpdate, kUpdateExecutable, -1, _v2)                 \
-  ROW(cuGraphDestroy, kDestroyGraph, -1)                             \
-  ROW(cuGraphExecDestroy, kDestroyExecutable, -1)                    \
-  ROW(cuMemAlloc, kAllocate, -1, _v2)                                \
-  ROW(cuMemAllocPitch, kAllocatePitched, -1, _v2)                    \
-  ROW(cuMemAllocManaged, kAllocateManaged, -1)                       \
-  ROW(cuMemAllocHost, kAllocatePinned, -1, _v2)                      \
-  ROW(cuMemHostAlloc, kAllocatePinned, -1)                           \
-  ROW(cuMemAllocAsync, kAllocateInStream, -1, _ptsz)                 \
-  ROW(cuMemAllocFromPoolAsync, kAllocateInStream, -1, _ptsz)         \
-  ROW(cuMemMap, kMap, -1)                                            \
-  ROW(cuMemFree, kFree, -1, _v2)                                     \
-  ROW(cuMemFreeHost, kFree, -1)                                      \
-  ROW(cuMemFreeAsync, kFree, -1, _ptsz)                              \
+#define WARPSIGHT_WRAPPED_CALLS(ROW)                                       \
+  ROW(cuInit, kInit, -1)                                                   \
+  ROW(cuGetProcAddress, kLookUp, -1, _v2)                                  \
+  ROW(cuDevicePrimaryCtxRetain, kRetainContext, -1)                        \
+  ROW(cuDevicePrimaryCtxRelease, kReleaseDevice, -1, _v2)                  \
+  ROW(cuDevicePrimaryCtxReset, kReleaseDevice, -1, _v2)                    \
+  ROW(cuCtxCreate, kCreateContext, -1, _v2, _v3, _v4)                      \
+  ROW(cuGreenCtxCreate, kCreateGreenContext, -1)                           \
+  ROW(cuGreenCtxDestroy, kDestroyGreenContext, -1)                         \
+  ROW(cuCtxDestroy, kDestroyContext, -1, _v2)                              \
+  ROW(cuModuleUnload, kUnloadCode, -1)                                     \
+  ROW(cuLibraryUnload, kUnloadCode, -1)                                    \
+  ROW(cuModuleLoad, kBlocking, -1)                                         \
+  ROW(cuModuleLoadDataEx, kBlocking, -1)                                   \
+  ROW(cuModuleLoadFatBinary, kBlocking, -1)                                \
+  ROW(cuModuleGetGlobal, kBlocking, -1, _v2)                               \
+  ROW(cuModuleEnumerateFunctions, kBlocking, -1)                           \
+  ROW(cuLibraryLoadData, kBlocking, -1)                                    \
+  ROW(cuLibraryLoadFromFile, kBlocking, -1)                                \
+  ROW(cuLibraryGetModule, kBlocking, -1)                                   \
+  ROW(cuLibraryGetGlobal, kBlocking, -1)                                   \
+  ROW(cuLibraryGetManaged, kBlocking, -1)                                  \
+  ROW(cuLibraryGetUnifiedFunction, kBlocking, -1)                          \
+  ROW(cuKernelGetAttribute, kBlocking, -1)                                 \
+  ROW(cuKernelSetAttribute, kBlocking, -1)                                 \
+  ROW(cuFuncLoad, kBlocking, -1)                                           \
+  ROW(cuFuncGetAttribute, kBlocking, -1)                                   \
+  ROW(cuFuncSetAttribute, kBlocking, -1)                                   \
+  ROW(cuOccupancyMaxActiveBlocksPerMultiprocessor, kBlocking, -1)          \
+  ROW(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, kBlocking, -1) \
+  ROW(cuOccupancyMaxActiveClusters, kBlocking, -1)                         \
+  ROW(cuOccupancyMaxPotentialBlockSize, kBlocking, -1)                     \
+  ROW(cuOccupancyMaxPotentialBlockSizeWithFlags, kBlocking, -1)            \
+  ROW(cuOccupancyMaxPotentialClusterSize, kBlocking, -1)                   \
+  ROW(cuOccupancyAvailableDynamicSMemPerBlock, kBlocking, -1)              \
+  ROW(cuModuleLoadData, kBlocking, -1)                                     \
+  ROW(cuModuleGetFunction, kBlocking, -1)                                  \
+  ROW(cuKernelGetFunction, kBlocking, -1)                                  \
+  ROW(cuStreamDestroy, kDestroyStream, -1, _v2)                            \
+  ROW(cuCtxSynchronize, kWaitForContext, -1, _v2)                          \
+  ROW(cuStreamSynchronize, kWaitForStream, 0, _ptsz)                       \
+  ROW(cuStreamQuery, kWaitForStream, 0, _ptsz)                             \
+  ROW(cuEventSynchronize, kWait, -1)                                       \
+  ROW(cuEventQuery, kWait, -1)                                             \
+  ROW(cuMemcpy, kWait, -1, _ptds)                                          \
+  ROW(cuMemcpyDtoH, kWaitForStream, -1, _v2, _v2_ptds)                     \
+  ROW(cuMemcpyHtoD, kBlocking, -1, _v2, _v2_ptds)                          \
+  ROW(cuMemcpy2D, kWait, -1, _v2, _v2_ptds)                                \
+  ROW(cuMemcpy2DUnaligned, kWait, -1, _v2, _v2_ptds)                       \
+  ROW(cuMemcpy3D, kWait, -1, _v2, _v2_ptds)                                \
+  ROW(cuMemcpyAsync, kCopyToHost, 3, _ptsz)                                \
+  ROW(cuMemcpyDtoHAsync, kCopyToHost, 3, _v2, _v2_ptsz)                    \
+  ROW(cuMemcpy2DAsync, kCopyToHost, 1, _v2, _v2_ptsz)                      \
+  ROW(cuMemcpy3DAsync, kCopyToHost, 1, _v2, _v2_ptsz)                      \
+  ROW(cuMemcpyBatchAsync, kCopyBatch, 8, _ptsz, _v2, _v2_ptsz)             \
+  ROW(cuMemcpy3DBatchAsync, kCopyBatch, 4, _ptsz, _v2, _v2_ptsz)           \
+  ROW(cuMemcpyHtoDAsync, kQueue, 3, _v2, _v2_ptsz)                         \
+  ROW(cuMemcpyDtoD, kQueue, -1, _v2, _v2_ptds)                             \
+  ROW(cuMemcpyDtoDAsync, kQueue, 3, _v2, _v2_ptsz)                         \
+  ROW(cuMemcpyPeerAsync, kQueue, 5, _ptsz)                                 \
+  ROW(cuMemcpyPeer, kQueue, -1, _ptds)                                     \
+  ROW(cuMemcpy3DPeerAsync, kQueue, 1, _ptsz)                               \
+  ROW(cuMemsetD8, kQueue, -1, _v2, _v2_ptds)                               \
+  ROW(cuMemsetD16, kQueue, -1, _v2, _v2_ptds)                              \
+  ROW(cuMemsetD32, kQueue, -1, _v2, _v2_ptds)                              \
+  ROW(cuMemsetD8Async, kQueue, 3, _ptsz)                                   \
+  ROW(cuMemsetD16Async, kQueue, 3, _ptsz)                                  \
+  ROW(cuMemsetD32Async, kQueue, 3, _ptsz)                                  \
+  ROW(cuMemsetD2D8Async, kQueue, 5, _ptsz)                                 \
+  ROW(cuMemsetD2D16Async, kQueue, 5, _ptsz)                                \
+  ROW(cuMemsetD2D32Async, kQueue, 5, _ptsz)                                \
+  ROW(cuEventCreate, kCreateEvent, -1)                                     \
+  ROW(cuEventRecord, kRecordEvent, 1, _ptsz)                               \
+  ROW(cuEventRecordWithFlags, kRecordEvent, 1, _ptsz)                      \
+  ROW(cuStreamWaitValue32, kQueue, 0, _ptsz, _v2, _v2_ptsz)                \
+  ROW(cuStreamWaitValue64, kQueue, 0, _ptsz, _v2, _v2_ptsz)                \
+  ROW(cuStreamWriteValue32, kQueue, 0, _ptsz, _v2, _v2_ptsz)               \
+  ROW(cuStreamWriteValue64, kQueue, 0, _ptsz, _v2, _v2_ptsz)               \
+  ROW(cuStreamBatchMemOp, kQueue, 0, _ptsz, _v2, _v2_ptsz)                 \
+  ROW(cuStreamAddCallback, kQueue, 0, _ptsz)                               \
+  ROW(cuLaunchHostFunc, kQueue, 0, _ptsz)                                  \
+  ROW(cuLaunchKernel, kLaunch, 8, _ptsz)                                   \
+  ROW(cuLaunchCooperativeKernel, kLaunch, 8, _ptsz)                        \
+  ROW(cuLaunchKernelEx, kLaunchWithConfig, -1, _ptsz)                      \
+  ROW(cuGraphLaunch, kLaunchGraph, 1, _ptsz)                               \
+  ROW(cuStreamBeginCapture, kBeginCapture, -1, _ptsz, _v2, _v2_ptsz)       \
+  ROW(cuStreamBeginCaptureToGraph, kBeginCapture, -1, _ptsz)               \
+  ROW(cuStreamEndCapture, kEndCapture, -1, _ptsz)                          \
+  ROW(cuGraphAddKernelNode, kAddKernelNode, -1, _v2)                       \
+  ROW(cuGraphAddNode, kAddNode, -1, _v2)                                   \
+  ROW(cuGraphClone, kCloneGraph, -1)                                       \
+  ROW(cuGraphInstantiate, kInstantiate, -1, _v2)                           \
+  ROW(cuGraphInstantiateWithFlags, kInstantiate, -1)                       \
+  ROW(cuGraphInstantiateWithParams, kInstantiate, -1, _ptsz)               \
+  ROW(cuGraphExecUpdate, kUpdateExecutable, -1, _v2)                       \
+  ROW(cuGraphDestroy, kDestroyGraph, -1)                                   \
+  ROW(cuGraphExecDestroy, kDestroyExecutable, -1)                          \
+  ROW(cuMemAlloc, kAllocate, -1, _v2)                                      \
+  ROW(cuMemAllocPitch, kAllocatePitched, -1, _v2)                          \
+  ROW(cuMemAllocManaged, kAllocateManaged, -1)                             \
+  ROW(cuMemAllocHost, kAllocatePinned, -1, _v2)                            \
+  ROW(cuMemHostAlloc, kAllocatePinned, -1)                                 \
+  ROW(cuMemAllocAsync, kAllocateInStream, -1, _ptsz)                       \
+  ROW(cuMemAllocFromPoolAsync, kAllocateInStream, -1, _ptsz)               \
+  ROW(cuMemMap, kMap, -1)                                                  \
+  ROW(cuMemFree, kFree, -1, _v2)                                           \
+  ROW(cuMemFreeHost, kFree, -1)                                            \
+  ROW(cuMemFreeAsync, kFree, -1, _ptsz)                                    \
   ROW(cuMemUnmap, kUnmap, -1)
 
 #define WARPSIGHT_AS_ENTRY(name, role, stream, ...) {#name, Role::role, stream},

@@ -37,6 +37,10 @@ enum class Operation : std::uint32_t {
   kGiveRights,      // The engine has no rights over the process, which Yama would explain.
   // On a connection of its own. value: the milliseconds to watch for, at least. Replies with a GpuWork.
   kWatchWork,
+  // On an engine's connection, before a detach. value: 1 to hold new driver calls, 0 to let them go. Replies with 1 if
+  // none
+  // is under way.
+  kHoldCalls,
 };
 
 enum class GpuWork : std::uint32_t { kUnknown, kIdle, kProgressing, kStuck };

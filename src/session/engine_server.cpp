@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/failure.h"
+#include "base/log.h"
 #include "host/process.h"
 #include "model/fault_kind.h"
 #include "protocol/address.h"
@@ -19,6 +20,7 @@ using protocol::Operation;
 
 constexpr std::chrono::seconds kGreetingPatience{2};
 constexpr std::chrono::milliseconds kPlainRun{30};
+constexpr std::chrono::seconds kDrainPatience{2};
 constexpr std::uint64_t kLargestRequest = 1 << 20;
 constexpr std::size_t kMostClients = 64;
 
@@ -215,6 +217,24 @@ std::optional<double> EngineServer::run_briefly(std::chrono::milliseconds durati
   return paused.count();
 }
 
+// A detach in the middle of a load of code can hang the program: see agent/call_gate.h. A load needs the GPU to run.
+void EngineServer::drain_calls() {
+  const auto have_drained = [this] { return attachment_->tell_agent(Operation::kHoldCalls, 1).value != 0; };
+  if (have_drained() || attachment_->has_slow_stops()) return;
+  const bool may_run =
+      attachment_->status().lasting_error == 0 && std::ranges::none_of(gpu_->devices(), &Device::has_fault);
+  if (may_run) {
+    earlier_pause_ += Clock::now() - stopped_at_.value_or(Clock::now());
+    gpu_->forgiven().clear();
+    attachment_->resume();
+  }
+  const Deadline end = Clock::now() + kDrainPatience;
+  while (!have_drained() && Clock::now() < end) poll(nullptr, 0, 1);
+  write_log(LogLevel::kInfo, "the program's calls {}", Clock::now() < end ? "have drained" : "did not drain");
+  if (may_run) stop_gpus();
+  if (is_held_) attachment_->tell_agent(Operation::kHoldCalls, 0);
+}
+
 // A debugger must not move the warps that another client is reading.
 bool EngineServer::must_wait(const Client& client) const {
   return client.has_control && std::ranges::any_of(clients_, [](const Client& other) {
@@ -292,6 +312,7 @@ void EngineServer::advance() {
     attachment_->tell_agent(Operation::kSetWatched, is_needed ? 1 : 0);
   // A detach straight after a step makes the kernel fail with cudaErrorLaunchFailure. An ordinary resume does not.
   if (!is_needed && !is_held_ && std::exchange(needs_plain_run_, false)) run_briefly(kPlainRun);
+  if (!is_needed && !is_held_) drain_calls();
   if (is_needed || is_held_) return let_leavers_go();
   attachment_->take_driver_stop();
   attachment_->begin_detach();
@@ -299,7 +320,7 @@ void EngineServer::advance() {
 
 void EngineServer::let_leavers_go() {
   const Clock::time_point end = attachment_->resumed_at().value_or(Clock::now());
-  const std::chrono::duration<double> paused = end - stopped_at_.value_or(end);
+  const std::chrono::duration<double> paused = earlier_pause_ + (end - stopped_at_.value_or(end));
   for (Client& client : clients_) {
     if (client.state != Client::State::kLeaving) continue;
     reply(client, Outcome::kDone, wire::pack(paused.count()));

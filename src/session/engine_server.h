@@ -39,6 +39,7 @@ class EngineServer {
   bool must_wait(const Client& client) const;
   void advance();
   void stop_gpus();
+  void drain_calls();
   void note_fault();
   void leave_failed_context();
   void let_leavers_go();
@@ -54,6 +55,7 @@ class EngineServer {
   std::unique_ptr<LiveGpu> gpu_;
   std::unique_ptr<EngineControl> control_;
   std::optional<Clock::time_point> stopped_at_;
+  std::chrono::duration<double> earlier_pause_{};
   bool is_ending_ = false;
   bool needs_plain_run_ = false;
 

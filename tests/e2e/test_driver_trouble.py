@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from tests.support.host import start_job
 from tests.support.lab import ABORTED, CUDA_ERROR, is_running, wait_until
 
 ONE_ATTACH = ["handshake", "attached", "suspend 0", "resume 0", "detached"]
@@ -74,6 +75,14 @@ def test_a_context_that_is_gone_at_the_second_look(lab):
     report = lab.json("report", program.pid)
     assert report["verdict"]["kind"] == "progressing"
     assert set(report["devices"][0]["warp_map"]) > {"/", "."}
+
+
+def test_no_detach_cuts_a_load_of_code_short(lab):
+    program = start_job(lab, "keep_loading").wait_for("ready")
+    for _ in range(5):
+        lab.command("report", program.pid, "--gpu", "always", "--looks", "1")
+    assert lab.journal(program).count("detached") == 5
+    assert "load cut by a detach" not in lab.journal(program)
 
 
 def test_the_callback_is_set_before_the_driver_can_send_events(lab):

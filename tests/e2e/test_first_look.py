@@ -37,10 +37,6 @@ def test_a_hang_is_read_wherever_the_host_is(lab, mode):
     assert lab.json("report", start(lab, mode).pid)["verdict"]["kind"] == "polling"
 
 
-def test_a_gpu_whose_work_is_not_followed_is_read(lab):
-    assert lab.json("report", start(lab, "slow_input", "--pacing", "off").pid)["devices"]
-
-
 def test_always_and_never(lab):
     healthy, hung = start(lab, "slow_input"), start(lab, "sleep_behind_hang")
     assert lab.json("report", healthy.pid, "--gpu", "always")["devices"]

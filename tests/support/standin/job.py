@@ -189,6 +189,12 @@ def hang_after_many_threads():
     sleep_behind_hang()
 
 
+def keep_loading():
+    print("ready", flush=True)
+    while True:
+        cuda.cuFuncLoad(OTHER)
+
+
 def stay_in_capture():
     launch(OTHER)
     capture(lambda: print("ready", flush=True), lambda: time.sleep(60))

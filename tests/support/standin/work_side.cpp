@@ -147,6 +147,17 @@ EXPORT int cuCtxDestroy_v2(Handle) {
   return 0;
 }
 
+// As a real load, it needs the GPU to run, and must not meet a detach.
+EXPORT int cuFuncLoad(void*) {
+  const standin::SharedState& state = standin::program_state();
+  const bool was_attached = state.is_attached;
+  do {
+    usleep(20'000);
+  } while (state.suspended != 0);
+  if (was_attached && !state.is_attached) state.record("load cut by a detach");
+  return 0;
+}
+
 EXPORT int cuStreamDestroy_v2(Handle) { return 0; }
 EXPORT int cuGraphLaunch(Handle, Handle) { return queue(false); }
 EXPORT int cuMemAlloc_v2(Handle*, std::size_t) { return 0; }
