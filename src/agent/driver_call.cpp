@@ -21,7 +21,6 @@ constinit std::array<Place, 1024> places;
 constinit pthread_key_t key = 0;
 constinit std::atomic<bool> has_key = false;
 constinit std::atomic<std::size_t> places_used = 0;
-[[gnu::tls_model("initial-exec")]] constinit thread_local CallingThread* this_thread = nullptr;
 
 std::span<const Place> used_places() { return std::span(places).first(places_used); }
 
@@ -75,8 +74,6 @@ void start_noting_threads(void (*on_end)(CallingThread&)) {
   };
   if (!has_key) has_key = pthread_key_create(&key, release) == 0;
 }
-
-CallingThread* own_calling_thread() { return this_thread; }
 
 const CallingThread* calling_thread(pid_t id) {
   const auto* found = std::ranges::find_if(places, [id](const Place& place) { return place.thread.id == id; });

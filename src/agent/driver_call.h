@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "agent/driver.h"
+#include "agent/launch_tally.h"
 #include "agent/memory.h"
 #include "agent/system.h"
 
@@ -14,27 +15,9 @@ namespace warpsight::agent {
 // A tick of the kernel's clock is fine enough for the recorder, and a quarter of the cost.
 Milliseconds coarse_now();
 
-// Booking a launch takes a lock and the time, which costs an empty launch over 2%. So when only pacing needs the books,
-// a thread counts a few small launches on one stream by itself, and books them with its next other call.
-struct LaunchTally {
-  Address stream = 0;
-  std::uint32_t stream_number = 0;
-  std::uint32_t allowed = 0;
-  std::atomic<std::uint32_t> unbooked = 0;
-
-  // Kernels that take one place in the queue, and have been launched on this stream, so that they are loaded there.
-  void remember(Address kernel) { known_[place_of(kernel)] = key_of(kernel); }
-  bool is_known(Address kernel) const { return known_[place_of(kernel)] == key_of(kernel); }
-
- private:
-  Address key_of(Address kernel) const { return kernel ^ (Address{stream_number} << 48); }
-  std::size_t place_of(Address kernel) const { return (key_of(kernel) * 0x9e3779b97f4a7c15) >> 57; }
-
-  std::array<Address, 128> known_{};
-};
-
 // What other threads may know of one that has called the driver.
 struct CallingThread {
+  LaunchTally tally;
   std::atomic<pid_t> id = 0;
   std::atomic<const char*> call = nullptr;  // Null between calls.
   std::atomic<Address> frame = 0;           // The wrapper's.
@@ -46,14 +29,13 @@ struct CallingThread {
   std::atomic<std::uint32_t> queueing_on = 0;
   std::uint16_t index = 0;  // Low numbers are reused first.
   OwnMemory stack{};
-  LaunchTally tally;
 };
 
 // `on_end` is called on each thread that has called the driver, as it ends.
 void start_noting_threads(void (*on_end)(CallingThread&));
 
 // Null before its first call.
-CallingThread* own_calling_thread();
+[[gnu::tls_model("initial-exec")]] inline constinit thread_local CallingThread* this_thread = nullptr;
 
 // Null if it has never called the driver, or too many have.
 const CallingThread* calling_thread(pid_t id);

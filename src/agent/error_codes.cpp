@@ -10,6 +10,7 @@ namespace warpsight::agent {
 namespace {
 
 constexpr DriverResult kLaunchFailed = 719;
+constexpr DriverResult kIllegalInstruction = 715;  // What a jump to an unmapped address turns into.
 constinit std::atomic<DriverResult> expected = kSuccess;
 
 }  // namespace
@@ -67,7 +68,7 @@ void expect_error(DriverResult code) { expected = code; }
 
 DriverResult translated(DriverResult result) {
   const DriverResult code = expected;
-  return result == kLaunchFailed && code != kSuccess ? code : result;
+  return (result == kLaunchFailed || result == kIllegalInstruction) && code != kSuccess ? code : result;
 }
 
 void* with_checked_result(void* function) {

@@ -72,7 +72,10 @@ int hold_goes_on(std::uint64_t number) {
 }
 
 bool has_context_ended() {
-  if (const DriverResult found = find_context_error(kErrorPatience / 100); found != kSuccess) error = translated(found);
+  if (const DriverResult found = find_context_error(kErrorPatience / 100); found != kSuccess) {
+    write_log(LogLevel::kInfo, "the driver's error is %d", found);
+    error = translated(found);
+  }
   return error != kSuccess || is_context_gone;
 }
 

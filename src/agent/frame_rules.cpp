@@ -7,6 +7,8 @@
 #include <span>
 #include <string_view>
 
+#include "agent/loaded_object.h"
+
 namespace warpsight::agent {
 namespace {
 
@@ -226,7 +228,7 @@ FrameRule find_frame_rule(Address instruction) {
     if (is_here && index != 0) rule = rule_from_index(index, wanted);
     return is_here ? 1 : 0;
   };
-  dl_iterate_phdr(look, &search);
+  iterate_objects(look, &search);
   return search.rule;
 }
 

@@ -62,7 +62,7 @@ void ask_about_arguments(const Questions& ask, Address function, Kernel& kernel)
 
 Kernel ask_about(Address function) {
   Kernel kernel{};
-  const GatedCall gated(own_calling_thread(), coarse_now());
+  const GatedCall gated(this_thread, coarse_now());
   is_probing = true;
   for (const Questions& ask : questions) {
     const char* name = nullptr;

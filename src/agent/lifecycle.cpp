@@ -17,6 +17,7 @@
 #include "agent/hang_watch.h"
 #include "agent/helper.h"
 #include "agent/host_service.h"
+#include "agent/loaded_object.h"
 #include "agent/log.h"
 #include "agent/monitor_call.h"
 #include "agent/recording.h"
@@ -35,6 +36,7 @@ constinit std::atomic<bool> active = false;
 
 // The child has none of our threads, and must not keep the parent's sockets open.
 void reset_after_fork() {
+  reset_object_lists();
   starting = {};
   active = false;
   forget_service_after_fork();
@@ -55,7 +57,8 @@ void reset_after_fork() {
 // NOLINTBEGIN(bugprone-reserved-identifier)
 extern "C" [[gnu::weak]] int __register_atfork(void (*)(), void (*)(), void (*)(), void*);
 void follow_forks() {
-  if (__register_atfork != nullptr) __register_atfork(nullptr, nullptr, reset_after_fork, nullptr);
+  if (__register_atfork != nullptr)
+    __register_atfork(hold_object_lists, release_object_lists, reset_after_fork, nullptr);
 }
 // NOLINTEND(bugprone-reserved-identifier)
 

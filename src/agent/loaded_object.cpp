@@ -1,6 +1,7 @@
 #include "agent/loaded_object.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -8,6 +9,19 @@
 namespace warpsight::agent {
 
 extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start, etext;  // NOLINT(bugprone-reserved-identifier)
+
+static constinit pthread_rwlock_t list_users = PTHREAD_RWLOCK_INITIALIZER;
+
+void iterate_objects(int (*visit)(dl_phdr_info*, std::size_t, void*), void* data) {
+  // It fails only on the forking thread, in another library's fork handler.
+  const bool is_locked = pthread_rwlock_rdlock(&list_users) == 0;
+  dl_iterate_phdr(visit, data);
+  if (is_locked) pthread_rwlock_unlock(&list_users);
+}
+
+void hold_object_lists() { pthread_rwlock_wrlock(&list_users); }
+void release_object_lists() { pthread_rwlock_unlock(&list_users); }
+void reset_object_lists() { list_users = PTHREAD_RWLOCK_INITIALIZER; }
 
 bool is_agents_own(const void* address) { return address >= &__ehdr_start && address < &etext; }
 

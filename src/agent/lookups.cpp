@@ -22,9 +22,11 @@ namespace {
       Address k
 #define ARGUMENTS {a, b, c, d, e, f, g, h, i, j, k}, address_of(__builtin_frame_address(0))
 
-void* wrap(Variant variant, void* function);
+using Wrapper = DriverResult (*)(PARAMETERS);
 
-bool is_launch(Role role) { return role == Role::kLaunch || role == Role::kLaunchWithConfig; }
+void* wrap(const char* name, Variant variant, void* function);
+
+constexpr bool is_launch(Role role) { return role == Role::kLaunch || role == Role::kLaunchWithConfig; }
 
 void wrap_looked_up(const DriverCall& call) {
   constexpr Address kPerThreadFlag = 2;
@@ -33,7 +35,7 @@ void wrap_looked_up(const DriverCall& call) {
   if (variant.wrapped != nullptr)
     variant.is_v2 |= static_cast<int>(call[2]) >= first_version_of_v2(variant.wrapped->role);
   void*& function = *pointer_to<void*>(call[1]);
-  function = wrap(variant, function);
+  function = wrap(pointer_to<const char>(call[0]), variant, function);
 }
 
 [[gnu::noinline]] DriverResult make_call(Variant variant, void* real, const DriverCall::Arguments& arguments,
@@ -62,38 +64,69 @@ void wrap_looked_up(const DriverCall& call) {
   return result == kSuccess ? result : warpsight_pass_to_program(result);
 }
 
+// An empty launch is so short that each page of the agent which it touches shows. So this is part of the wrapper.
+[[gnu::always_inline]] inline DriverResult forward_launch(const Variant& variant, bool has_config, void* real,
+                                                          PARAMETERS) {
+  CallingThread* thread = this_thread;
+  if (thread == nullptr || a == 0 ||
+      !thread->tally.count(named_stream(has_config ? pointer_to<LaunchConfig>(a)->stream : i, variant),
+                           has_config ? b : a)) [[unlikely]]
+    return forward(variant, real, ARGUMENTS);
+  const DriverResult result = reinterpret_cast<Wrapper>(real)(a, b, c, d, e, f, g, h, i, j, k);
+  return result == kSuccess ? result : warpsight_pass_to_program(result);
+}
+
 // One name can stand for several functions (versions, per-thread-stream twins), and each needs a wrapper of its own.
 struct Slot {
   std::atomic<void*> real = nullptr;
   std::atomic<bool> is_ready = false;
+  bool has_config = false;
   Variant variant;
 };
-constexpr std::size_t kSlots = 512;
-constinit std::array<Slot, kSlots> slots;
+constinit std::array<Slot, 512> slots;
+constinit std::array<Slot, 12> launch_slots;
 
 template <std::size_t Index>
 DriverResult slot_wrapper(PARAMETERS) {
   return forward(slots[Index].variant, slots[Index].real, ARGUMENTS);
 }
 
+template <std::size_t Index>
+[[gnu::hot]] DriverResult launch_wrapper(PARAMETERS) {
+  const Slot& slot = launch_slots[Index];
+  return forward_launch(slot.variant, slot.has_config, slot.real, a, b, c, d, e, f, g, h, i, j, k);
+}
+
 constexpr auto kWrappers = []<std::size_t... Index>(std::index_sequence<Index...>) {
   return std::array{slot_wrapper<Index>...};
-}(std::make_index_sequence<kSlots>());
+}(std::make_index_sequence<slots.size()>());
 
-void* wrap(Variant variant, void* function) {
-  if (function == nullptr || is_agents_own(function) || is_switched_off()) return function;
-  if (variant.wrapped == nullptr) return with_checked_result(function);
-  for (std::size_t index = 0; index < kSlots; index++) {
-    Slot& slot = slots[index];
+constexpr auto kLaunchWrappers = []<std::size_t... Index>(std::index_sequence<Index...>) {
+  return std::array{launch_wrapper<Index>...};
+}(std::make_index_sequence<launch_slots.size()>());
+
+void* wrap_in(std::span<Slot> places, std::span<const Wrapper> wrappers, Variant variant, void* function) {
+  for (std::size_t index = 0; index < places.size(); index++) {
+    Slot& slot = places[index];
     if (void* owner = nullptr; slot.real.compare_exchange_strong(owner, function)) {
       slot.variant = variant;
+      slot.has_config = variant.wrapped->role == Role::kLaunchWithConfig;
       slot.is_ready = true;
     }
     if (slot.real != function) continue;
     while (!slot.is_ready) nap();
-    return reinterpret_cast<void*>(kWrappers[index]);
+    return reinterpret_cast<void*>(wrappers[index]);
   }
   return function;
+}
+
+void* wrap(const char* name, Variant variant, void* function) {
+  if (function == nullptr || is_agents_own(function) || is_switched_off()) return function;
+  // A runtime asks for the context at every launch, and that call never gives a context's error.
+  if (has_base_name(name, "cuCtxGetCurrent")) return function;
+  if (variant.wrapped == nullptr) return with_checked_result(function);
+  return is_launch(variant.wrapped->role) ? wrap_in(launch_slots, kLaunchWrappers, variant, function)
+                                          : wrap_in(slots, kWrappers, variant, function);
 }
 
 [[gnu::noinline]] DriverResult call_linked(std::atomic<void*>& real, const char* name, Variant variant,
@@ -109,14 +142,18 @@ void* wrap_driver_function(const char* name, void* function) {
   const Variant variant = variant_of(name);
   // Other libraries have such names too, as cuFileRead, with results of other kinds.
   const auto owner = variant.wrapped == nullptr ? LoadedObject::containing(function) : std::nullopt;
-  return variant.wrapped != nullptr || (owner && is_driver_file(owner->name())) ? wrap(variant, function) : function;
+  return variant.wrapped != nullptr || (owner && is_driver_file(owner->name())) ? wrap(name, variant, function)
+                                                                                : function;
 }
 
-#define EXPORT(name)                                                        \
-  extern "C" [[gnu::visibility("default")]] DriverResult name(PARAMETERS) { \
-    static constinit std::atomic<void*> real = nullptr;                     \
-    constexpr Variant kVariant = variant_of(#name);                         \
-    return call_linked(real, #name, kVariant, ARGUMENTS);                   \
+#define EXPORT(name)                                                                                                   \
+  extern "C" [[gnu::visibility("default")]] DriverResult name(PARAMETERS) {                                            \
+    static constinit std::atomic<void*> real = nullptr;                                                                \
+    constexpr Variant kVariant = variant_of(#name);                                                                    \
+    if (is_launch(kVariant.wrapped->role) && real != nullptr)                                                          \
+      return forward_launch(kVariant, kVariant.wrapped->role == Role::kLaunchWithConfig, real, a, b, c, d, e, f, g, h, \
+                            i, j, k);                                                                                  \
+    return call_linked(real, #name, kVariant, ARGUMENTS);                                                              \
   }
 #define EXPORT_1(name, suffix, ...) EXPORT(name##suffix) __VA_OPT__(EXPORT_2(name, __VA_ARGS__))
 #define EXPORT_2(name, suffix, ...) EXPORT(name##suffix) __VA_OPT__(EXPORT_3(name, __VA_ARGS__))

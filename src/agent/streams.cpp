@@ -47,7 +47,7 @@ constinit DriverFunction<Address> set_current_context("cuCtxSetCurrent");
 constinit DriverFunction<Address> query_stream("cuStreamQuery");
 
 // How many launches a thread may make before it books them.
-constexpr std::uint32_t kMostUnbooked = 15;
+constexpr std::uint32_t kMostUnbooked = 31;
 // In a full queue, unless every launch has one.
 constexpr std::uint32_t kMostSparseMarkers = 16;
 
@@ -62,7 +62,6 @@ constinit std::uint64_t progress_count = 0;
 constinit Milliseconds last_queued = 0;
 constinit bool has_overflowed = false;
 constinit Detail detail = Detail::kPacing;
-constinit std::atomic<bool> is_watched = false;
 constinit std::atomic<int> ending_contexts_with_work = 0;
 constinit std::atomic<bool> is_refreshing = false;
 
@@ -135,7 +134,8 @@ std::uint64_t outstanding_load(const Stream::Books& books) {
 }
 
 std::uint64_t marker_spacing(const Stream::Books& books) {
-  if (detail == Detail::kEveryLaunch || (is_watched && books.marked_serial <= books.finished.serial)) return kPlace;
+  if (detail == Detail::kEveryLaunch || (are_streams_watched && books.marked_serial <= books.finished.serial))
+    return kPlace;
   return queue_limit() / (detail == Detail::kRecorder || books.is_far_ahead ? kMostSparseMarkers : 4);
 }
 
@@ -303,19 +303,7 @@ void prepare_streams(Detail chosen) {
   detail = chosen;
 }
 
-void keep_streams_marked(bool is_wanted) { is_watched = is_wanted; }
-
-bool tally_launch(Address stream, Address kernel) {
-  CallingThread* thread = own_calling_thread();
-  if (thread == nullptr) return false;
-  LaunchTally& tally = thread->tally;
-  const std::uint32_t count = tally.unbooked.load(std::memory_order_relaxed);
-  if (count >= tally.allowed || tally.stream != stream || !tally.is_known(kernel) ||
-      is_watched.load(std::memory_order_relaxed))
-    return false;
-  tally.unbooked.store(count + 1, std::memory_order_relaxed);
-  return true;
-}
+void keep_streams_marked(bool is_wanted) { are_streams_watched = is_wanted; }
 
 Address current_context() {
   Address context = 0;

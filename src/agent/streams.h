@@ -20,9 +20,6 @@ void keep_streams_marked(bool is_wanted);
 
 Address current_context();
 
-// True if the launch has been counted, and needs nothing more of the agent.
-bool tally_launch(Address stream, Address kernel);
-
 struct Stream;
 
 // One piece of work, from before the call that queues it until after.

@@ -20,18 +20,6 @@ namespace {
 
 using protocol::MemoryKind;
 
-// As CUlaunchConfig starts.
-struct LaunchConfig {
-  std::array<std::uint32_t, 3> grid;
-  std::array<std::uint32_t, 3> block;
-  std::uint32_t shared_bytes;
-  Address stream;
-};
-
-Address named_stream(Address handle, Variant variant) {
-  return handle != 0 ? handle : variant.is_per_thread ? kPerThreadStream : kLegacyStream;
-}
-
 KernelRequest request_in_arguments(const DriverCall& call) {
   const auto number = [&call](std::size_t index) { return static_cast<std::uint32_t>(call[index]); };
   return {call[0],
@@ -180,7 +168,6 @@ DriverResult dispatch(const DriverCall& call, Variant variant) {
   const bool has_config = variant.wrapped->role == Role::kLaunchWithConfig;
   const auto* config = pointer_to<const LaunchConfig>(arguments[0]);
   const Address stream = named_stream(has_config ? config->stream : arguments[8], variant);
-  if (tally_launch(stream, arguments[has_config ? 1 : 0])) return DriverCall::forward(function, arguments);
   const DriverCall call(variant.wrapped->name, function, arguments, frame);
   const KernelRequest request = has_config ? KernelRequest{call[1], config->grid, config->block, config->shared_bytes,
                                                            pointer_to<const void* const>(call[2])}

@@ -24,13 +24,25 @@ constexpr std::chrono::seconds kDrainPatience{2};
 constexpr std::uint64_t kLargestRequest = 1 << 20;
 constexpr std::size_t kMostClients = 64;
 
+// A jump to an unmapped address stops as an illegal instruction, but alone it ends in the fault of the page.
+int cuda_error_at(LiveGpu& gpu, const Warp& warp, const Grid* grid) {
+  constexpr int kIllegalAddressError = 700;
+  const auto is_mapped = [&](CodeAddress address) {
+    return gpu.read({warp.ref, first_lane(warp.valid)}, {raw(address), 4, Space::kGlobal}).has_value();
+  };
+  const bool is_astray = kind_of(warp.exception) == kIllegalInstruction && grid != nullptr && is_mapped(grid->entry) &&
+                         !is_mapped(warp.error_pc != kNoAddress ? warp.error_pc : warp.active_pc());
+  return is_astray ? kIllegalAddressError : cuda_error_of(warp.exception);
+}
+
 // The error that the first fault would give the program, and its context. Either is 0 if it is not known.
-std::pair<int, ContextId> fault_on(const std::vector<Device>& devices, const std::map<ContextId, DeviceId>& contexts) {
+std::pair<int, ContextId> fault_on(LiveGpu& gpu, const std::map<ContextId, DeviceId>& contexts) {
+  const std::vector<Device>& devices = gpu.devices();
   const auto device = std::ranges::find_if(devices, &Device::has_fault);
   if (device == devices.end()) return {};
   if (const auto warp = std::ranges::find_if(device->warps, &Warp::has_fault); warp != device->warps.end()) {
     const Grid* grid = device->grid(warp->grid);
-    return {cuda_error_of(warp->exception), grid != nullptr ? grid->context : ContextId{}};
+    return {cuda_error_at(gpu, *warp, grid), grid != nullptr ? grid->context : ContextId{}};
   }
   // The warp has exited.
   const auto is_there = [&device](const auto& entry) { return entry.second == device->id; };
@@ -257,7 +269,7 @@ bool EngineServer::has_client(Client::State state) const {
 }
 
 void EngineServer::note_fault() {
-  const auto [error, context] = fault_on(gpu_->devices(), attachment_->contexts());
+  const auto [error, context] = fault_on(*gpu_, attachment_->contexts());
   is_held_ = attachment_->tell_agent(Operation::kFaultSeen, error, context).status.is_held != 0;
 }
 

@@ -1,5 +1,6 @@
 """A fault gives the program the same codes, output and exit status as without warpsight."""
 
+import re
 import sys
 
 import pytest
@@ -30,7 +31,8 @@ def run_in_every_way(lab, *command):
     for way, program in ways.items():
         program.wait_for("ready", 120)
         if way == "attached":
-            assert lab.json("report", program.pid, "--gpu", "always", "--looks", "1")["devices"]
+            report = lab.json("report", program.pid, "--gpu", "always", "--looks", "1")
+            assert report["devices"], (report["verdict"]["summary"], report["notes"], program.errors)
         (lab.folder / way).touch()
         if way != "alone":
             program.wait_for("snapshot saved")
@@ -39,17 +41,18 @@ def run_in_every_way(lab, *command):
     return ways.pop("alone"), ways
 
 
+def complaints_in(errors):
+    """Not whole lines: a framework's have times and addresses, and name whichever call met the error first."""
+    return set(re.findall(r"CUDA_ERROR_\w+|cudaError\w+|Assertion `.*` failed", errors))
+
+
 def assert_as_alone(alone, ways):
     status = alone.status(60)
     assert status != 0
-    # A framework's log lines have times and addresses.
-    lines = [line for line in alone.errors.splitlines() if "Assertion" in line or "Error" in line.split(":")[0]]
     for way, program in ways.items():
         assert (program.status(60), program.output) == (status, alone.output), (way, program.errors[-2000:])
         assert program.errors.count("warpsight: GPU fault: ") == 1, (way, program.errors)
-        assert {line.split("0x")[0] for line in lines} <= {
-            line.split("0x")[0] for line in program.errors.splitlines()
-        }, way
+        assert complaints_in(program.errors) == complaints_in(alone.errors), way
 
 
 @pytest.mark.parametrize(("kind", "place"), NATIVE)

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.host import marks
-from tests.support.lab import is_running
+from tests.support.lab import is_running, wait_until
 from tests.support.scenarios import ROOT
 
 PROGRAMS = ROOT / "tests/programs"
@@ -50,7 +50,15 @@ def test_200_starting_trainers_finish_under_a_loop_of_reports(lab):
 
 def test_a_busy_job_finishes_under_500_reports_of_which_some_are_interrupted(lab):
     program = lab.run(sys.executable, PROGRAMS / "busy_job.py").wait_for("ready", 120)
+
+    def wait_for_epoch():
+        epochs = program.output.count("epoch")
+        where = ["report", program.pid, "--gpu", "never", "--full"]
+        wait_until(lambda: program.output.count("epoch") > epochs, lambda: lab.command(*where).stdout + program.errors)
+
     for index in range(500):
+        if index % 50 == 0:
+            wait_for_epoch()
         report = start_report(lab, program.pid)
         if index % 5 != 0:
             assert report.wait() == 0

@@ -32,6 +32,7 @@ while not is_ending.is_set():
         graph.replay()
         if product[5, 7].item() != 64 * value.item() ** 2:
             wrong.append(value)
+    print("epoch", flush=True)
 for thread in threads:
     thread.join()
 print("wrong:", len(wrong))

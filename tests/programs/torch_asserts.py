@@ -9,7 +9,6 @@ import sys
 
 import torch
 import torch._dynamo
-import torch._inductor.compile_fx
 
 
 def look_up(table, rows):
@@ -27,7 +26,7 @@ def replay(table, rows):
 
 def fail_in(way):
     signal.alarm(100)
-    torch._inductor.config.compile_threads = 1
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
     table, rows = torch.ones(8, 64, device="cuda"), torch.full((512,), 99, device="cuda")
     try:
         {"eager": look_up, "graph": replay}.get(way, lambda *both: torch.compile(look_up)(*both))(table, rows)
