@@ -25,6 +25,8 @@ class LiveGpu final : public Inspect {
   void forgive_traps();
   // Fails if there is none.
   std::pair<const Device*, const Warp*> find(WarpRef ref) const;
+  // Whether the address lies in a loaded function.
+  bool is_code(CodeAddress address) const;
   // Null if the grid has no such bank, or the range is not in it.
   std::optional<std::uint64_t> constant_address(DeviceId device, GridId grid, MemoryRange range) const;
 

@@ -65,6 +65,11 @@ std::optional<Bytes> LiveGpu::parameters(DeviceId device, GridId grid, std::uint
   return address ? read({}, {*address, size, Space::kGlobal}) : std::nullopt;
 }
 
+bool LiveGpu::is_code(CodeAddress address) const {
+  bool is_inside = false;
+  return api_->isDeviceCodeAddress(raw(address), &is_inside) == CUDBG_SUCCESS && is_inside;
+}
+
 std::optional<Bytes> LiveGpu::read(LaneRef lane, MemoryRange range) {
   const auto [device, sm, slot] = lane.warp;
   Bytes bytes(range.size);

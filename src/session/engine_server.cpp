@@ -24,14 +24,11 @@ constexpr std::chrono::seconds kDrainPatience{2};
 constexpr std::uint64_t kLargestRequest = 1 << 20;
 constexpr std::size_t kMostClients = 64;
 
-// A jump to an unmapped address stops as an illegal instruction, but alone it ends in the fault of the page.
-int cuda_error_at(LiveGpu& gpu, const Warp& warp, const Grid* grid) {
+// A jump out of all code stops as an illegal instruction, but alone it ends in the fault of the page.
+int cuda_error_at(const LiveGpu& gpu, const Warp& warp, const Grid* grid) {
   constexpr int kIllegalAddressError = 700;
-  const auto is_mapped = [&](CodeAddress address) {
-    return gpu.read({warp.ref, first_lane(warp.valid)}, {raw(address), 4, Space::kGlobal}).has_value();
-  };
-  const bool is_astray = kind_of(warp.exception) == kIllegalInstruction && grid != nullptr && is_mapped(grid->entry) &&
-                         !is_mapped(warp.error_pc != kNoAddress ? warp.error_pc : warp.active_pc());
+  const bool is_astray = kind_of(warp.exception) == kIllegalInstruction && grid != nullptr &&
+                         gpu.is_code(grid->entry) && !gpu.is_code(warp.active_pc());
   return is_astray ? kIllegalAddressError : cuda_error_of(warp.exception);
 }
 

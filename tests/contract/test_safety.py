@@ -114,7 +114,7 @@ def test_a_fault_after_attaches_is_reported(lab, name):
     assert lab.row(program.pid)["on_fault"] == "report"
     program.signal(signal.SIGUSR1)
     assert program.status() == CUDA_ERROR
-    assert program.errors.startswith("warpsight: GPU fault: ")
+    assert "warpsight: GPU fault: " in program.errors
 
 
 @pytest.mark.parametrize("mode", ["report", "off"])

@@ -89,7 +89,8 @@ def test_ctrl_c_pauses_a_step_that_cannot_end_and_other_processes_run_on(lab):
         for command in ("continue", f"until {line('released')}"):
             console.type(f"{command}\n")
             assert lab.json("report", program.pid)["faults"] == []
-            assert "debuggee.cu" in console.interrupt()
+            console.interrupt()
+            assert "debuggee.cu" in console.ask("backtrace")
         console.ask("set var released = 3")
         assert "@released" in console.ask(f"until {line('released')}")
         assert "has ended" in console.ask("continue")

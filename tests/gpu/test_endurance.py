@@ -20,7 +20,7 @@ pytestmark = pytest.mark.alone
 
 def start_report(lab, pid):
     command = [lab.warpsight, "report", str(pid), "--gpu", "always", "--looks", "1"]
-    return subprocess.Popen(command, env=lab.environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    return subprocess.Popen(command, env=lab.environment, stdout=subprocess.DEVNULL)
 
 
 def test_100_pytorch_asserts_of_100_are_reported(lab):

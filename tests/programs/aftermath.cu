@@ -7,6 +7,7 @@
 #include "faults.cu"
 #undef main
 
+// NOLINTNEXTLINE(performance-no-int-to-ptr): the wild pointer is the fault.
 __global__ void bad_call(int* data, long long wrong) { reinterpret_cast<void (*)(int*)>(wrong)(data); }
 
 __global__ void must_not_run(volatile int* mark) { *mark = 1; }

@@ -208,6 +208,7 @@ void add_device_calls(CUDBGAPI_st& api) {
     *size = 65536;
     return CUDBG_SUCCESS;
   };
+  api.isDeviceCodeAddress = [](std::uintptr_t, bool*) { return CUDBG_ERROR_NOT_SUPPORTED; };
   api.readGlobalMemory = [](U64 address, void* to, U32 size) {
     if (address < kBankMark)
       return copy_out(dump->read({}, {address, size, Space::kGlobal}).value_or(Bytes()), 0, to, size);
