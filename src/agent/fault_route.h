@@ -12,7 +12,7 @@ namespace warpsight::agent {
 void begin_fault(Milliseconds hold_time);
 
 // The driver has given the program this error. One that has come past warpsight is reported if `is_wanted`.
-void note_lasting_error(DriverResult error, bool is_wanted);
+void note_lasting_error(DriverResult result, bool is_wanted);
 void note_context_gone();
 
 // True while the GPU is stopped at a fault.

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cerrno>
 #include <cstring>
+#include <utility>
 
 #include "agent/api_errors.h"
 #include "agent/contexts.h"
@@ -122,7 +123,7 @@ bool receive_request(int connection, protocol::Request& request) {
   request = {};
   ssize_t size = 0;
   while ((size = recv(connection, &request, sizeof request, 0)) < 0 && errno == EINTR) continue;
-  if (size < static_cast<ssize_t>(protocol::kShortestRequest)) request.version = 0;
+  if (std::cmp_less(size, protocol::kShortestRequest)) request.version = 0;
   request.text.back() = 0;
   return size > 0;
 }

@@ -46,10 +46,12 @@ std::vector<HostPlace> profile_host(const HostState& host) {
   std::vector<HostPlace> places;
   for (const auto& [key, threads] : seen) {
     if (key.first != main_thread && samples_at_work[key.first] == 0) continue;
-    const HostState::Thread& typical = *std::ranges::max(threads, {}, [&threads](const HostState::Thread* one) {
-      return std::ranges::count_if(
-          threads, [one](auto* other) { return other->state == one->state && other->call == one->call; });
-    });
+    const auto how_common = [&threads](const HostState::Thread* one) {
+      return std::ranges::count_if(threads, [one](const HostState::Thread* other) {
+        return other->state == one->state && other->call == one->call;
+      });
+    };
+    const HostState::Thread& typical = **std::ranges::max_element(threads, {}, how_common);
     places.push_back({typical.id, static_cast<std::uint32_t>(threads.size()),
                       static_cast<std::uint32_t>(host.samples.size()), typical.state,
                       typical.call.empty() ? std::nullopt : std::optional(typical.call), host.stack(typical.stack)});
