@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <format>
 
-#include "report/stack_text.h"
+#include "report/frame_names.h"
 
 namespace warpsight {
 namespace {

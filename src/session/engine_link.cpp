@@ -1,21 +1,31 @@
 #include "session/engine_link.h"
 
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 #include <thread>
 
+#include "base/child_process.h"
 #include "base/failure.h"
 #include "base/log.h"
 #include "host/agent_link.h"
 #include "host/diagnosis.h"
 #include "host/namespaces.h"
-#include "session/engine_process.h"
+#include "protocol/environment.h"
 
 namespace warpsight {
 namespace {
 
 constexpr std::uint64_t kLargestReply = std::uint64_t{4} << 30;
 constexpr int kMostEngineStarts = 3;
+
+// Returns at once. Clients that have connected to `listener` are served when the engine is up.
+void start_engine(pid_t target, const Descriptor& listener) {
+  const pid_t child = start_child({"/proc/self/exe",
+                                   {protocol::kEngineProcessName, "engine", std::to_string(target)},
+                                   {-1, -1, -1, listener.get()}});
+  waitpid(child, nullptr, 0);
+}
 
 }  // namespace
 

@@ -4,7 +4,6 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -45,13 +44,6 @@ Descriptor listen_after_dead_engine(pid_t target) {
 }
 
 }  // namespace
-
-void start_engine(pid_t target, const Descriptor& listener) {
-  const pid_t child = start_child({"/proc/self/exe",
-                                   {protocol::kEngineProcessName, "engine", std::to_string(target)},
-                                   {-1, -1, -1, listener.get()}});
-  waitpid(child, nullptr, 0);
-}
 
 void run_engine(pid_t target, bool is_recovering) {
   close_descriptors_from(is_recovering ? kListenerDescriptor : kListenerDescriptor + 1);
