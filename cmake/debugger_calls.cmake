@@ -8,4 +8,4 @@ list(TRANSFORM calls REPLACE ".*\\* *([A-Za-z0-9_]+).*" "DEBUGGER_CALL(\\1)")
 list(JOIN calls "\n" lines)
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/debugger_calls.inc
   CONTENT "${lines}\nconstexpr std::size_t kDebuggerCallCount = ${count};\n")
-target_include_directories(ws_live PRIVATE ${PROJECT_BINARY_DIR}/generated)
+target_include_directories(ws_engine_driver PRIVATE ${PROJECT_BINARY_DIR}/generated)

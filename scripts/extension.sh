@@ -39,7 +39,7 @@ case $1 in
     compile
     eslint --max-warnings 0 src view test
     # ESLint reads no file outside its folder.
-    eslint --max-warnings 0 --stdin --stdin-filename page.js <"$root/src/monitor/page/page.js"
+    eslint --max-warnings 0 --stdin --stdin-filename page.js <"$root/src/remote/monitor/page/page.js"
     ;;
   package)
     compile

@@ -1,4 +1,4 @@
-# One target a folder. A folder may include only those that it names here, and theirs; tests/e2e/test_layers.py checks.
+# One target a folder. A folder may include only those that it names here; tests/e2e/test_layers.py checks.
 add_library(ws_options INTERFACE)
 target_include_directories(ws_options INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 if(WARPSIGHT_SANITIZE)
@@ -8,10 +8,12 @@ if(WARPSIGHT_SANITIZE)
   target_link_options(ws_options INTERFACE -fsanitize=address,undefined -static-libasan -static-libubsan)
 endif()
 
-function(layer name)
+function(layer folder)
   cmake_parse_arguments(PARSE_ARGV 1 LAYER "" "" "USES;LINKS")
+  string(REPLACE / _ name ${folder})
+  list(TRANSFORM LAYER_USES REPLACE / _)
   list(TRANSFORM LAYER_USES PREPEND ws_)
-  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(sources)
     add_library(ws_${name} STATIC ${sources})
     set_target_properties(ws_${name} PROPERTIES UNITY_BUILD ${WARPSIGHT_UNITY})
@@ -22,42 +24,56 @@ function(layer name)
   endif()
 endfunction()
 
-layer(protocol)
-layer(base USES protocol LINKS nlohmann_json::nlohmann_json)
-layer(model USES base)
-layer(symbols USES model LINKS ZLIB::ZLIB ${IBERTY_LIBRARY})
-layer(target USES model)
-layer(host USES model protocol LINKS Threads::Threads ${CMAKE_DL_LIBS})
-layer(inject USES host)
-layer(settings USES base LINKS toml_headers)
-layer(dump USES target LINKS cuda_debugger_headers ZLIB::ZLIB zstd::zstd)
-layer(live USES target host LINKS cuda_debugger_headers ${CMAKE_DL_LIBS})
-include(${PROJECT_SOURCE_DIR}/cmake/debugger_calls.cmake)
-layer(stacks USES host symbols)
-layer(expr USES symbols)
-layer(engine USES symbols target protocol)
-layer(report USES engine)
-layer(debugger USES report expr)
-layer(session USES report live dump stacks)
-layer(remote USES base)
-layer(sync USES remote LINKS zstd::zstd)
-layer(monitor USES remote report)
-include(${PROJECT_SOURCE_DIR}/cmake/remote.cmake)
-layer(console USES session debugger remote LINKS ${CMAKE_DL_LIBS})
-layer(dap USES console)
-layer(doctor USES session settings)
-layer(job USES session)
-layer(cli USES dap sync monitor doctor inject job LINKS CLI11::CLI11 Threads::Threads)
+layer(agent/protocol)
+layer(base USES agent/protocol LINKS nlohmann_json::nlohmann_json)
 
-target_include_directories(ws_console SYSTEM PRIVATE ${LIBEDIT_INCLUDE_DIR})
-target_compile_definitions(ws_console PRIVATE WARPSIGHT_LIBEDIT="${WARPSIGHT_LIBEDIT}")
-target_compile_definitions(ws_cli PRIVATE
+layer(core/model USES base)
+layer(core/cubin USES base core/model LINKS ZLIB::ZLIB ${IBERTY_LIBRARY})
+layer(core/dump USES base core/model LINKS cuda_debugger_headers ZLIB::ZLIB zstd::zstd)
+layer(core/expr USES base core/model core/cubin)
+layer(core/analysis USES agent/protocol base core/model core/cubin)
+layer(core/report USES base core/cubin core/analysis)
+layer(core/render USES base core/cubin core/analysis core/report)
+layer(core/debugger USES base core/model core/cubin core/expr core/analysis core/render)
+
+layer(os/process USES agent/protocol base core/model LINKS Threads::Threads ${CMAKE_DL_LIBS})
+layer(os/inject USES agent/protocol base os/process)
+layer(os/symbolize USES agent/protocol base core/model core/cubin os/process)
+
+layer(engine/protocol USES base core/model os/process)
+layer(engine/driver USES agent/protocol base core/model os/process LINKS cuda_debugger_headers ${CMAKE_DL_LIBS})
+layer(engine/server USES agent/protocol base core/model os/process engine/protocol engine/driver)
+
+layer(client/settings USES base LINKS toml_headers)
+layer(client/target USES agent/protocol base core/model core/cubin core/dump core/analysis core/report os/process
+  os/symbolize engine/protocol)
+layer(client/session USES agent/protocol base core/model core/dump os/process client/target)
+layer(client/reports USES agent/protocol base core/model core/dump core/report os/process os/symbolize client/target)
+layer(client/doctor USES agent/protocol base core/cubin os/process client/settings client/target client/reports)
+layer(client/job USES agent/protocol base core/report core/render os/process client/reports)
+
+layer(remote/link USES base)
+layer(remote/sync USES base remote/link LINKS zstd::zstd)
+layer(remote/monitor USES agent/protocol base core/report core/render remote/link)
+
+layer(ui/console USES base core/cubin core/expr core/report core/render core/debugger client/session remote/link LINKS
+  ${CMAKE_DL_LIBS})
+layer(ui/dap USES agent/protocol base core/analysis core/render core/debugger client/target ui/console)
+layer(ui/cli USES agent/protocol base core/model core/dump core/report core/render os/process os/inject engine/server
+  client/settings client/target client/reports client/doctor client/job remote/link remote/sync remote/monitor
+  ui/console ui/dap LINKS CLI11::CLI11 Threads::Threads)
+
+include(${PROJECT_SOURCE_DIR}/cmake/debugger_calls.cmake)
+include(${PROJECT_SOURCE_DIR}/cmake/remote.cmake)
+target_include_directories(ws_ui_console SYSTEM PRIVATE ${LIBEDIT_INCLUDE_DIR})
+target_compile_definitions(ws_ui_console PRIVATE WARPSIGHT_LIBEDIT="${WARPSIGHT_LIBEDIT}")
+target_compile_definitions(ws_ui_cli PRIVATE
   WARPSIGHT_VERSION="${PROJECT_VERSION}" WARPSIGHT_AGENT_FROM_BIN="../${WARPSIGHT_AGENT_DIR}")
-add_executable(warpsight $<TARGET_OBJECTS:ws_cli>)
-target_link_libraries(warpsight PRIVATE ws_cli)
+add_executable(warpsight $<TARGET_OBJECTS:ws_ui_cli>)
+target_link_libraries(warpsight PRIVATE ws_ui_cli)
 
 # The agent runs inside other people's programs, so it links nothing but libc: see agent/README.md.
-file(GLOB agent_sources CONFIGURE_DEPENDS agent/*.cpp)
+file(GLOB_RECURSE agent_sources CONFIGURE_DEPENDS agent/*.cpp)
 add_library(warpsight-agent SHARED ${agent_sources})
 target_include_directories(warpsight-agent PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(warpsight-agent PRIVATE WARPSIGHT_BIN_FROM_AGENT="../../bin")
@@ -66,7 +82,7 @@ target_compile_options(warpsight-agent PRIVATE -fno-exceptions -fno-rtti -fno-th
 target_compile_options(warpsight-agent PRIVATE -flto -mcmodel=medium -mlarge-data-threshold=2048)
 target_link_options(warpsight-agent PRIVATE -flto -flto-partition=one -mcmodel=medium -mlarge-data-threshold=2048)
 # These have assembly, whose symbols the link-time optimiser does not see.
-set_source_files_properties(agent/dlsym.cpp agent/error_codes.cpp PROPERTIES COMPILE_OPTIONS -fno-lto)
+set_source_files_properties(agent/intercept/dlsym.cpp agent/faults/error_codes.cpp PROPERTIES COMPILE_OPTIONS -fno-lto)
 target_link_libraries(warpsight-agent PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(warpsight-agent PRIVATE -nostdlib++
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/agent/exports.map,--no-undefined,-Bsymbolic,-z,now,-z,nodelete)

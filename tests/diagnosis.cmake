@@ -1,5 +1,5 @@
 # What the tests of ps, doctor and --inject need.
-target_link_libraries(unit_tests PRIVATE ws_inject ws_settings)
+target_link_libraries(unit_tests PRIVATE ws_os_inject ws_client_settings)
 target_sources(standin_driver PRIVATE support/standin/device_calls.cpp)
 standin_library(standin_nvml nvidia-ml support/standin/nvml.cpp)
 standin_library(standin_old_driver cuda support/standin/old_driver.cpp)

@@ -4,13 +4,13 @@
 
 #include <atomic>
 
-#include "agent/contexts.h"
-#include "agent/driver.h"
-#include "agent/exit_guard.h"
-#include "agent/helper.h"
+#include "agent/attach/exit_guard.h"
+#include "agent/intercept/contexts.h"
+#include "agent/intercept/driver.h"
 #include "agent/lifecycle.h"
-#include "agent/log.h"
-#include "agent/system.h"
+#include "agent/support/helper.h"
+#include "agent/support/log.h"
+#include "agent/support/system.h"
 
 namespace warpsight::agent {
 namespace {

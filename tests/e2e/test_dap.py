@@ -218,7 +218,7 @@ def test_damaged_messages_get_errors_and_the_session_goes_on(lab: Lab) -> None:
 
 
 def test_every_request_is_documented_and_answers_any_arguments(lab: Lab) -> None:
-    code = "".join(path.read_text() for path in sorted(ROOT.glob("src/dap/*_requests.cpp")))
+    code = "".join(path.read_text() for path in sorted(ROOT.glob("src/ui/dap/*_requests.cpp")))
     commands = sorted(set(re.findall(r'handle<.*?>\("([\w/]+)"', code)))
     assert [name for name in commands if f"`{name}`" not in (ROOT / "docs/editors.md").read_text()] == []
     names = sorted(set(re.findall(r'>\("(\w+)"\)', code)) - {"host"})

@@ -32,27 +32,29 @@ def test_every_json_field_is_described(lab):
 
 def test_every_fault_kind_is_described():
     names = {
-        name for path in ROOT.glob("src/model/fault_kind.*") for name in re.findall(r'\{"([a-z-]+)",', path.read_text())
+        name
+        for path in ROOT.glob("src/core/model/fault_kind.*")
+        for name in re.findall(r'\{"([a-z-]+)",', path.read_text())
     }
     assert len(names) > 8
     assert {name for name in names if f"`{name}`" not in (ROOT / "docs/faults.md").read_text()} == set()
 
 
 def test_every_reason_code_has_an_entry_with_a_fix():
-    reasons = dict(re.findall(r'ReasonCode (k\w+)\{"([a-z0-9-]+)"\}', (ROOT / "src/host/reasons.h").read_text()))
+    reasons = dict(re.findall(r'ReasonCode (k\w+)\{"([a-z0-9-]+)"\}', (ROOT / "src/os/process/reasons.h").read_text()))
     page = (ROOT / "docs/troubleshooting.md").read_text()
     entries = dict(re.findall(r"^### `(.*)`\n((?:(?!#).*\n)*)", page, re.M))
     assert len(reasons) > 30
     assert set(entries) == set(reasons.values())
     assert [code for code, text in entries.items() if "\nFix: " not in text] == []
-    sources = "".join(path.read_text() for path in ROOT.glob("src/*/*.*") if path.name != "reasons.h")
+    sources = "".join(path.read_text() for path in ROOT.glob("src/**/*.*") if path.name != "reasons.h")
     assert set(re.findall(r"reason::(k\w+)", sources)) == set(reasons)
     assert not re.search(r'(ReasonCode|Obstacle) ?\{+"', sources), "a code belongs in reasons.h"
 
 
 def test_every_setting_and_check_is_described(lab):
     keys = re.findall(
-        r'"([a-z-]+)"', re.search(r"kKeys\{(.*?)\}", (ROOT / "src/settings/settings.cpp").read_text(), re.S)[1]
+        r'"([a-z-]+)"', re.search(r"kKeys\{(.*?)\}", (ROOT / "src/client/settings/settings.cpp").read_text(), re.S)[1]
     )
     page = (ROOT / "docs/settings.md").read_text()
     assert set(re.findall(r"^\| `([a-z-]+)` \|", page.split("## Logs")[0], re.M)) == set(keys)

@@ -10,7 +10,7 @@ import pytest
 from tests.support.lab import BUILD
 from tests.support.scenarios import ROOT
 
-ROWS = re.findall(r"ROW\((cu\w+), k(\w+), (-?\d+)", (ROOT / "src/agent/wrapped_calls.h").read_text())
+ROWS = re.findall(r"ROW\((cu\w+), k(\w+), (-?\d+)", (ROOT / "src/agent/intercept/wrapped_calls.h").read_text())
 TABLE = {name: (role, int(stream)) for name, role, stream in ROWS}
 
 # These take a stream, but put nothing in the launch queue, or are for arrays, graphics and interfaces of CUDA 3.
@@ -75,5 +75,7 @@ def test_every_error_that_ends_a_context_is_known(toolkit):
         r"/\*\*((?:(?!\*/).)*)\*/\s*CUDA_ERROR_\w+\s*= (\d+)", (toolkit / "include/cuda.h").read_text(), re.S
     )
     lasting = {int(code) for text, code in entries if "inconsistent state" in re.sub(r"[\s*]+", " ", text)}
-    described = {int(code) for code in re.findall(r'\{(\d{3}), "', (ROOT / "src/model/fault_kind.cpp").read_text())}
+    described = {
+        int(code) for code in re.findall(r'\{(\d{3}), "', (ROOT / "src/core/model/fault_kind.cpp").read_text())
+    }
     assert {700, 702} <= lasting <= described

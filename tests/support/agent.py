@@ -1,4 +1,4 @@
-"""Speaks the agent's protocol, as src/protocol/messages.h has it."""
+"""Speaks the agent's protocol, as src/agent/protocol/messages.h has it."""
 
 import os
 import socket

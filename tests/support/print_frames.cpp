@@ -4,8 +4,8 @@
 #include <iostream>
 
 #include "base/descriptor.h"
-#include "symbols/machine_code.h"
-#include "symbols/module_symbols.h"
+#include "core/cubin/machine_code.h"
+#include "core/cubin/module_symbols.h"
 
 namespace {
 

@@ -1,4 +1,4 @@
-#include "engine/groups.h"
+#include "core/analysis/groups.h"
 #include "support.h"
 
 namespace warpsight {

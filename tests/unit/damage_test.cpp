@@ -1,8 +1,8 @@
 // Whatever is done to a dump or to a cubin in it, the result is a report or a Failure.
 #include "base/descriptor.h"
-#include "report/json.h"
-#include "report/text.h"
-#include "session/snapshot_selection.h"
+#include "client/target/snapshot_selection.h"
+#include "core/render/text.h"
+#include "core/report/json.h"
 #include "support.h"
 
 namespace warpsight {

@@ -1,9 +1,9 @@
 #include <map>
 
-#include "dap/env_file.h"
-#include "dap/framing.h"
-#include "dap/memory_reference.h"
 #include "support.h"
+#include "ui/dap/env_file.h"
+#include "ui/dap/framing.h"
+#include "ui/dap/memory_reference.h"
 
 namespace warpsight::dap {
 namespace {

@@ -1,6 +1,6 @@
-#include "debugger/debugger.h"
+#include "core/cubin/section_addresses.h"
+#include "core/debugger/debugger.h"
 #include "support.h"
-#include "symbols/section_addresses.h"
 
 namespace warpsight {
 namespace {

@@ -1,10 +1,10 @@
 #include <cmath>
 
-#include "debugger/focus_choice.h"
-#include "debugger/location.h"
-#include "debugger/log_message.h"
-#include "expr/floats.h"
-#include "expr/format.h"
+#include "core/debugger/focus_choice.h"
+#include "core/debugger/location.h"
+#include "core/debugger/log_message.h"
+#include "core/expr/floats.h"
+#include "core/expr/format.h"
 #include "support.h"
 
 namespace warpsight::expr {

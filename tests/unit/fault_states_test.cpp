@@ -1,4 +1,4 @@
-#include "agent/fault_states.h"
+#include "agent/faults/fault_states.h"
 
 #include <gtest/gtest.h>
 

@@ -6,8 +6,8 @@
 
 #include <thread>
 
-#include "inject/c_library.h"
-#include "inject/unwind.h"
+#include "os/inject/c_library.h"
+#include "os/inject/unwind.h"
 #include "support.h"
 
 namespace warpsight {

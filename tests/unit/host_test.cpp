@@ -1,14 +1,14 @@
 #include <fcntl.h>
 
-#include "agent/handle_map.h"
-#include "agent/python_lines.h"
+#include "agent/protocol/host_records.h"
+#include "agent/stacks/python_lines.h"
+#include "agent/support/handle_map.h"
 #include "base/descriptor.h"
-#include "dump/host_section.h"
-#include "protocol/host_records.h"
-#include "report/json.h"
-#include "report/text.h"
-#include "stacks/host_capture.h"
-#include "stacks/host_object.h"
+#include "core/dump/host_section.h"
+#include "core/render/text.h"
+#include "core/report/json.h"
+#include "os/symbolize/host_capture.h"
+#include "os/symbolize/host_object.h"
 #include "support.h"
 
 namespace warpsight {

@@ -1,15 +1,15 @@
 #include <deque>
 #include <set>
 
+#include "agent/protocol/ranks.h"
 #include "base/text.h"
-#include "job/host_list.h"
-#include "job/job_text.h"
-#include "job/node_answer.h"
-#include "job/ranges.h"
-#include "job/report_skimmer.h"
-#include "protocol/ranks.h"
-#include "report/json.h"
-#include "session/snapshot_folder.h"
+#include "client/job/host_list.h"
+#include "client/job/job_text.h"
+#include "client/job/node_answer.h"
+#include "client/job/ranges.h"
+#include "client/job/report_skimmer.h"
+#include "client/reports/snapshot_folder.h"
+#include "core/report/json.h"
 #include "support.h"
 
 namespace warpsight::job {

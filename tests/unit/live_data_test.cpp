@@ -1,5 +1,5 @@
-#include "live/warp_table.h"
-#include "session/wire.h"
+#include "engine/driver/warp_table.h"
+#include "engine/protocol/wire.h"
 #include "standin/device_info.h"
 #include "support.h"
 

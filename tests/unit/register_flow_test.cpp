@@ -1,5 +1,5 @@
+#include "core/cubin/memory_operation.h"
 #include "support.h"
-#include "symbols/memory_operation.h"
 
 namespace warpsight {
 namespace {

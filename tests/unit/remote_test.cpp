@@ -1,10 +1,10 @@
 #include "base/pipes.h"
-#include "remote/endpoint.h"
-#include "remote/messages.h"
-#include "remote/pairing_code.h"
+#include "remote/link/endpoint.h"
+#include "remote/link/messages.h"
+#include "remote/link/pairing_code.h"
+#include "remote/sync/entry.h"
+#include "remote/sync/patterns.h"
 #include "support.h"
-#include "sync/entry.h"
-#include "sync/patterns.h"
 
 namespace warpsight {
 namespace {

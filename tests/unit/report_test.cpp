@@ -1,5 +1,5 @@
-#include "report/json.h"
-#include "report/text.h"
+#include "core/render/text.h"
+#include "core/report/json.h"
 #include "support.h"
 
 namespace warpsight {

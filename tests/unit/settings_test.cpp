@@ -1,4 +1,4 @@
-#include "settings/settings.h"
+#include "client/settings/settings.h"
 
 #include "base/descriptor.h"
 #include "base/log.h"

@@ -1,4 +1,4 @@
-#include "session/snapshot_folder.h"
+#include "client/reports/snapshot_folder.h"
 
 #include <fstream>
 

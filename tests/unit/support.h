@@ -4,8 +4,8 @@
 #include <rapidcheck.h>
 
 #include "base/failure.h"
-#include "dump/dump_file.h"
-#include "report/report.h"
+#include "core/dump/dump_file.h"
+#include "core/report/report.h"
 
 namespace warpsight {
 

@@ -1,8 +1,8 @@
 #include "base/text.h"
 
 #include "base/byte_reader.h"
+#include "core/cubin/names.h"
 #include "support.h"
-#include "symbols/names.h"
 
 namespace warpsight {
 namespace {

@@ -1,12 +1,12 @@
-#include "symbols/wait_code.h"
+#include "core/cubin/wait_code.h"
 
 #include <fcntl.h>
 
 #include <format>
 
 #include "base/descriptor.h"
+#include "core/cubin/memory_operation.h"
 #include "support.h"
-#include "symbols/memory_operation.h"
 
 namespace warpsight {
 namespace {

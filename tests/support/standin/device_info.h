@@ -5,7 +5,7 @@
 #include <map>
 #include <ranges>
 
-#include "model/gpu_state.h"
+#include "core/model/gpu_state.h"
 
 // Writes what getDeviceInfo answers, with the sizes that driver 580 announces.
 namespace standin {

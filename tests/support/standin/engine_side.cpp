@@ -6,8 +6,8 @@
 #include <thread>
 #include <utility>
 
+#include "core/dump/dump_file.h"
 #include "device_info.h"
-#include "dump/dump_file.h"
 #include "shared_state.h"
 #include "tape.h"
 

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "protocol/kernel_driver.h"
+#include "agent/protocol/kernel_driver.h"
 
 #define EXPORT extern "C" [[gnu::visibility("default")]]
 

@@ -10,7 +10,7 @@
 #include <thread>
 #include <utility>
 
-#include "protocol/kernel_driver.h"
+#include "agent/protocol/kernel_driver.h"
 #include "shared_state.h"
 
 #define EXPORT extern "C" [[gnu::visibility("default")]]

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "base/descriptor.h"
-#include "session/wire.h"
+#include "engine/protocol/wire.h"
 #include "tape.h"
 
 namespace standin {

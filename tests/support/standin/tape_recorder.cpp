@@ -7,7 +7,7 @@
 #include <map>
 #include <utility>
 
-#include "session/wire.h"
+#include "engine/protocol/wire.h"
 #include "tape.h"
 
 namespace {

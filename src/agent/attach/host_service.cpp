@@ -1,0 +1,76 @@
+#include "agent/attach/host_service.h"
+
+#include <sys/socket.h>
+
+#include <atomic>
+
+#include "agent/attach/engine_session.h"
+#include "agent/faults/fault_route.h"
+#include "agent/protocol/messages.h"
+#include "agent/recorder/allocations.h"
+#include "agent/recorder/graphs.h"
+#include "agent/recorder/launches.h"
+#include "agent/recorder/recording.h"
+#include "agent/recorder/streams.h"
+#include "agent/stacks/python_stack.h"
+#include "agent/stacks/stack_store.h"
+#include "agent/stacks/thread_stacks.h"
+
+namespace warpsight::agent {
+namespace {
+
+constexpr Milliseconds kDriverPatience = 10;
+
+constinit std::atomic<int> client = -1;
+constinit bool wants_only_threads = false;
+
+void send_file(int file) {
+  protocol::Reply reply{.refusal = file >= 0 ? protocol::Refusal::kNone : protocol::Refusal::kNotNow};
+  iovec body{&reply, sizeof reply};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof file)> control{};
+  msghdr message{nullptr, 0, &body, 1, control.data(), file >= 0 ? control.size() : 0, 0};
+  if (cmsghdr* rights = CMSG_FIRSTHDR(&message)) {
+    *rights = {CMSG_LEN(sizeof file), SOL_SOCKET, SCM_RIGHTS};
+    std::memcpy(CMSG_DATA(rights), &file, sizeof file);
+  }
+  sendmsg(client, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+void read_host() {
+  {
+    RecordFile file;
+    protocol::SummaryRecord summary{};
+    if (!wants_only_threads) {
+      const bool is_driver_busy = is_fault_in_hand() || attachment_phase() == protocol::Attachment::kAttaching;
+      write_streams(file, summary, !is_driver_busy && refresh_progress_within(kDriverPatience));
+      write_launches(file, summary);
+      write_graphs(file);
+      write_allocations(file, summary);
+      write_stack_store(file);
+    }
+    write_thread_stacks(file);
+    summary.now = coarse_now();
+    summary.recording = recording();
+    summary.has_unknown_python = has_unknown_python() ? 1 : 0;
+    file.add(summary);
+    send_file(file.finish());
+  }
+  close(client.exchange(-1));
+}
+
+}  // namespace
+
+bool begin_reading_host(int connection, bool only_threads) {
+  if (!wait_for(300, [] { return client < 0; })) return false;
+  client = connection;
+  wants_only_threads = only_threads;
+  if (start_thread(read_host, "warpsight-host")) return true;
+  client = -1;
+  return false;
+}
+
+void forget_host_reading_after_fork() {
+  if (const int socket = client.exchange(-1); socket >= 0) close(socket);
+}
+
+}  // namespace warpsight::agent

@@ -1,0 +1,28 @@
+#include "agent/attach/monitor_call.h"
+
+#include <cerrno>
+#include <tuple>
+
+#include "agent/protocol/address.h"
+
+namespace warpsight::agent {
+namespace {
+
+void knock(uid_t user) {
+  const protocol::Address address = protocol::monitor_address(user);
+  const int door = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  if (door < 0) return;
+  std::ignore = connect(door, address.get(), address.length);  // It fails when no monitor runs.
+  close(door);
+}
+
+}  // namespace
+
+void call_monitor() {
+  const int saved = errno;
+  knock(geteuid());
+  if (geteuid() != 0) knock(0);
+  errno = saved;
+}
+
+}  // namespace warpsight::agent

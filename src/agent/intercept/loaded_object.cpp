@@ -1,0 +1,129 @@
+#include "agent/intercept/loaded_object.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+
+namespace warpsight::agent {
+
+extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start, etext;  // NOLINT(bugprone-reserved-identifier)
+
+static constinit pthread_rwlock_t list_users = PTHREAD_RWLOCK_INITIALIZER;
+
+void iterate_objects(int (*visit)(dl_phdr_info*, std::size_t, void*), void* data) {
+  // It fails only on the forking thread, in another library's fork handler.
+  const bool is_locked = pthread_rwlock_rdlock(&list_users) == 0;
+  dl_iterate_phdr(visit, data);
+  if (is_locked) pthread_rwlock_unlock(&list_users);
+}
+
+void hold_object_lists() { pthread_rwlock_wrlock(&list_users); }
+void release_object_lists() { pthread_rwlock_unlock(&list_users); }
+void reset_object_lists() { list_users = PTHREAD_RWLOCK_INITIALIZER; }
+
+bool is_agents_own(const void* address) { return address >= &__ehdr_start && address < &etext; }
+
+std::optional<LoadedObject> LoadedObject::containing(const void* address) {
+  std::optional<LoadedObject> found;
+  for_each([&](const LoadedObject& object) {
+    if (object.contains(address)) found = object;
+  });
+  return found;
+}
+
+std::optional<LoadedObject> LoadedObject::opened_as(void* library) {
+  link_map* map = nullptr;
+  if (library == nullptr || dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0) return std::nullopt;
+  return containing(map->l_ld);
+}
+
+bool LoadedObject::contains(const void* address) const {
+  return std::ranges::any_of(segments_, [&](const Elf64_Phdr& segment) {
+    return segment.p_type == PT_LOAD && address_of(address) - (base_ + segment.p_vaddr) < segment.p_memsz;
+  });
+}
+
+Address LoadedObject::dynamic_value(Elf64_Sxword tag) const {
+  const auto segment = std::ranges::find(segments_, Elf64_Word{PT_DYNAMIC}, &Elf64_Phdr::p_type);
+  if (segment == segments_.end()) return 0;
+  for (const auto* entry = pointer_to<const Elf64_Dyn>(base_ + segment->p_vaddr); entry->d_tag != DT_NULL; entry++) {
+    if (entry->d_tag == tag) return entry->d_un.d_val;
+  }
+  return 0;
+}
+
+// glibc adds the base in place, except in a read-only table such as the vDSO's. musl never does.
+Address LoadedObject::dynamic_address(Elf64_Sxword tag) const {
+  const Address value = dynamic_value(tag);
+  return value < base_ ? base_ + value : value;
+}
+
+std::span<const Elf64_Rela> LoadedObject::table(Elf64_Sxword start, Elf64_Sxword size) const {
+  return {pointer_to<const Elf64_Rela>(dynamic_address(start)), dynamic_value(size) / sizeof(Elf64_Rela)};
+}
+
+LoadedObject::Import LoadedObject::import_of(const Elf64_Rela& relocation) const {
+  const Elf64_Sym& symbol = pointer_to<const Elf64_Sym>(dynamic_address(DT_SYMTAB))[ELF64_R_SYM(relocation.r_info)];
+  return {pointer_to<const char>(dynamic_address(DT_STRTAB) + symbol.st_name),
+          ELF64_ST_BIND(symbol.st_info) == STB_WEAK, pointer_to<void*>(base_ + relocation.r_offset)};
+}
+
+void* LoadedObject::find_export(const char* name) const {
+  const auto* symbols = pointer_to<const Elf64_Sym>(dynamic_address(DT_SYMTAB));
+  const auto* names = pointer_to<const char>(dynamic_address(DT_STRTAB));
+  const auto is_it = [&](const Elf64_Sym& symbol) {
+    return symbol.st_shndx != SHN_UNDEF && std::strcmp(names + symbol.st_name, name) == 0;
+  };
+  const Elf64_Sym* end = symbols;
+  if (dynamic_value(DT_HASH) != 0) {
+    end += pointer_to<const Elf64_Word>(dynamic_address(DT_HASH))[1];
+  } else if (dynamic_value(DT_GNU_HASH) != 0) {
+    // This table does not hold the number of symbols. They end with the chain of its highest bucket.
+    const auto* header = pointer_to<const Elf64_Word>(dynamic_address(DT_GNU_HASH));
+    const std::span buckets(header + 4 + (std::size_t{2} * header[2]), header[0]);
+    Elf64_Word last = std::ranges::max(buckets);
+    if (last == 0) return nullptr;
+    while ((buckets.data()[buckets.size() + last - header[1]] & 1) == 0) last++;
+    end += last + 1;
+  }
+  const Elf64_Sym* found = std::find_if(symbols, end, is_it);
+  return found != end ? pointer_to(base_ + found->st_value) : nullptr;
+}
+
+bool LoadedObject::overwrite(void** slot, void* value) const {
+  const Address page_size = getpagesize();
+  const Address page = address_of(static_cast<void*>(slot)) & -page_size;
+  // The loader makes whole pages of PT_GNU_RELRO read-only, rounding both ends down.
+  const bool is_protected = std::ranges::any_of(segments_, [&](const Elf64_Phdr& segment) {
+    const Address start = base_ + segment.p_vaddr;
+    return segment.p_type == PT_GNU_RELRO && page >= (start & -page_size) &&
+           page < ((start + segment.p_memsz) & -page_size);
+  });
+  if (is_protected && mprotect(pointer_to(page), page_size, PROT_READ | PROT_WRITE) != 0) return false;
+  *slot = value;
+  if (is_protected) mprotect(pointer_to(page), page_size, PROT_READ);
+  return true;
+}
+
+void LoadedObject::replace_pointer(void* from, void* to) const {
+  for (const Elf64_Phdr& segment : segments_) {
+    if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) == 0) continue;
+    const Address start = (base_ + segment.p_vaddr) & -sizeof(void*);
+    for (void*& word : std::span(pointer_to<void*>(start), segment.p_memsz / sizeof(void*))) {
+      if (word == from) overwrite(&word, to);
+    }
+  }
+}
+
+bool redirect_import(const std::optional<LoadedObject>& library, const char* name, void* replacement) {
+  if (!library) return false;
+  bool was_redirected = false;
+  library->for_each_import([&](const LoadedObject::Import& import) {
+    if (std::strcmp(import.name, name) == 0) was_redirected |= library->overwrite(import.slot, replacement);
+  });
+  return was_redirected;
+}
+
+}  // namespace warpsight::agent

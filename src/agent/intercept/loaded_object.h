@@ -1,0 +1,85 @@
+#pragma once
+
+#include <link.h>
+
+#include <optional>
+#include <span>
+
+#include "agent/support/memory.h"
+
+namespace warpsight::agent {
+
+// dl_iterate_phdr, whose lock glibc does not reset in the child of a fork. A child that was forked meanwhile would hang
+// at its first dlopen, so the next three are fork handlers that make a fork wait.
+void iterate_objects(int (*visit)(dl_phdr_info*, std::size_t, void*), void* data);
+void hold_object_lists();
+void release_object_lists();
+void reset_object_lists();
+
+// The program or one of its shared libraries, as the loader has mapped it.
+class LoadedObject {
+ public:
+  // A place in the global offset table, through which the object reaches a symbol of another.
+  struct Import {
+    const char* name;
+    bool is_weak;
+    void** slot;
+  };
+
+  explicit LoadedObject(const dl_phdr_info& info)
+      : name_(info.dlpi_name), base_(info.dlpi_addr), segments_(info.dlpi_phdr, info.dlpi_phnum) {}
+
+  // In the order of loading. No library is unloaded meanwhile, and `visit` must not call the loader.
+  template <typename Visit>
+  static void for_each(Visit visit) {
+    const auto call = [](dl_phdr_info* info, std::size_t, void* data) {
+      (*static_cast<Visit*>(data))(LoadedObject(*info));
+      return 0;
+    };
+    iterate_objects(call, &visit);
+  }
+
+  static std::optional<LoadedObject> containing(const void* address);
+  // `library` is a handle from dlopen, or null.
+  static std::optional<LoadedObject> opened_as(void* library);
+
+  const char* name() const { return name_; }
+  bool contains(const void* address) const;
+
+  // The object's own definition, or null. Unlike dlsym, this takes no lock.
+  void* find_export(const char* name) const;
+
+  template <typename Visit>
+  void for_each_import(Visit visit) const {
+    for (const auto relocations : {table(DT_JMPREL, DT_PLTRELSZ), table(DT_RELA, DT_RELASZ)}) {
+      for (const Elf64_Rela& relocation : relocations) {
+        const auto type = ELF64_R_TYPE(relocation.r_info);
+        if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) visit(import_of(relocation));
+      }
+    }
+  }
+
+  // Lifts the loader's write protection for the moment, where there is one.
+  bool overwrite(void** slot, void* value) const;
+
+  // Replaces a pointer wherever the object's variables hold it.
+  void replace_pointer(void* from, void* to) const;
+
+ private:
+  Address dynamic_value(Elf64_Sxword tag) const;
+  Address dynamic_address(Elf64_Sxword tag) const;
+  std::span<const Elf64_Rela> table(Elf64_Sxword start, Elf64_Sxword size) const;
+  Import import_of(const Elf64_Rela& relocation) const;
+
+  const char* name_;
+  Address base_;
+  std::span<const Elf64_Phdr> segments_;
+};
+
+// Makes one library, and no other, call `replacement` where it calls the function `name`. False if it never does.
+bool redirect_import(const std::optional<LoadedObject>& library, const char* name, void* replacement);
+
+// True for an address in the agent itself.
+bool is_agents_own(const void* address);
+
+}  // namespace warpsight::agent

@@ -1,0 +1,82 @@
+#include "agent/recorder/allocations.h"
+
+#include <mutex>
+
+#include "agent/recorder/streams.h"
+#include "agent/stacks/stack_store.h"
+#include "agent/support/handle_map.h"
+#include "agent/support/spin_lock.h"
+
+namespace warpsight::agent {
+namespace {
+
+using protocol::AllocationRecord;
+using protocol::MemoryKind;
+
+struct Block {
+  AllocationRecord record;
+  Address context;  // 0 for memory that outlives contexts.
+  std::uint64_t number;
+};
+
+constinit SpinLock lock;
+constinit HandleMap<Block, 32768> live;
+constinit std::array<AllocationRecord, 1024> freed{};
+constinit std::uint64_t freed_count = 0;
+constinit std::atomic<std::uint64_t> allocated_count = 0;
+constinit std::uint64_t unlisted_count = 0;
+
+void remember_freed(AllocationRecord record, protocol::RecordId stack) {
+  record.is_freed = 1;
+  record.freeing_stack = stack;
+  freed[freed_count++ % freed.size()] = record;
+}
+
+}  // namespace
+
+void record_allocation(const DriverCall& call, Address address, std::uint64_t size, MemoryKind kind) {
+  if (address == 0) return;
+  const AllocationRecord record{address, size, store_stack(call), 0, kind, 0};
+  const Address context = kind == MemoryKind::kStreamOrdered || kind == MemoryKind::kMapped ? 0 : current_context();
+  const std::scoped_lock guard(lock);
+  if (!live.set(address, {record, context, ++allocated_count})) unlisted_count++;
+}
+
+// A free waits for kernels that may still use the block, so it counts only once it has returned. By then another thread
+// may have been given the address.
+DriverResult free_and_record(const DriverCall& call, Address address, std::uint64_t size) {
+  const std::uint64_t newest = allocated_count;
+  const DriverResult result = call.forward();
+  if (result != kSuccess || address == 0) return result;
+  const protocol::RecordId stack = store_stack(call);
+  const std::scoped_lock guard(lock);
+  for (Address next = address; next == address || next - address < size;) {
+    const Block* block = live.find(next);
+    if (block == nullptr || block->number > newest) break;
+    const AllocationRecord record = block->record;
+    remember_freed(record, stack);
+    live.erase(next);
+    next += record.size;
+  }
+  return result;
+}
+
+void record_end_of_context(const DriverCall& call, Address context) {
+  if (context == 0) return;
+  const protocol::RecordId stack = store_stack(call);
+  const std::scoped_lock guard(lock);
+  live.erase_if([&](const Block& block) {
+    if (block.context == context) remember_freed(block.record, stack);
+    return block.context == context;
+  });
+}
+
+void write_allocations(RecordFile& file, protocol::SummaryRecord& summary) {
+  const std::scoped_lock guard(lock);
+  summary.unlisted_allocations = unlisted_count;
+  live.for_each([&file](const Block& block) { file.add(block.record); });
+  for (std::uint64_t at = freed_count - std::min(freed_count, freed.size()); at < freed_count; at++)
+    file.add(freed[at % freed.size()]);
+}
+
+}  // namespace warpsight::agent

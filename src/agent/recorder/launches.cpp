@@ -1,0 +1,91 @@
+#include "agent/recorder/launches.h"
+
+#include "agent/recorder/graphs.h"
+#include "agent/recorder/pacing.h"
+#include "agent/recorder/recording.h"
+#include "agent/recorder/streams.h"
+#include "agent/stacks/stack_store.h"
+
+namespace warpsight::agent {
+namespace {
+
+using protocol::LaunchRecord;
+
+// Written without a lock. A reader keeps a record only if its serial is the same before and after.
+struct Slot {
+  std::atomic<std::uint64_t> serial = 0;
+  LaunchRecord record{};
+};
+constinit std::array<Slot, 2048> ring{};
+
+// The record comes first, since a launch can block until its kernel has ended or faulted.
+DriverResult queue_launch(const DriverCall& call, Address stream, std::uint32_t load, LaunchRecord record) {
+  QueuedWork work(call, stream, load, true);
+  Slot& slot = ring[work.launch_number() % ring.size()];
+  if (is_recording()) {
+    record.serial = work.serial();
+    record.stream = work.stream_number();
+    record.time = call.start();
+    slot.serial.store(0, std::memory_order_relaxed);
+    std::atomic_thread_fence(std::memory_order_release);
+    slot.record = record;
+    slot.serial.store(record.serial, std::memory_order_release);
+    __builtin_prefetch(&ring[(work.launch_number() + 2) % ring.size()], 1);
+  }
+  const DriverResult result = call.forward();
+  if (result != kSuccess && !is_lasting_error(result)) slot.serial.compare_exchange_strong(record.serial, 0);
+  work.finish(result);
+  return result;
+}
+
+}  // namespace
+
+DriverResult launch_kernel(const DriverCall& call, Address stream, const KernelRequest& request) {
+  const DescribedKernel kernel = describe_kernel(call, request);
+  const Address graph = capturing_graph(stream);
+  if (graph == 0) {
+    const std::uint32_t load = load_of_kernel(kernel.argument_bytes);
+    const DriverResult result = queue_launch(call, stream, load, {kernel.call, 0, 0, 0, 0, 0});
+    LaunchTally* tally = call.thread() != nullptr ? &call.thread()->tally : nullptr;
+    if (result == kSuccess && load == kPlace && tally != nullptr && tally->allowed > 0)
+      tally->remember(request.function);
+    return result;
+  }
+  const DriverResult result = call.forward();
+  if (result == kSuccess && is_recording()) record_graph_node(graph, kernel.call);
+  return result;
+}
+
+DriverResult launch_graph(const DriverCall& call, Address stream, Address executable) {
+  if (capturing_graph(stream) != 0) return call.forward();
+  LaunchRecord record{};
+  record.is_graph = 1;
+  if (is_recording()) {
+    record.graph = count_graph_launch(executable);
+    record.call.stack = store_stack(call);
+    record.call.thread = call.thread_id();
+  }
+  return queue_launch(call, stream, kPlace, record);
+}
+
+DriverResult queue_other_work(const DriverCall& call, Address stream) {
+  if (capturing_graph(stream) != 0) return call.forward();
+  QueuedWork work(call, stream, kPlace, false);
+  const DriverResult result = call.forward();
+  work.finish(result);
+  return result;
+}
+
+void write_launches(RecordFile& file, protocol::SummaryRecord& summary) {
+  if (!is_recording()) return;
+  for (const Slot& slot : ring) {
+    const std::uint64_t serial = slot.serial;
+    const LaunchRecord record = slot.record;
+    std::atomic_thread_fence(std::memory_order_acquire);
+    if (serial != 0 && slot.serial == serial) file.add(record);
+  }
+  const std::uint64_t count = workload().launches;
+  summary.forgotten_launches = count - std::min(count, ring.size());
+}
+
+}  // namespace warpsight::agent

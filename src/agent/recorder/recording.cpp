@@ -1,0 +1,63 @@
+#include "agent/recorder/recording.h"
+
+#include <cstdlib>
+#include <string_view>
+
+#include "agent/attach/engine_session.h"
+#include "agent/protocol/environment.h"
+#include "agent/recorder/graphs.h"
+#include "agent/recorder/hang_watch.h"
+#include "agent/recorder/kernels.h"
+#include "agent/recorder/pacing.h"
+#include "agent/recorder/streams.h"
+#include "agent/stacks/python_stack.h"
+
+namespace warpsight::agent {
+namespace {
+
+using protocol::Recording;
+
+constinit std::atomic<Recording> state = Recording::kLoadedLate;
+constinit std::atomic<bool> is_following = false;
+
+// Those tools would count and report the agent's own driver calls as the program's.
+bool is_under_tool() {
+  return is_set("NV_SANITIZER_INJECTION_PORT_BASE") || is_set("NV_NSIGHT_INJECTION_PORT_BASE") ||
+         (read_driver_variable("cudbgIpcFlag") != 0 && !has_engine());
+}
+
+Recording read_setting() {
+  const std::string_view setting = is_set(protocol::kRecordVariable) ? std::getenv(protocol::kRecordVariable) : "off";
+  if (setting != "on" && setting != "off") say("%s must be on or off; using off.", protocol::kRecordVariable);
+  return setting == "on" ? Recording::kOn : Recording::kOff;
+}
+
+}  // namespace
+
+void start_following_work(bool is_loaded_late) {
+  find_python();
+  if (is_loaded_late) return;
+  start_noting_threads(note_thread_ended);
+  if (is_under_tool()) {
+    state = Recording::kUnderTool;
+    return;
+  }
+  find_kernel_functions();
+  find_graph_functions();
+  state = read_setting();
+  const bool watches = start_hang_watch();
+  choose_pacing();
+  prepare_streams(watches ? Detail::kEveryLaunch : is_recording() ? Detail::kRecorder : Detail::kPacing);
+  is_following = true;
+}
+
+void stop_following_work_after_fork() {
+  is_following = false;
+  state = Recording::kLoadedLate;
+}
+
+bool is_following_work() { return is_following; }
+bool is_recording() { return state == Recording::kOn; }
+Recording recording() { return state; }
+
+}  // namespace warpsight::agent

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "agent/protocol/host_records.h"
+
+// Whether the agent follows the program's GPU work, and whether it also records who asked for it.
+namespace warpsight::agent {
+
+// After the first cuInit. An agent that came later sees no calls.
+void start_following_work(bool is_loaded_late);
+void stop_following_work_after_fork();
+
+bool is_following_work();
+bool is_recording();
+protocol::Recording recording();
+
+}  // namespace warpsight::agent

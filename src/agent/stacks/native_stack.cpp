@@ -1,0 +1,88 @@
+#include "agent/stacks/native_stack.h"
+
+#include <ucontext.h>
+
+#include <array>
+#include <atomic>
+
+#include "agent/stacks/frame_rules.h"
+
+namespace warpsight::agent {
+namespace {
+
+using Base = FrameRule::Base;
+
+// One word an entry, so that threads share it without a lock: the address's high bits, then the rule. A rule that
+// outlives its library gives wrong frames, but no read outside the stack.
+constexpr unsigned kIndexBits = 13;
+constexpr unsigned kRuleBits = 29;
+constinit std::array<std::atomic<std::uint64_t>, 1U << kIndexBits> known_rules{};
+
+FrameRule cached_rule(Address instruction) {
+  const std::uint64_t tag = instruction >> kIndexBits;
+  std::atomic<std::uint64_t>& entry = known_rules[(instruction ^ tag) % known_rules.size()];
+  const std::uint64_t word = entry.load(std::memory_order_relaxed);
+  if (word >> kRuleBits == tag) [[likely]] {
+    return {static_cast<Base>(word & 7), static_cast<std::uint32_t>(word >> 9 & 0xfffff) * 8,
+            static_cast<std::uint32_t>(word >> 3 & 0x3f) * 8};
+  }
+  const FrameRule rule = find_frame_rule(instruction);
+  if ((rule.offset | rule.saved_bp) % 8 == 0 && rule.offset / 8 <= 0xfffff && rule.saved_bp / 8 <= 0x3f) {
+    entry = tag << kRuleBits | rule.offset / 8 << 9 | rule.saved_bp / 8 << 3 | static_cast<unsigned>(rule.base);
+  }
+  return rule;
+}
+
+// The prologue says where the frame pointer should be, unless the function has grown its frame since.
+template <typename Memory>
+bool recover_frame_pointer(const Memory& memory, Position& position, NativeWalk& walk) {
+  constexpr Address kFarthest = 4096;
+  const Address expected = position.sp + find_frame_rule(position.instruction).local_size;
+  for (Address bp = expected; bp < expected + kFarthest; bp += 8) {
+    if (!find_frame_rule(load(memory, bp + 8) - 1).ends_call) continue;
+    walk.is_inferred |= bp != expected;
+    position.bp = bp;
+    return true;
+  }
+  return false;
+}
+
+template <typename Memory>
+Position interrupted_position(const Memory& memory, Address context) {
+  const auto saved = [&](int index) { return load(memory, context + offsetof(ucontext_t, uc_mcontext) + (8 * index)); };
+  return {saved(REG_RIP), saved(REG_RSP), saved(REG_RBP)};
+}
+
+}  // namespace
+
+template <typename Memory>
+[[gnu::noinline]] NativeWalk walk_native_stack(const Memory& memory, Position position, std::span<Address> frames,
+                                               std::span<Address> slots) {
+  NativeWalk walk;
+  while (position.instruction + 1 > 4096) {
+    frames[walk.count++] = position.instruction;
+    if (walk.count == frames.size()) break;
+    const FrameRule rule = cached_rule(position.instruction);
+    if (rule.base == Base::kSignal) {
+      position = interrupted_position(memory, position.sp);
+      continue;
+    }
+    if (rule.base != Base::kStackPointer && rule.base != Base::kFramePointer) break;
+    if (rule.base == Base::kFramePointer && !position.has_bp && !recover_frame_pointer(memory, position, walk)) break;
+    const Address base = (rule.base == Base::kFramePointer ? position.bp : position.sp) + rule.offset;
+    if (base <= position.sp) break;
+    if (rule.saved_bp != 0) {
+      position.bp = load(memory, base - rule.saved_bp);
+      position.has_bp = true;
+    }
+    position.instruction = load(memory, base - 8) - 1;
+    position.sp = base;
+    if (walk.count < slots.size()) slots[walk.count] = base - 8;
+  }
+  return walk;
+}
+
+template NativeWalk walk_native_stack(const OwnMemory&, Position, std::span<Address>, std::span<Address>);
+template NativeWalk walk_native_stack(const MovingMemory&, Position, std::span<Address>, std::span<Address>);
+
+}  // namespace warpsight::agent

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <span>
+
+#include "agent/support/memory.h"
+
+namespace warpsight::agent {
+
+struct Position {
+  Address instruction = 0;  // Any of its bytes.
+  Address sp = 0;
+  Address bp = 0;
+  bool has_bp = true;  // The kernel does not give that of a sleeping thread.
+};
+
+// Where the caller stands, given the address of a frame that keeps a frame pointer.
+template <typename Memory>
+Position caller_of(const Memory& memory, Address frame) {
+  return {load(memory, frame + 8) - 1, frame + 16, load(memory, frame)};
+}
+
+struct NativeWalk {
+  std::size_t count = 0;
+  bool is_inferred = false;  // A frame's size was unknown, and its caller was searched for.
+};
+
+// Fills `frames` with an address in each frame's instruction, innermost first. `slots` gets where on the stack the
+// first few were found, but for the first.
+template <typename Memory>
+NativeWalk walk_native_stack(const Memory& memory, Position position, std::span<Address> frames,
+                             std::span<Address> slots = {});
+
+}  // namespace warpsight::agent

@@ -1,0 +1,181 @@
+#include "agent/stacks/python_stack.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "agent/intercept/driver.h"
+#include "agent/protocol/host_records.h"
+#include "agent/stacks/python_lines.h"
+
+namespace warpsight::agent {
+namespace {
+
+// Offsets in CPython's structs on x86-64, for builds with a GIL. Zero is a real offset only where noted.
+struct Layout {
+  int minor;
+  std::uint16_t thread_id, thread_frame;
+  std::int16_t cframe_frame;  // Where the thread points to a C frame first; else -1.
+  std::uint16_t frame_code /* may be 0 */, frame_caller, frame_instruction, frame_owner;
+  std::uint16_t code_file, code_name, code_lines, code_first_line, code_version, code_bytecode;
+  std::uint16_t ascii_text, wide_text;
+};
+
+constexpr std::array<Layout, 5> kLayouts{{
+    {10, 176, 24, -1, 32, 24, 96, 0, 104, 112, 120, 40, 40, 0, 48, 72},
+    {11, 152, 56, 8, 32, 48, 56, 69, 112, 128, 136, 72, 72, 184, 48, 72},
+    {12, 136, 56, 0, 0, 8, 56, 70, 112, 128, 136, 68, 92, 192, 40, 56},
+    {13, 152, 72, -1, 0, 8, 56, 70, 112, 128, 136, 68, 92, 200, 40, 56},
+    {14, 152, 72, -1, 0, 8, 56, 74, 112, 128, 136, 68, 92, 208, 40, 56},
+}};
+
+constexpr Address kObjectType = 8;
+constexpr Address kObjectSize = 16;
+constexpr Address kBytesContent = 32;
+constexpr Address kStringState = 32;
+constexpr Address kNextThread = 8;
+constexpr std::uint8_t kFirstOwnerWithoutCode = 3;
+constexpr Address kIdInPthread = 720;  // glibc's.
+
+struct Python {
+  const Layout* layout = nullptr;
+  bool is_unknown = false;
+  Address code_type = 0;
+  int (*is_initialized)() = nullptr;
+  Address (*own_thread)() = nullptr;
+  Address (*main_interpreter)() = nullptr;
+  Address (*first_thread)(Address) = nullptr;
+};
+constinit Python python;
+
+template <typename Pointer>
+bool find(const char* name, Pointer& pointer) {
+  pointer = reinterpret_cast<Pointer>(real_dlsym()(RTLD_DEFAULT, name));
+  return pointer != Pointer{};
+}
+
+// Lone surrogates stand for the bytes of a file name that was not UTF-8.
+void append_character(PythonPlace& place, std::uint32_t character) {
+  const auto put = [&place](std::uint32_t byte) { place.text[place.size++] = static_cast<char>(byte); };
+  if (character < 0x80 || (character >= 0xdc80 && character <= 0xdcff)) return put(character);
+  const int tail = character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
+  put(0xff80 >> tail | character >> (6 * tail));
+  for (int index = tail - 1; index >= 0; index--) put(0x80 | (character >> (6 * index) & 0x3f));
+}
+
+template <typename Memory>
+void append_string(const Memory& memory, Address string, PythonPlace& place, std::size_t limit) {
+  const auto state = load<std::uint8_t>(memory, string + kStringState);
+  const std::size_t width = state >> 2 & 7;
+  const bool is_compact = (state & 0x20) != 0;
+  if (!is_compact || width == 0 || width > 4) return;
+  std::array<char, 2048> characters;
+  const std::size_t count = std::min<std::size_t>(load(memory, string + kObjectSize), characters.size() / width);
+  const Address content = string + ((state & 0x40) != 0 ? python.layout->ascii_text : python.layout->wide_text);
+  if (!memory.read(content, characters.data(), count * width)) return;
+  for (std::size_t index = 0; index < count && place.size + 4 <= limit; index++) {
+    std::uint32_t character = 0;
+    std::memcpy(&character, &characters[index * width], width);
+    append_character(place, character);
+  }
+}
+
+template <typename Memory>
+std::uint32_t line_of(const Memory& memory, const PythonFrame& frame) {
+  constexpr std::size_t kLargestTable = 4 << 20;
+  const Address table = load(memory, frame.code + python.layout->code_lines);
+  const std::size_t size = std::min<std::size_t>(load(memory, table + kObjectSize), kLargestTable);
+  std::array<std::uint8_t, 512> piece{};
+  std::size_t at = 0;
+  const auto next = [&]() -> int {
+    if (at >= size) return -1;
+    if (at % piece.size() == 0 &&
+        !memory.read(table + kBytesContent + at, piece.data(), std::min(piece.size(), size - at)))
+      return -1;
+    return piece[at++ % piece.size()];
+  };
+  const auto first = load<std::uint32_t>(memory, frame.code + python.layout->code_first_line);
+  if (static_cast<std::int64_t>(frame.offset) < 0) return first;  // It has not begun.
+  return python.layout->minor == 10 ? line_in_pairs(next, first, frame.offset)
+                                    : line_in_locations(next, first, frame.offset);
+}
+
+}  // namespace
+
+void find_python() {
+  const char* (*version)() = nullptr;
+  if (!find("Py_GetVersion", version)) return;
+  int minor = 0;
+  std::sscanf(version(), "3.%d", &minor);  // NOLINT(bugprone-unchecked-string-to-number-conversion)
+  const auto* layout = std::ranges::find(kLayouts, minor, &Layout::minor);
+  void* unusual = nullptr;  // Free threading and older reference tracing change every object.
+  python.is_unknown = layout == kLayouts.end() || find("_Py_MergeZeroLocalRefcount", unusual) ||
+                      (minor < 13 && find("_Py_ForgetReference", unusual)) || !find("PyCode_Type", python.code_type) ||
+                      !find("Py_IsInitialized", python.is_initialized) ||
+                      !find("PyGILState_GetThisThreadState", python.own_thread) ||
+                      !find("PyInterpreterState_Main", python.main_interpreter) ||
+                      !find("PyInterpreterState_ThreadHead", python.first_thread);
+  if (!python.is_unknown) python.layout = layout;
+}
+
+bool has_python() { return python.layout != nullptr; }
+bool has_unknown_python() { return python.is_unknown; }
+
+// Python frees the states of other threads as it ends, but only after it has stopped calling itself initialized.
+Address own_python_thread() { return has_python() && python.is_initialized() != 0 ? python.own_thread() : 0; }
+
+Address python_thread(const MovingMemory& memory, pid_t thread) {
+  constexpr int kMostThreads = 4096;
+  const Address interpreter = has_python() && python.is_initialized() != 0 ? python.main_interpreter() : 0;
+  if (interpreter == 0) return 0;
+  // Only from 3.11 on is the main interpreter never freed.
+  Address state = python.layout->minor == 10 ? load(memory, interpreter + 8) : python.first_thread(interpreter);
+  for (int seen = 0; state != 0 && seen < kMostThreads; seen++, state = load(memory, state + kNextThread)) {
+    if (load<pid_t>(memory, load(memory, state + python.layout->thread_id) + kIdInPthread) == thread) return state;
+  }
+  return 0;
+}
+
+template <typename Memory>
+std::size_t walk_python_stack(const Memory& memory, Address thread, std::span<PythonFrame> frames) {
+  if (thread == 0) return 0;
+  const Layout& layout = *python.layout;
+  Address frame = load(memory, thread + layout.thread_frame);
+  if (layout.cframe_frame >= 0) frame = load(memory, frame + layout.cframe_frame);
+  std::size_t count = 0;
+  for (std::size_t steps = 2 * frames.size(); frame != 0 && count < frames.size() && steps > 0;
+       steps--, frame = load(memory, frame + layout.frame_caller)) {
+    if (layout.minor > 10 && load<std::uint8_t>(memory, frame + layout.frame_owner) >= kFirstOwnerWithoutCode) continue;
+    const Address code = load(memory, frame + layout.frame_code) & ~Address{3};  // 3.14 has tags in it.
+    if (load(memory, code + kObjectType) != python.code_type) continue;
+    const Address instruction = frame + layout.frame_instruction;
+    const std::uint64_t offset = layout.minor == 10 ? 2 * std::int64_t{load<std::int32_t>(memory, instruction)}
+                                                    : load(memory, instruction) - code - layout.code_bytecode;
+    // From 3.12 on each code object has a version of its own. Before, that field is its first line.
+    std::uint64_t identity = std::uint64_t{load<std::uint32_t>(memory, code + layout.code_version)} << 32;
+    if (layout.minor < 12) {
+      identity += load(memory, code + layout.code_file) + (3 * load(memory, code + layout.code_name)) +
+                  (5 * load(memory, code + layout.code_lines));
+    }
+    frames[count++] = {code, offset, protocol::mixed(protocol::mixed(code, offset << 47), identity)};
+  }
+  return count;
+}
+
+template <typename Memory>
+PythonPlace describe_python_frame(const Memory& memory, const PythonFrame& frame) {
+  PythonPlace place;
+  place.line = line_of(memory, frame);
+  append_string(memory, load(memory, frame.code + python.layout->code_name), place, place.text.size() / 4);
+  place.name_size = place.size;
+  append_string(memory, load(memory, frame.code + python.layout->code_file), place, place.text.size());
+  return place;
+}
+
+template std::size_t walk_python_stack(const OwnMemory&, Address, std::span<PythonFrame>);
+template std::size_t walk_python_stack(const MovingMemory&, Address, std::span<PythonFrame>);
+template PythonPlace describe_python_frame(const OwnMemory&, const PythonFrame&);
+template PythonPlace describe_python_frame(const MovingMemory&, const PythonFrame&);
+
+}  // namespace warpsight::agent

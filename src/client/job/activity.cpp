@@ -1,0 +1,130 @@
+#include "client/job/activity.h"
+
+#include <algorithm>
+#include <format>
+#include <set>
+
+#include "core/render/stack_text.h"
+#include "core/render/text.h"
+
+namespace warpsight::job {
+namespace {
+
+std::string joined(const std::set<std::string>& pieces, std::string_view separator) {
+  std::string text;
+  for (const std::string& piece : pieces) text.append(text.empty() ? "" : separator).append(piece);
+  return text;
+}
+
+std::string verdict_kind(const Report& report) { return report.verdict ? report.verdict->kind : ""; }
+
+// The outermost call of the main thread into a library that talks to other ranks.
+std::string host_collective(const Report& report) {
+  std::string call;
+  if (report.host_threads.empty()) return call;
+  for (const HostFrame& frame : report.host_threads.front().frames) {
+    const std::string name = frame.function.value_or("");
+    if (name.starts_with("MPI_") || name.starts_with("PMPI_")) call = name.substr(name.find('M'));
+    if (frame.file.value_or("").ends_with("torch/distributed/distributed_c10d.py")) call = "torch.distributed." + name;
+  }
+  return call;
+}
+
+std::string gpu_stack_key(const std::vector<Frame>& frames, bool with_lines) {
+  std::string key;
+  for (const Frame& frame : frames) {
+    const bool is_in_spin_helper = frame.library && key.empty() && &frame != &frames.back();
+    if (is_in_spin_helper) continue;
+    key.append(frame.full_name.value_or("?")).append(":");
+    key.append(with_lines ? std::to_string(frame.line.value_or(0)) : "").append(";");
+  }
+  return key;
+}
+
+std::string kernel_key(const Kernel& kernel, std::string_view verdict) {
+  std::set<std::string> stacks;
+  // Where NCCL's threads poll depends on the rank's place in the ring.
+  if (!is_nccl(kernel) && verdict != "progressing") {
+    for (const Group& group : kernel.groups) stacks.insert(gpu_stack_key(group.frames, verdict != "running"));
+  }
+  return std::format("{}({})", kernel.mangled.value_or("?"), joined(stacks, "|"));
+}
+
+// Native library frames are left out, since a thread that waits in a library spins through many of them.
+std::string host_stack_key(const HostThreads& threads) {
+  std::string key = threads.call.value_or("") + "@";
+  for (const HostFrame& frame : threads.frames) {
+    if (frame.library && frame.language != "python") continue;
+    key.append(frame.function.value_or("?")).append(":");
+    key.append(frame.line || frame.library ? std::to_string(frame.line.value_or(0)) : std::to_string(frame.offset));
+    key.append(";");
+  }
+  return key;
+}
+
+}  // namespace
+
+bool is_nccl(const Kernel& kernel) {
+  const std::string name = kernel.name.value_or("");
+  return name.starts_with("nccl") && name.find("Kernel") != std::string::npos;
+}
+
+Activity activity_of(const Report& report) {
+  using Kind = Activity::Kind;
+  if (!report.faults.empty()) return {Kind::kFault, fault_summary(report.faults.front()), "", true};
+  const std::string verdict = verdict_kind(report);
+  if (report.verdict && verdict == "context-failed")
+    return {Kind::kFault, "its CUDA context has ended with an error", "", true};
+  const bool are_all_nccl = std::ranges::all_of(report.kernels, is_nccl);
+  std::set<std::string> names;
+  for (const Kernel& kernel : report.kernels) {
+    if (are_all_nccl || !is_nccl(kernel)) names.insert(shortened(kernel.name.value_or("an unknown kernel"), false));
+  }
+  Activity activity{Kind::kKernel, joined(names, " and "), "", true};
+  if (!report.host_threads.empty()) activity.host_place = host_place(report.host_threads.front().frames);
+  if (verdict == "progressing") {
+    activity.kind = Kind::kMoving;
+    activity.is_still = false;
+  } else if (verdict == "unreadable" || verdict == "not-read") {
+    activity.kind = Kind::kUnreadable;
+  } else if (report.kernels.empty()) {
+    activity.what = host_collective(report);
+    activity.kind = activity.what.empty() ? Kind::kIdle : Kind::kWaiting;
+  } else if (are_all_nccl) {
+    activity.kind = Kind::kWaiting;
+  } else {
+    activity.is_still = report.verdict && (verdict != "running" || report.verdict->looks == 2);
+    activity.is_stuck = verdict == "deadlock" || verdict == "endless-loop";
+  }
+  return activity;
+}
+
+std::string_view name_of(Activity::Kind kind) {
+  constexpr std::array<std::string_view, 6> kNames{"faulted", "waiting", "in-kernel", "idle", "moving", "unreadable"};
+  return kNames.at(raw(kind));
+}
+
+std::uint64_t signature_of(const Report& report) {
+  const Activity activity = activity_of(report);
+  std::set<std::string> parts;
+  for (const Fault& fault : report.faults) {
+    const std::uint64_t offset = fault.frames.empty() ? 0 : fault.frames.front().offset;
+    parts.insert(
+        std::format("{} {} {} {}", fault.kind, fault.mangled.value_or("?"), gpu_stack_key(fault.frames, true), offset));
+  }
+  // After a fault, the other threads are wherever the GPU stopped them.
+  if (report.faults.empty()) {
+    const std::string verdict = verdict_kind(report);
+    if (activity.kind == Activity::Kind::kKernel) parts.insert(std::format("{} {}", verdict, activity.is_still));
+    for (const Kernel& kernel : report.kernels) parts.insert(kernel_key(kernel, verdict));
+    for (const HostThreads& threads : report.host_threads) {
+      const bool is_main = &threads == report.host_threads.data();
+      if (is_main || threads.call || !std::ranges::all_of(threads.frames, &HostFrame::library))
+        parts.insert((is_main ? "main " : "") + host_stack_key(threads));
+    }
+  }
+  return std::hash<std::string>()(
+      std::format("{}\n{}\n{}", name_of(activity.kind), activity.what, joined(parts, "\n")));
+}
+
+}  // namespace warpsight::job

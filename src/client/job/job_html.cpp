@@ -1,0 +1,84 @@
+#include <format>
+#include <set>
+
+#include "client/job/job_text.h"
+#include "client/job/ranges.h"
+#include "core/render/html_markup.h"
+
+namespace warpsight::job {
+namespace {
+
+constexpr std::string_view kJobStyle = R"(
+.ranks svg { display: block; width: 100% }
+.ranks rect { fill: var(--mark, var(--empty)) }
+.ranks path { stroke: var(--card); stroke-width: .1 }
+details.card { border-left: 6px solid var(--mark) }
+summary { cursor: pointer; font-weight: 700; overflow-wrap: anywhere }
+:target { outline: 2px solid var(--mark) }
+)";
+
+// Red for the odd ones, and hues from green to violet for the rest.
+std::string group_colour(std::size_t group, bool is_odd) {
+  return is_odd ? "#e01b24" : std::format("hsl({} 50% {}%)", 100 + (100 + group * 67) % 190, 55 - group % 2 * 15);
+}
+
+std::string page_markup(std::span<const Page::Line> lines) {
+  std::string markup;
+  for (const Page::Line& line : lines) markup += line.text.empty() ? "<br>\n" : html_line(line) + "\n";
+  return markup;
+}
+
+// A cell for each rank, row by row. One rectangle for each run keeps a large job small.
+std::string rank_map(const JobReport& report, const std::set<std::size_t>& odd) {
+  std::uint64_t count = report.size.value_or(1);
+  for (const RankGroup& group : report.groups)
+    count = std::max(count, std::uint64_t{group.members.back().rank.value_or(0)} + 1);
+  const std::uint64_t width = count <= 1024 ? 64 : count <= 8192 ? 128 : 256;
+  const std::uint64_t rows = (count + width - 1) / width;
+  std::string markup =
+      std::format(R"(<section class="card ranks"><h2>Ranks, {0} to a row: red stands out, and grey was not read</h2>)"
+                  R"(<svg viewBox="0 0 {0} {1}" role="img" aria-label="The group of each rank">)"
+                  R"(<rect width="{0}" height="{2}"/><rect y="{2}" width="{3}" height="1"/>)",
+                  width, rows, count / width, count % width);
+  // Backwards, so that the odd groups lie on top where a rank is in two.
+  for (std::size_t group = report.groups.size(); group-- > 0;) {
+    const std::vector<std::uint32_t> ranks = ranks_of(report.groups[group].members);
+    markup += std::format(R"(<a href="#group-{}" style="--mark:{}">)", group, group_colour(group, odd.contains(group)));
+    for (std::size_t first = 0, last = 0; first < ranks.size(); first = ++last) {
+      while (last + 1 < ranks.size() && ranks[last + 1] == ranks[last] + 1 && ranks[last + 1] % width != 0) last++;
+      markup += std::format(R"(<rect x="{}" y="{}" width="{}" height="1"><title>{}</title></rect>)",
+                            ranks[first] % width, ranks[first] / width, last - first + 1,
+                            rank_ranges({ranks.begin() + first, ranks.begin() + last + 1}));
+    }
+    markup += "</a>";
+  }
+  markup += R"(<path d=")";
+  for (std::uint64_t column = 1; column < width; column++) markup += std::format("M{} 0v{}", column, rows);
+  for (std::uint64_t row = 1; row < rows; row++) markup += std::format("M0 {}h{}", row, width);
+  return markup + "\"/></svg></section>\n";
+}
+
+}  // namespace
+
+std::string job_report_html(const JobReport& report, SourceFiles& sources, bool is_full) {
+  const TextStyle style{.is_full = is_full, .has_room = true};
+  std::set<std::size_t> odd;
+  for (const Odd& one : report.odd) odd.insert(one.groups.begin(), one.groups.end());
+  const Page opening = opening_page(report, style);
+  std::string body =
+      std::format(R"(<section class="card"><h1 class="{}">{}</h1>{}</section>)", report.odd.empty() ? "" : "alarm",
+                  html_text(report.summary), page_markup(std::span(opening.lines()).subspan(1)));
+  body += rank_map(report, odd);
+  for (std::size_t i = 0; i < report.groups.size(); i++) {
+    const RankGroup& group = report.groups[i];
+    body +=
+        std::format(R"(<details class="card" id="group-{}" style="--mark:{}"{}><summary>{}</summary>{}</details>)", i,
+                    group_colour(i, odd.contains(i)), odd.contains(i) || i == 0 ? " open" : "",
+                    html_text(group_heading(group)), page_markup(report_page(group.report, sources, style).lines()));
+  }
+  if (const Page closing = closing_page(report, style); !closing.lines().empty())
+    body += std::format(R"(<section class="card">{}</section>)", page_markup(closing.lines()));
+  return html_document("warpsight: " + report.summary, body, kJobStyle);
+}
+
+}  // namespace warpsight::job

@@ -1,0 +1,170 @@
+#include "client/job/slurm.h"
+
+#include <unistd.h>
+
+#include <memory>
+#include <ranges>
+#include <set>
+
+#include "base/failure.h"
+#include "base/places.h"
+#include "base/text.h"
+#include "client/job/host_list.h"
+#include "client/job/node_answer.h"
+#include "client/job/ranges.h"
+#include "os/process/process_environment.h"
+
+namespace warpsight::job {
+namespace {
+
+// Inside a job, or in a user's profile, Slurm's variables act as options: task counts, labels, filters, output files.
+void forget_slurm_options() {
+  const auto environment = ProcessEnvironment::at_start(getpid());
+  for (const std::string& entry : environment.entries()) {
+    const std::string name = entry.substr(0, entry.find('='));
+    const bool finds_cluster = name.starts_with("SLURM_CONF") || name == "SLURM_JWT" || name == "SLURM_CLUSTERS";
+    if (!finds_cluster && (name.starts_with("SLURM_") || name.starts_with("SRUN_") || name.starts_with("SQUEUE_")))
+      unsetenv(name.c_str());
+  }
+}
+
+// If one node of a step cannot be launched, srun kills the step on all, and an engine's death can crash its target. So
+// nodes first greet, and attach only when all of their step have. Otherwise the step is given up: those that greeted
+// get a new one together, and each of the others one of its own.
+class Steps {
+ public:
+  Steps(const SlurmJob& job, NodeRequest request, std::string program, Merger& ranks)
+      : job_(job), request_(std::move(request)), program_(std::move(program)), ranks_(ranks) {}
+
+  void run(const std::vector<std::string>& nodes, std::size_t most_at_once) {
+    add(nodes);
+    errands_.run(most_at_once);
+  }
+
+ private:
+  struct Step {
+    std::vector<std::string> nodes;
+    AnswerReader reader;
+    Deadline next_greeting;
+    bool has_begun = false;
+  };
+
+  void add(const std::vector<std::string>& nodes) {
+    Command command = job_.step_on(nodes);
+    command.insert(command.end(), {"--chdir=/", program_});
+    std::ranges::copy(request_.arguments(), std::back_inserter(command));
+    const auto step = std::make_shared<Step>(nodes, AnswerReader(ranks_), Clock::now() + request_.timeout / 3);
+    errands_.add(command, [this, step](Child& child) { return attend(*step, child); });
+  }
+
+  bool attend(Step& step, Child& child) {
+    const std::size_t greeted = step.reader.nodes().size();
+    step.reader.take(child.take_output());
+    if (step.reader.nodes().size() > greeted) step.next_greeting = Clock::now() + greeting_patience_;
+    if (step.reader.done_count() == step.nodes.size()) return true;
+    const auto left = std::chrono::floor<Milliseconds>(deadline_ - Clock::now());
+    if (!step.has_begun && step.reader.nodes().size() == step.nodes.size() && left.count() > 0) {
+      child.finish_input(std::format("{}\n", left.count()));
+      step.has_begun = true;
+    }
+    const bool may_split = !step.has_begun && step.nodes.size() > 1 && left.count() > 0;
+    if (!child.has_ended() && left.count() > 0 && !(may_split && Clock::now() >= step.next_greeting)) return false;
+    if (!step.has_begun) child.terminate();
+    if (may_split) {
+      split_up(step);
+    } else {
+      give_up(step, child.has_ended() ? child.complaint() : "there was no answer in " + seconds_text(request_.timeout));
+    }
+    return true;
+  }
+
+  void split_up(const Step& step) {
+    std::set<std::string> greeted;
+    for (const AnswerReader::Node& node : std::views::values(step.reader.nodes())) greeted.insert(node.name);
+    std::vector<std::string> together;
+    std::vector<std::string> silent;
+    for (const std::string& node : step.nodes) (greeted.contains(node) ? together : silent).push_back(node);
+    if (!together.empty()) add(together);
+    for (const std::string& node : silent) add({node});
+  }
+
+  void give_up(const Step& step, const std::string& reason) {
+    std::set<std::string> silent(step.nodes.begin(), step.nodes.end());
+    for (const AnswerReader::Node& node : std::views::values(step.reader.nodes())) {
+      if (node.is_done) silent.erase(node.name);
+    }
+    for (const std::string& node : silent) ranks_.unread.push_back(unread_node(node, reason));
+  }
+
+  const SlurmJob& job_;
+  NodeRequest request_;
+  std::string program_;
+  Merger& ranks_;
+  Errands errands_;
+  Deadline deadline_ = Clock::now() + request_.timeout;
+  Milliseconds greeting_patience_ = request_.timeout / 10;
+};
+
+}  // namespace
+
+SlurmJob::SlurmJob(const std::string& id, Milliseconds patience) {
+  if (id.empty() || id.find_first_not_of("0123456789._+") != std::string::npos)
+    fail("'{}' is not the id of a Slurm job; 'squeue --me' lists yours", id);
+  forget_slurm_options();
+  const std::string job = id.substr(0, id.find('.'));
+  std::string listing;
+  try {
+    listing = output_of({"squeue", "--states=all", "--jobs=" + job, "--format=%A %T %N"}, patience);
+  } catch (const Failure& failure) {
+    fail("Slurm says nothing of job {} ({}); if it has ended, give the folder of its snapshots", job, failure.what());
+  }
+  const std::vector<std::string_view> lines = split(listing, "\n");
+  if (lines.size() > 2) fail("job {} has {} parts; give the id of one, as squeue shows it", job, lines.size() - 1);
+  const std::vector<std::string_view> words = split(lines.size() == 2 ? lines.back() : "", " ");
+  if (words.size() != 3 || words[1] != "RUNNING") {
+    fail("job {} is not running{}; if it has ended, give the folder of its snapshots", job,
+         words.size() > 1 ? std::format(": it is {}", words[1]) : "");
+  }
+  id_ = std::string(words[0]) + id.substr(job.size());
+  nodes_ = expand_hosts(words[2]);
+}
+
+std::string SlurmJob::step_of_srun(pid_t pid, Milliseconds patience) {
+  forget_slurm_options();
+  const std::string host = host_name();
+  const std::string listing = output_of({"scontrol", "--oneliner", "show", "step"}, patience);
+  for (const std::string_view line : split(listing, "\n")) {
+    const std::vector<std::string_view> words = split(line, " =");
+    const auto field = std::ranges::find(words, "SrunHost:Pid");
+    if (words.end() - field > 1 && field[1].ends_with(std::format(":{}", pid)) &&
+        field[1].substr(0, field[1].find_first_of(".:")) == host.substr(0, host.find('.')))
+      return std::string(words[1]);
+  }
+  fail("Slurm knows no step that srun {} has started; give the job's id with --slurm", pid);
+}
+
+void SlurmJob::ask(NodeRequest request, const std::string& program, std::size_t most_at_once, Merger& ranks) const {
+  request.is_slurm_step = true;
+  if (!request.choice.job) request.choice.job = id_;
+  Steps(*this, std::move(request), program, ranks).run(nodes_, most_at_once);
+}
+
+Command SlurmJob::step_on(const std::vector<std::string>& nodes) const {
+  return {"srun",
+          "--jobid=" + id_.substr(0, id_.find('.')),
+          "--overlap",
+          "--job-name=warpsight",
+          "--nodelist=" + node_ranges(nodes),
+          std::format("--nodes={}", nodes.size()),
+          std::format("--ntasks={}", nodes.size()),
+          "--ntasks-per-node=1",
+          "--cpu-bind=none",
+          "--mpi=none",
+          "--export=ALL",
+          "--no-kill",
+          "--kill-on-bad-exit=0",
+          "--wait=0",
+          "--quiet"};
+}
+
+}  // namespace warpsight::job

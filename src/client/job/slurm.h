@@ -1,0 +1,31 @@
+#pragma once
+
+#include "client/job/node.h"
+
+namespace warpsight::job {
+
+// A running job's allocation, reached by steps that overlap the job's own.
+class SlurmJob {
+ public:
+  // `id` is as squeue shows it, with or without a step: 81, 81.0 or 80_1. Fails if it does not run.
+  SlurmJob(const std::string& id, Milliseconds patience);
+
+  // The step that a process of srun on this machine has started.
+  static std::string step_of_srun(pid_t pid, Milliseconds patience);
+
+  // As its ranks know it: an element of an array has a number of its own.
+  const std::string& id() const { return id_; }
+
+  // All is over after `request.timeout`. Nodes that fail end up in `ranks.unread`.
+  // A member's node becomes Slurm's name for it if only a list is wanted.
+  void ask(NodeRequest request, const std::string& program, std::size_t most_at_once, Merger& ranks) const;
+
+  // srun with its options, for one task on each of `nodes`.
+  Command step_on(const std::vector<std::string>& nodes) const;
+
+ private:
+  std::string id_;
+  std::vector<std::string> nodes_;
+};
+
+}  // namespace warpsight::job

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <filesystem>
+
+#include "core/dump/dump_writer.h"
+
+namespace warpsight {
+
+constexpr std::uint64_t kSnapshotFolderCap = std::uint64_t{1} << 30;
+
+enum class Occasion : std::uint8_t { kFault, kHang };
+
+// WARPSIGHT_SNAPSHOT_DIR, or else warpsight/snapshots in the XDG state folder.
+std::filesystem::path snapshot_folder();
+
+// When a process on this machine faulted, by the newest snapshot that it has saved for that.
+std::optional<double> saved_fault_time(pid_t pid);
+
+struct SavedSnapshot {
+  std::filesystem::path path;
+  std::vector<std::filesystem::path> removed;
+};
+
+// Saves an automatic snapshot, and removes the oldest ones until all together fit the cap. Files that warpsight has not
+// named are left alone, and so is what the process's job has saved in the last minutes.
+SavedSnapshot save_in_folder(const std::filesystem::path& folder, const ProcessFacts& process, const DumpPieces& pieces,
+                             std::uint64_t cap = kSnapshotFolderCap, Occasion occasion = Occasion::kFault);
+
+}  // namespace warpsight

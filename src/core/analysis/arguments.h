@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/analysis/findings.h"
+#include "core/cubin/cubin.h"
+
+namespace warpsight {
+
+// The values in `bytes`, typed by the kernel's mangled name where it has one; otherwise in hexadecimal.
+std::vector<Argument> describe_arguments(std::string_view symbol, const KernelParameters& layout, ByteView bytes);
+
+}  // namespace warpsight

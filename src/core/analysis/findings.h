@@ -1,0 +1,213 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/cubin/frame.h"
+#include "core/model/host_state.h"
+
+// What the engine finds, as plain data. The members are the JSON fields, which docs/report.md describes.
+namespace warpsight {
+
+struct Group {
+  std::uint64_t warps = 0;
+  std::uint64_t threads = 0;
+  std::optional<std::string> waiting_at;
+  bool callers_sampled = false;
+  bool callers_known = true;
+  Dim3 block_idx;  // The group's first thread.
+  Dim3 thread_idx;
+  std::vector<Frame> frames;
+
+  bool operator==(const Group&) const = default;
+};
+
+// One place in the host's code from which a kernel may have come.
+struct LaunchSite {
+  HostStack frames;  // For a kernel of a graph, where it was captured or added.
+  std::int32_t thread = 0;
+  std::optional<std::string> stream;
+  std::optional<std::uint32_t> graph;
+  HostStack graph_frames;  // Where that graph was launched.
+  double seconds_ago = 0;
+
+  bool operator==(const LaunchSite&) const = default;
+};
+
+struct EarlierLaunch {
+  std::optional<std::string> kernel;
+  std::optional<std::uint32_t> graph;  // Set if it was a whole graph.
+  HostStack frames;
+
+  bool operator==(const EarlierLaunch&) const = default;
+};
+
+struct Origin {
+  bool certain = false;
+  std::optional<std::string> doubt;
+  std::vector<LaunchSite> sites;      // The likeliest first; never empty.
+  std::vector<EarlierLaunch> before;  // On the stream of the first site, the latest first.
+
+  bool operator==(const Origin&) const = default;
+};
+
+// What an address has to do with the nearest block that the program allocated.
+struct MemoryNote {
+  std::string address;
+  std::string relation;  // "inside", "past-end" or "before-start"
+  std::uint64_t distance = 0;
+  std::string base;
+  std::uint64_t size = 0;
+  std::string kind;
+  std::optional<std::string> pool;
+  HostStack allocated_at;
+  std::optional<HostStack> freed_at;
+
+  bool operator==(const MemoryNote&) const = default;
+};
+
+struct Kernel {
+  std::optional<std::string> name;
+  std::optional<std::string> full_name;
+  std::optional<std::string> mangled;
+  std::uint32_t device = 0;
+  std::uint64_t grid_id = 0;
+  std::optional<Dim3> grid_dim;
+  std::optional<Dim3> block_dim;
+  std::vector<Group> groups;
+  std::optional<Origin> launch;
+
+  bool operator==(const Kernel&) const = default;
+};
+
+struct Access {
+  std::string operation;  // "load", "store" or "atomic"
+  std::string space;      // "global", "shared", "local", "constant" or "generic"
+  std::optional<std::uint32_t> size;
+
+  bool operator==(const Access&) const = default;
+};
+
+struct Assertion {
+  std::optional<std::string> text;
+  std::optional<std::string> file;
+  std::optional<std::uint32_t> line;
+
+  bool operator==(const Assertion&) const = default;
+};
+
+struct Argument {
+  std::optional<std::string> type;
+  std::string value;
+  std::vector<MemoryNote> memory;
+
+  bool operator==(const Argument&) const = default;
+};
+
+struct ListedInstruction {
+  std::uint64_t offset = 0;
+  std::string text;
+
+  bool operator==(const ListedInstruction&) const = default;
+};
+
+struct Fault {
+  std::string kind;
+  std::string reason;
+  std::uint32_t device = 0;
+  std::optional<std::string> context;
+  std::uint64_t warps = 0;
+  bool warp_exited = false;
+  std::optional<std::string> kernel;
+  std::optional<std::string> mangled;
+  std::optional<std::uint64_t> grid_id;
+  std::optional<Dim3> block_idx;
+  std::optional<Dim3> thread_idx;
+  bool thread_is_exact = false;
+  std::optional<std::uint64_t> threads;  // How many failed, where each failing thread says so itself.
+  std::vector<Frame> frames;
+  std::optional<std::string> instruction;
+  std::optional<Access> access;
+  std::optional<std::string> address;
+  std::optional<std::string> page;
+  std::optional<MemoryNote> memory;
+  std::optional<Origin> launch;
+  std::optional<Assertion> assertion;
+  std::optional<std::vector<Argument>> arguments;
+  std::vector<ListedInstruction> disassembly;
+  std::vector<std::string> notes;
+
+  bool operator==(const Fault&) const = default;
+};
+
+struct Mbarrier {
+  std::uint32_t phase = 0;
+  std::uint32_t expected_arrivals = 0;
+  std::uint32_t pending_arrivals = 0;
+  std::int64_t pending_bytes = 0;
+
+  bool operator==(const Mbarrier&) const = default;
+};
+
+// Threads of one block that do the same thing in a hang.
+struct Party {
+  std::optional<std::string> waiting_at;
+  Dim3 block_idx;
+  std::vector<std::uint32_t> warp_indexes;
+  std::uint64_t threads = 0;
+  std::optional<std::uint32_t> barrier;
+  std::optional<std::uint32_t> barrier_threads;
+  std::optional<std::string> space;
+  std::optional<std::string> address;
+  std::optional<std::string> value;
+  std::optional<MemoryNote> memory;
+  std::optional<Mbarrier> mbarrier;
+  std::vector<Frame> frames;
+
+  bool operator==(const Party&) const = default;
+};
+
+struct Verdict {
+  std::string kind;
+  std::string summary;
+  std::optional<std::string> file;
+  std::optional<std::uint32_t> line;
+  std::uint32_t looks = 1;
+  std::optional<std::string> kernel;
+  std::optional<std::uint32_t> device;
+  std::optional<std::uint64_t> grid_id;
+  std::uint64_t resident_blocks = 0;
+  std::uint64_t waiting_blocks = 0;
+  std::vector<Party> waits;
+  std::vector<Party> awaited;
+
+  bool operator==(const Verdict&) const = default;
+};
+
+// Threads of the host that have the same stack.
+struct HostThreads {
+  std::vector<std::int32_t> ids;
+  std::string name;
+  std::string state;
+  std::optional<std::string> call;
+  std::optional<double> call_seconds;
+  bool inferred = false;
+  HostStack frames;
+
+  bool operator==(const HostThreads&) const = default;
+};
+
+// A line of the user's at which a thread was found, when the host was sampled.
+struct HostPlace {
+  std::int32_t thread = 0;
+  std::uint32_t samples = 0;
+  std::uint32_t of_samples = 0;
+  std::string state;  // As in most of those samples, and so are the other two.
+  std::optional<std::string> call;
+  HostStack frames;
+
+  bool operator==(const HostPlace&) const = default;
+};
+
+}  // namespace warpsight

@@ -1,0 +1,263 @@
+#include "core/analysis/hang_analysis.h"
+
+#include <format>
+
+#include "base/byte_reader.h"
+#include "base/log.h"
+#include "core/cubin/names.h"
+
+namespace warpsight {
+namespace {
+
+// Each costs a few milliseconds of a live GPU's pause.
+constexpr std::size_t kMostPartiesRead = 8;
+constexpr std::size_t kMostPartiesShown = 16;
+
+constexpr std::uint64_t kSharedOffsetMask = 0xffffff;  // In a cluster, the top byte names the block.
+
+LaneRef first_thread(const Stand& stand) { return {stand.warp->ref, first_lane(stand.lanes)}; }
+
+// NVIDIA calls the word opaque. This is how sm_90 was seen to fill it: the counts are negative, and rise to 0.
+std::optional<Mbarrier> decode_mbarrier(std::uint64_t word) {
+  const auto negated = [word](unsigned first) { return static_cast<std::uint32_t>(-(word >> first) & 0xfffff); };
+  const Mbarrier state{static_cast<std::uint32_t>(word >> 63), negated(1), negated(43),
+                       -(static_cast<std::int64_t>(word << 22) >> 43)};
+  return state.expected_arrivals != 0 ? std::optional(state) : std::nullopt;
+}
+
+std::optional<std::string> name_of(Wait wait, const Party& party) {
+  switch (wait) {
+    case Wait::kNone: return std::nullopt;
+    case Wait::kBarrier: return party.barrier == 0U && !party.barrier_threads ? "block-barrier" : "named-barrier";
+    case Wait::kClusterBarrier: return "cluster-barrier";
+    case Wait::kWarpSync: return "warp-sync";
+    case Wait::kMbarrier: return "mbarrier";
+    case Wait::kPoll: return "poll";
+    default: return "empty-loop";
+  }
+}
+
+CodeAddress shown_instruction(const Member& member) {
+  if (member.wait == Wait::kNone || member.wait == Wait::kWarpSync) return member.stand->pc;
+  if (is_at_barrier(member.wait) || !member.point.loop) return member.point.instruction;
+  return member.point.function + member.point.loop->load;
+}
+
+// Those of one grid, or of all if there is none.
+std::set<std::pair<GridId, Dim3>> resident_blocks(const std::vector<Device>& devices, const Stand* of) {
+  std::set<std::pair<GridId, Dim3>> blocks;
+  for (const Device& device : devices) {
+    for (const Warp& warp : device.warps) {
+      if (of == nullptr || (device.id == of->device->id && warp.grid == of->warp->grid))
+        blocks.emplace(warp.grid, warp.block_idx);
+    }
+  }
+  return blocks;
+}
+
+bool still_waits(const Member& member, const std::vector<Device>& devices) {
+  const Warp& before = *member.stand->warp;
+  const auto device = std::ranges::find(devices, before.ref.device, &Device::id);
+  const Warp* now = device != devices.end() ? device->warp(before.ref) : nullptr;
+  if (now == nullptr || now->grid != before.grid || now->block_idx != before.block_idx || now->valid != before.valid)
+    return false;
+  const std::optional<WaitLoop>& loop = member.point.loop;
+  for (const std::uint32_t lane : SetBits(member.stand->lanes)) {
+    const std::uint64_t offset = now->pcs[lane] - member.point.function;
+    if (now->pcs[lane] != member.stand->pc && (!loop || offset < loop->first || offset > loop->last)) return false;
+  }
+  return true;
+}
+
+void add_threads(Party& party, const std::vector<std::uint32_t>& warps, std::uint64_t threads) {
+  party.threads += threads;
+  for (const std::uint32_t warp : warps) {
+    const auto place = std::ranges::lower_bound(party.warp_indexes, warp);
+    if (place == party.warp_indexes.end() || *place != warp) party.warp_indexes.insert(place, warp);
+  }
+}
+
+}  // namespace
+
+HangAnalysis::HangAnalysis(Inspect& target, const Census& census, CodeMap& code)
+    : target_(target), code_(code), team_(most_stalled_team(census, code)) {
+  first_blocks_ = resident_blocks(target.devices(), team_.members.empty() ? nullptr : team_.members.front().stand);
+  if (team_.stall == Stall::kNone) {
+    for (Member& member : team_.members) member.wait = Wait::kNone;
+  }
+  gathered_ = gather(team_.members);
+  others_ = gather(team_.others_running);
+  std::size_t read = 0;
+  for (Gathered& gathered : gathered_) {
+    const Wait wait = gathered.first->wait;
+    if ((wait == Wait::kPoll || wait == Wait::kMbarrier) && read++ < kMostPartiesRead) read_watched(gathered);
+  }
+}
+
+std::optional<std::uint32_t> HangAnalysis::read_word(const Stand& stand, const WordSource& word) const {
+  if (word.kind == WordSource::Kind::kNumber) return word.number;
+  if (word.kind == WordSource::Kind::kRegister) {
+    if (const auto column = target_.register_column(stand.warp->ref, word.source))
+      return (*column)[first_lane(stand.lanes)];
+  } else if (word.kind == WordSource::Kind::kParameter) {
+    if (const auto bytes = target_.read(first_thread(stand), {word.number, 4, Space::kParameter}))
+      return ByteReader(*bytes, "a parameter").read<std::uint32_t>();
+  }
+  return std::nullopt;
+}
+
+std::vector<HangAnalysis::Gathered> HangAnalysis::gather(const std::vector<Member>& members) const {
+  std::vector<Gathered> all;
+  for (const Member& member : members) {
+    const Stand& stand = *member.stand;
+    Party party;
+    party.block_idx = stand.warp->block_idx;
+    if (const auto& barrier = member.point.barrier; barrier && member.wait == Wait::kBarrier) {
+      if (const auto id = read_word(stand, barrier->id)) party.barrier = *id & 15;
+      const std::uint32_t threads = read_word(stand, barrier->threads).value_or(0) >> barrier->threads_shift;
+      if (threads != 0) party.barrier_threads = threads;
+    }
+    party.waiting_at = name_of(member.wait, party);
+    auto same = std::ranges::find_if(all, [&](const Gathered& other) {
+      return shown_instruction(*other.first) == shown_instruction(member) && other.first->wait == member.wait &&
+             other.first->stand->callers == stand.callers && other.party.block_idx == party.block_idx &&
+             other.party.barrier == party.barrier;
+    });
+    if (same == all.end()) same = all.insert(all.end(), {party, &member, {}});
+    add_threads(same->party, {warp_index(stand)}, std::popcount(stand.lanes));
+  }
+  return all;
+}
+
+void HangAnalysis::read_watched(Gathered& gathered) const {
+  const Stand& stand = *gathered.first->stand;
+  const std::optional<WaitLoop>& loop = gathered.first->point.loop;
+  if (!loop) return;
+  Party& party = gathered.party;
+  party.space = kSpaceNames[raw(loop->space)];
+  std::uint64_t address = loop->displacement;
+  for (const WaitLoop::Term& term : loop->terms) {
+    const auto low = read_word(stand, term.low);
+    const auto high = read_word(stand, term.high);
+    if (!low || !high) return;
+    address += (std::uint64_t{*high} << 32 | *low) * term.scale;
+  }
+  if (loop->space == Space::kShared) address &= kSharedOffsetMask;
+  party.address = std::format("{:#x}", address);
+  gathered.watched = {address, std::min(loop->size, 8U), loop->space};
+  const std::optional<Bytes> bytes = target_.read(first_thread(stand), *gathered.watched);
+  if (!bytes) return;
+  const auto word = ByteReader(*bytes, "memory").read_versioned<std::uint64_t>(bytes->size());
+  party.value = std::format("{:#x}", word);
+  if (loop->kind == WaitLoop::Kind::kMbarrier) party.mbarrier = decode_mbarrier(word);
+}
+
+HangAnalysis::Traces HangAnalysis::read_traces() const {
+  std::set<Register> changing;
+  for (const Member& member : team_.members) {
+    if (member.point.loop) changing.insert(member.point.loop->written.begin(), member.point.loop->written.end());
+  }
+  Traces traces;
+  for (const Gathered& gathered : gathered_) {
+    if (gathered.first->wait == Wait::kNone || traces.size() >= 2 * kMostPartiesRead) continue;
+    const Stand& stand = *gathered.first->stand;
+    traces.push_back(gathered.watched ? target_.read(first_thread(stand), *gathered.watched) : std::nullopt);
+    std::optional<Bytes>& trace = traces.emplace_back();
+    const std::optional<WarpRegisters> registers = target_.registers(stand.warp->ref);
+    if (!registers) continue;
+    const auto add = [&](Register::File file, const std::vector<std::uint32_t>& values) {
+      for (std::uint32_t number = 0; number < values.size(); number++) {
+        if (!changing.contains({file, number})) append(*trace, bytes_of(values[number]));
+      }
+    };
+    trace.emplace();
+    add(Register::File::kGeneral, registers->lanes[first_lane(stand.lanes)].general);
+    add(Register::File::kUniform, registers->uniform.general);
+  }
+  return traces;
+}
+
+void HangAnalysis::compare(const Traces& before) {
+  looks_ = 2;
+  const std::vector<Device>& devices = target_.devices();
+  have_blocks_changed_ =
+      first_blocks_ != resident_blocks(devices, team_.members.empty() ? nullptr : team_.members.front().stand);
+  const auto has_moved = [&](const Member& member) {
+    return member.wait != Wait::kNone && !still_waits(member, devices);
+  };
+  have_waiters_moved_ = std::ranges::any_of(team_.members, has_moved) || read_traces() != before;
+  write_log(LogLevel::kDebug, "second look: blocks changed {}, waiters moved {}", have_blocks_changed_,
+            have_waiters_moved_);
+}
+
+std::string_view HangAnalysis::kind() const {
+  // Nothing outside a block can end a wait at its barriers, or an empty loop.
+  const bool is_hopeless = team_.stall >= Stall::kEmptyLoop && !have_waiters_moved_;
+  if (!is_hopeless && (have_blocks_changed_ || have_waiters_moved_)) return "progressing";
+  if (team_.members.empty()) return "gpu-idle";
+  switch (team_.stall) {
+    case Stall::kBarriers: return looks_ == 2 ? "deadlock" : "barrier-wait";
+    case Stall::kEmptyLoop: return looks_ == 2 ? "endless-loop" : "running";
+    case Stall::kMbarrier: return "mbarrier-wait";
+    case Stall::kPolling: return "polling";
+    default: return "running";
+  }
+}
+
+// Running threads that are on one line make one party.
+std::vector<Party> HangAnalysis::with_frames(const std::vector<const Gathered*>& chosen) const {
+  const auto is_same_line = [](const Frame& a, const Frame& b) {
+    return a.file == b.file && a.line == b.line && a.symbol == b.symbol;
+  };
+  std::vector<Party> parties;
+  for (const Gathered* gathered : chosen) {
+    const Stand& stand = *gathered->first->stand;
+    Party party = gathered->party;
+    party.frames = code_.frames(stand.device->id, stand.grid, shown_instruction(*gathered->first),
+                                stand.callers != nullptr ? *stand.callers : CallChain());
+    const auto same = std::ranges::find_if(parties, [&](const Party& other) {
+      return !other.waiting_at && !party.waiting_at && other.block_idx == party.block_idx &&
+             std::ranges::equal(other.frames, party.frames, is_same_line);
+    });
+    if (same != parties.end()) {
+      add_threads(*same, party.warp_indexes, party.threads);
+    } else if (parties.size() < kMostPartiesShown) {
+      parties.push_back(std::move(party));
+    }
+  }
+  return parties;
+}
+
+Verdict HangAnalysis::verdict() const {
+  Verdict verdict;
+  verdict.kind = kind();
+  verdict.looks = looks_;
+  if (team_.members.empty()) return verdict;
+  const Stand& stand = *team_.members.front().stand;
+  verdict.device = raw(stand.device->id);
+  verdict.grid_id = raw(stand.warp->grid);
+  const CodePlace entry =
+      code_.locate(stand.device->id, stand.grid, stand.grid != nullptr ? stand.grid->entry : kNoAddress);
+  if (entry) verdict.kernel = fold_templates(demangled_name(entry.function->mangled_name()), "");
+  verdict.resident_blocks = team_.resident_blocks;
+  if (verdict.kind == "progressing") return verdict;
+  verdict.waiting_blocks = team_.waiting_blocks;
+
+  // Those at barriers wait for the rest of their team, and those in loops for whoever still runs.
+  const bool has_barrier = std::ranges::any_of(team_.members, is_at_barrier, &Member::wait);
+  std::vector<const Gathered*> waits;
+  std::vector<const Gathered*> awaited;
+  for (const Gathered& gathered : gathered_) {
+    const Wait wait = gathered.first->wait;
+    const bool is_waiting = has_barrier ? is_at_barrier(wait) : wait == Wait::kPoll || wait == Wait::kMbarrier;
+    (is_waiting ? waits : awaited).push_back(&gathered);
+  }
+  for (const Gathered& gathered : others_) {
+    if (gathered.first->wait == Wait::kNone) awaited.push_back(&gathered);
+  }
+  verdict.waits = with_frames(waits);
+  verdict.awaited = with_frames(awaited);
+  return verdict;
+}
+
+}  // namespace warpsight

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "core/cubin/register_flow.h"
+#include "core/model/gpu_state.h"
+
+namespace warpsight {
+
+// The sum that an instruction's address is, such as "[R2.64+UR4+0x10]".
+class AddressFormula {
+ public:
+  // Null for a form that we do not know.
+  static std::optional<AddressFormula> parse(std::string_view operand, bool is_64_bit);
+
+  std::vector<Register> inputs() const;
+
+  // The upper half of the address, where that is simply one register.
+  std::optional<AddressFormula> high_word() const;
+
+  // Null if a register is missing.
+  std::optional<std::uint64_t> evaluate(const LaneRegisters& lane, const LaneRegisters& uniform) const;
+
+ private:
+  struct Term {
+    Register low;
+    bool is_pair = false;
+    std::uint32_t scale = 1;
+  };
+
+  bool add_term(std::string_view text);
+
+  std::vector<Term> terms_;
+  std::uint64_t constant_ = 0;
+  bool is_64_bit_ = false;
+};
+
+struct MemoryOperation {
+  std::string_view operation;  // "load", "store" or "atomic"
+  std::string_view space;
+  std::optional<std::uint32_t> size;
+  std::optional<AddressFormula> address;
+
+  // Null unless the instruction accesses memory.
+  static std::optional<MemoryOperation> of(const Instruction& instruction);
+};
+
+}  // namespace warpsight

@@ -1,0 +1,95 @@
+#include "core/debugger/debuggee.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/failure.h"
+#include "core/model/fault_kind.h"
+
+namespace warpsight {
+
+ThreadId Thread::id() const {
+  const Grid* launch = grid();
+  return {device->id, warp->grid, warp->block_idx,
+          thread_after(warp->first_thread, lane, launch != nullptr ? launch->block_dim : Dim3{})};
+}
+
+std::string text_of(Dim3 index) { return std::format("({},{},{})", index.x, index.y, index.z); }
+std::string text_of(const ThreadId& id) {
+  return std::format("block {}, thread {}", text_of(id.block), text_of(id.thread));
+}
+
+Control& Debuggee::control() {
+  if (control_ == nullptr) fail("this is a dump, which can only be read");
+  cached_warp_.reset();
+  return *control_;
+}
+
+std::vector<Thread> Debuggee::warps() {
+  std::vector<Thread> all;
+  for (const Device& device : target_.devices()) {
+    for (const Warp& warp : device.warps) all.push_back(Thread::leading(device, warp));
+  }
+  std::ranges::sort(all, {}, [](const Thread& one) {
+    const Dim3 block = one.warp->block_idx;
+    const Dim3 thread = one.warp->first_thread;
+    return std::array<std::uint64_t, 8>{
+        raw(one.device->id), raw(one.warp->grid), block.z, block.y, block.x, thread.z, thread.y, thread.x};
+  });
+  return all;
+}
+
+std::vector<Thread> Debuggee::warps_of_block(const Thread& member) {
+  std::vector<Thread> mates;
+  for (const Warp& warp : member.device->warps) {
+    if (warp.grid == member.warp->grid && warp.block_idx == member.warp->block_idx)
+      mates.push_back(Thread::leading(*member.device, warp));
+  }
+  return mates;
+}
+
+std::optional<Thread> Debuggee::find(const ThreadId& id) {
+  for (const Device& device : target_.devices()) {
+    for (const Warp& warp : device.warps) {
+      if (device.id != id.device || warp.grid != id.grid || warp.block_idx != id.block) continue;
+      for (const std::uint32_t lane : SetBits(warp.valid)) {
+        if (const Thread thread{&device, &warp, lane}; thread.id() == id) return thread;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+bool Debuggee::has_fault() { return std::ranges::any_of(target_.devices(), &Device::has_fault); }
+
+CallChain Debuggee::callers(const Thread& thread) {
+  if (const CodePlace place = locate(thread, thread.pc()); place && place.function->is_kernel) return {};
+  const LaneRef lane = thread.ref();
+  return target_.callers({&lane, 1}).front().value_or(CallChain());
+}
+
+std::vector<StackFrame> Debuggee::stack(const Thread& thread) {
+  CallChain addresses = callers(thread);
+  addresses.insert(addresses.begin(), thread.pc());
+  std::vector<StackFrame> frames;
+  for (std::size_t physical = 0; physical < addresses.size(); physical++) {
+    const CodeAddress pc = addresses[physical];
+    // A thread that has asserted or trapped rests on the instruction after, as a caller does.
+    const bool is_past = physical > 0 || (stopped_after_their_fault(*thread.warp) & lane_bit(thread.lane)) != 0;
+    std::size_t inlined = 0;
+    for (Frame& frame : code_.frames(thread.device->id, thread.grid(), is_past ? call_before(pc) : pc, {}))
+      frames.push_back({std::move(frame), pc, physical, inlined++});
+  }
+  return frames;
+}
+
+std::optional<std::uint32_t> Debuggee::read_register(const Thread& thread, Register wanted) {
+  if (std::exchange(cached_warp_, thread.warp->ref) != thread.warp->ref) columns_.clear();
+  auto known = columns_.find(wanted);
+  if (known == columns_.end())
+    known = columns_.emplace(wanted, target_.register_column(thread.warp->ref, wanted)).first;
+  const std::optional<RegisterColumn>& column = known->second;
+  return column ? std::optional((*column)[thread.lane]) : std::nullopt;
+}
+
+}  // namespace warpsight

@@ -1,0 +1,203 @@
+#include "core/debugger/frame_scope.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "core/cubin/names.h"
+#include "core/debugger/variable_place.h"
+
+namespace warpsight {
+namespace {
+
+using expr::Value;
+
+constexpr std::array<std::string_view, 6> kDollarNames{"$pc", "$errorpc", "$sp", "$lane", "$warp", "$sm"};
+
+std::optional<Register> register_named(std::string_view name) {
+  std::string upper(name.substr(1));
+  std::ranges::transform(upper, upper.begin(), [](unsigned char c) { return std::toupper(c); });
+  return name == "$sp" ? FrameRules().base : Register::parse(upper);
+}
+
+// $, $$, $$3 and $3. Null for any other name.
+std::optional<std::int64_t> history_number(std::string_view name, std::size_t count) {
+  const bool is_relative = name.starts_with("$$");
+  const std::string_view digits = name.substr(is_relative ? 2 : 1);
+  std::uint32_t number = is_relative ? 1 : 0;
+  if (!digits.empty() && std::from_chars(digits.begin(), digits.end(), number).ptr != digits.end()) return std::nullopt;
+  return is_relative || number == 0 ? static_cast<std::int64_t>(count) - number : number;
+}
+
+// As the demangler spells it, such as "float const*". What we do not know is shown as bytes.
+const Type& type_of_parameter(std::string_view spelling, std::uint32_t size) {
+  const std::size_t stars = std::ranges::count(spelling, '*');
+  const Type* type = find_builtin_type(spelling.substr(0, std::min(spelling.find(" const"), spelling.find('*'))));
+  if (spelling.ends_with('*')) return (type != nullptr && stars == 1 ? *type : builtin_type("void")).pointer();
+  if (type != nullptr && type->size == size) return *type;
+  return size == 8       ? builtin_type("void").pointer()
+         : size % 4 == 0 ? builtin_type("unsigned int").array(size / 4)
+                         : builtin_type("unsigned char").array(size);
+}
+
+}  // namespace
+
+CodePlace FrameScope::place() {
+  return has_thread_ ? debuggee_.locate(storage_.thread(), storage_.instruction()) : CodePlace();
+}
+
+const FunctionScope* FrameScope::function_scope() {
+  const CodePlace here = place();
+  DebugInfo* info = here ? here.module->debug_info() : nullptr;
+  if (info == nullptr) return nullptr;
+  const std::vector<FunctionScope>& scopes = info->scopes_at(storage_.instruction());
+  return inlined_ < scopes.size() ? &scopes[scopes.size() - 1 - inlined_] : nullptr;
+}
+
+// The frame's own module comes first.
+template <typename Look>
+auto FrameScope::search_modules(Look look) {
+  const CodePlace here = place();
+  auto found = here ? look(*here.module) : decltype(look(*here.module))();
+  for (const Module& module : debuggee_.code().modules()) {
+    ModuleSymbols* symbols = found || module.is_drivers_own != 0 ? nullptr : debuggee_.code().symbols_of(module);
+    if (symbols != nullptr && symbols != here.module) found = look(*symbols);
+  }
+  return found;
+}
+
+std::vector<FrameScope::Named> FrameScope::variables(bool wants_arguments) {
+  std::vector<Named> all;
+  const FunctionScope* scope = function_scope();
+  for (const Variable& variable : scope != nullptr ? std::span(scope->variables) : std::span<const Variable>()) {
+    if (variable.is_argument != wants_arguments || variable.name.empty()) continue;
+    Named& named = all.emplace_back(variable.name);
+    try {
+      named.value = locate_variable(variable, *place().module->debug_info(), place().function, storage_);
+    } catch (const Failure& failure) {
+      named.problem = failure.what();
+    }
+  }
+  return all;
+}
+
+std::vector<FrameScope::Named> FrameScope::kernel_arguments() {
+  const CodePlace here = place();
+  const bool is_kernel =
+      here && here.function->is_kernel && inlined_ + 1 >= here.module->chain_at(storage_.instruction()).size();
+  const std::optional<KernelParameters> layout =
+      is_kernel ? here.module->cubin().parameters_of(*here.function) : std::nullopt;
+  if (!layout) return {};
+  std::vector<std::string> types = parameter_types(here.function->symbol);
+  if (types.size() != layout->slots.size()) types.assign(layout->slots.size(), "");
+  std::vector<Named> all;
+  for (const KernelParameters::Slot& slot : layout->slots)
+    all.push_back({std::format("arg{}", all.size()),
+                   Value::at(type_of_parameter(types[all.size()], slot.size), Space::kParameter,
+                             layout->bank_offset + slot.offset),
+                   {}});
+  return all;
+}
+
+std::vector<FrameScope::Named> FrameScope::arguments() {
+  return has_variables() ? variables(true) : kernel_arguments();
+}
+std::vector<FrameScope::Named> FrameScope::locals() { return variables(false); }
+
+const Type* FrameScope::result_type() { return has_variables() ? function_scope()->result : nullptr; }
+
+std::vector<std::string> FrameScope::visible_names() {
+  std::vector<std::string> names{"threadIdx", "blockIdx", "blockDim", "gridDim"};
+  for (const std::vector<Named>& list : {arguments(), locals()})
+    std::ranges::transform(list, std::back_inserter(names), &Named::name);
+  if (has_variables()) std::ranges::move(place().module->debug_info()->global_names(), std::back_inserter(names));
+  return names;
+}
+
+std::string FrameScope::text_of(const Named& variable, expr::Style style) {
+  return variable.value ? expr::format(*variable.value, *this, style) : std::format("<{}>", variable.problem);
+}
+
+std::optional<Value> FrameScope::find_built_in(std::string_view name) {
+  const auto triple = [](Dim3 index) { return Value{&builtin_type("uint3"), {expr::Piece::of(bytes_of(index))}}; };
+  if (name == "warpSize") return Value::of(builtin_type("int"), kLanesPerWarp);
+  if (name == "blockIdx") return triple(storage_.thread().warp->block_idx);
+  if (name == "clusterIdx") return triple(storage_.thread().warp->cluster_idx);
+  if (name != "threadIdx" && name != "blockDim" && name != "gridDim" && name != "clusterDim") return std::nullopt;
+  const Grid* grid = storage_.thread().grid();
+  if (grid == nullptr) throw expr::Unavailable::unreadable("the driver does not describe the grid");
+  has_named_lane_ |= name == "threadIdx";
+  return triple(name == "threadIdx"  ? storage_.thread().id().thread
+                : name == "blockDim" ? grid->block_dim
+                : name == "gridDim"  ? grid->grid_dim
+                                     : grid->cluster_dim);
+}
+
+std::optional<Value> FrameScope::find_global(std::string_view name) {
+  return search_modules([&](ModuleSymbols& module) -> std::optional<Value> {
+    if (DebugInfo* info = module.debug_info()) {
+      if (const std::optional<Variable> variable = info->global(name))
+        return locate_variable(*variable, *info, nullptr, storage_);
+      if (const auto enumerator = info->enumerator(name)) return Value::of(*enumerator->first, enumerator->second);
+    }
+    const std::optional<MemoryRange> object = module.cubin().find_object(name);
+    if (!object) return std::nullopt;
+    return Value::at(builtin_type("unsigned char").array(object->size), space_at(object->space, object->address),
+                     object->address);
+  });
+}
+
+std::optional<Value> FrameScope::find(std::string_view name) {
+  if (name.starts_with("::")) return find_global(name.substr(2));
+  if (std::optional<Value> value = find_built_in(name)) return value;
+  if (const FunctionScope* scope = function_scope()) {
+    const auto variable = std::ranges::find(scope->variables, name, &Variable::name);
+    if (variable != scope->variables.end())
+      return locate_variable(*variable, *place().module->debug_info(), place().function, storage_);
+  } else if (name.starts_with("arg")) {
+    for (const Named& argument : kernel_arguments()) {
+      if (argument.name == name) return argument.value;
+    }
+  }
+  return name == "this" ? std::nullopt : find_global(name);
+}
+
+std::optional<Value> FrameScope::find_dollar(std::string_view name) {
+  if (const std::optional<std::int64_t> number = history_number(name, kept_.history.size()))
+    return *number >= 1 && *number <= std::ssize(kept_.history) ? std::optional(kept_.history[*number - 1])
+                                                                : std::nullopt;
+  if (const auto named = kept_.named.find(name); named != kept_.named.end()) return named->second;
+  const Type& word = builtin_type("unsigned int");
+  if (const std::optional<Register> wanted = register_named(name)) {
+    const bool is_predicate =
+        wanted->file == Register::File::kPredicate || wanted->file == Register::File::kUniformPredicate;
+    return Value{&word, {storage_.place_of(*wanted)}}.part(is_predicate ? builtin_type("bool") : word, 0);
+  }
+  if (std::ranges::count(kDollarNames, name) == 0) return std::nullopt;
+  const Thread& thread = storage_.thread();
+  has_named_lane_ = true;
+  if (name.ends_with("pc"))
+    return Value::of(builtin_type("void").pointer(), raw(name == "$pc" ? storage_.pc() : thread.warp->error_pc));
+  return Value::of(word, name == "$lane" ? thread.lane : name == "$warp" ? thread.warp->ref.slot : thread.warp->ref.sm);
+}
+
+bool FrameScope::set_dollar(std::string_view name, const Value& value) {
+  if (register_named(name) || history_number(name, 0) || std::ranges::count(kDollarNames, name) > 0) return false;
+  has_named_lane_ = true;  // It must happen once for each lane.
+  kept_.named[std::string(name)] = value;
+  return true;
+}
+
+const Type* FrameScope::find_type(std::string_view name) {
+  return search_modules([name](ModuleSymbols& module) {
+    return module.debug_info() != nullptr ? module.debug_info()->type_named(name) : nullptr;
+  });
+}
+
+std::string FrameScope::explain_missing(std::string_view name) {
+  if (!has_thread_) return std::format("there is no global {}, and no thread is on the GPU now", name);
+  if (has_variables())
+    return std::format("there is no {} here; 'info locals' and 'info args' list what there is", name);
+  return std::format("{} is unknown, because this code has no information on variables: build it with nvcc -G", name);
+}
+
+}  // namespace warpsight

@@ -1,0 +1,119 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/model/coordinates.h"
+
+// What the agent knew of the host at one moment: its threads, and the flight recorder's contents.
+namespace warpsight {
+
+struct HostFrame {
+  std::string language;  // "python" or "native"
+  std::optional<std::string> function;
+  std::optional<std::string> file;
+  std::optional<std::uint32_t> line;
+  std::optional<std::string> module;  // The path of a native frame's program or library.
+  std::uint64_t offset = 0;           // Its address in that file, as addr2line takes it.
+  bool inlined = false;
+  bool library = false;
+
+  auto operator<=>(const HostFrame&) const = default;
+};
+
+// Innermost first.
+using HostStack = std::vector<HostFrame>;
+
+struct HostState {
+  // Places in `stacks` and `kernel_names`. The first of each is empty, for what is unknown.
+  using StackIndex = std::uint32_t;
+  using NameIndex = std::uint32_t;
+
+  struct Thread {
+    std::int32_t id = 0;
+    std::string name;
+    std::string state;  // "running", "blocked", "in-driver" or "paced"
+    std::string call;
+    std::uint64_t call_milliseconds = 0;
+    bool is_inferred = false;
+    StackIndex stack = 0;
+  };
+
+  struct Stream {
+    std::uint32_t number = 0;
+    std::uint64_t handle = 0;  // 1 is the legacy default stream, and 2 a thread's own.
+    std::int32_t device = -1;
+    std::int32_t thread = 0;
+    std::uint64_t launches = 0;
+    std::uint64_t finished_serial = 0;    // All its work up to here had finished.
+    std::uint64_t unfinished_serial = 0;  // If not 0, some of its work up to here had not.
+  };
+
+  struct KernelCall {
+    NameIndex name = 0;
+    StackIndex stack = 0;
+    Dim3 grid_dim;
+    Dim3 block_dim;
+    std::uint32_t shared_bytes = 0;
+    std::uint64_t argument_digest = 0;
+    std::int32_t thread = 0;
+  };
+
+  struct Launch {
+    KernelCall call;  // Of a graph, only the stack and the thread.
+    std::uint64_t serial = 0;
+    std::uint64_t age_milliseconds = 0;
+    std::uint32_t stream = 0;
+    std::optional<std::uint32_t> graph;  // 0 for one that the recorder does not know.
+  };
+
+  struct Graph {
+    std::uint32_t number = 0;
+    std::uint64_t handle = 0;  // Of an executable graph; 0 if none is left.
+    StackIndex stack = 0;
+    std::uint64_t launches = 0;
+    std::uint32_t kernel_count = 0;
+    std::vector<KernelCall> kernels;  // The oldest may have been dropped.
+  };
+
+  struct Allocation {
+    std::uint64_t address = 0;
+    std::uint64_t size = 0;
+    std::string kind;  // "device", "managed", "pinned", "stream-ordered" or "mapped"
+    StackIndex stack = 0;
+    std::optional<StackIndex> freeing_stack;
+  };
+
+  std::string recording;  // "on", "off", "under-tool" or "loaded-late"
+  bool has_unknown_python = false;
+  std::uint64_t launch_count = 0;
+  std::uint64_t forgotten_launches = 0;
+  std::uint64_t synchronised_serial = 0;
+  std::uint64_t unlisted_allocations = 0;
+  std::vector<HostFrame> frames;
+  std::vector<std::vector<std::uint32_t>> stacks{{}};  // Places in `frames`.
+  std::vector<std::string> kernel_names{""};
+  std::vector<Thread> threads;               // By id, the main thread first.
+  std::vector<std::vector<Thread>> samples;  // The same at earlier moments, if it was watched. Not kept in snapshots.
+  std::vector<Stream> streams;
+  std::vector<Launch> launches;  // Oldest first.
+  std::vector<Graph> graphs;
+  std::vector<Allocation> allocations;  // The live ones by address, then the freed, oldest first.
+
+  // An index that is out of range gives an empty one.
+  HostStack stack(StackIndex index) const;
+  std::string_view kernel_name(NameIndex index) const;
+
+  const Stream* stream(std::uint32_t number) const;
+  const Graph* graph(std::uint32_t number) const;
+  bool is_known_finished(const Launch& launch) const;
+};
+
+// The innermost frame of the user's own, or else the innermost of Python; null if there is neither.
+const HostFrame* own_host_frame(const HostStack& stack);
+
+// "train.py:88", "main (solver+0x1f40)", or "an unknown place".
+std::string host_place(const HostStack& stack);
+
+}  // namespace warpsight

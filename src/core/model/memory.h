@@ -1,0 +1,36 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string_view>
+
+#include "core/model/coordinates.h"
+
+namespace warpsight {
+
+// A parameter's address is an offset in constant bank 0, and a constant's one in bank 3.
+enum class Space : std::uint32_t { kGeneric, kGlobal, kShared, kLocal, kParameter, kConstant };
+
+inline constexpr std::array<std::string_view, 6> kSpaceNames{"generic", "global",    "shared",
+                                                             "local",   "parameter", "constant"};
+
+constexpr std::uint32_t constant_bank_of(Space space) { return space == Space::kParameter ? 0 : 3; }
+
+struct MemoryRange {
+  std::uint64_t address = 0;
+  std::uint32_t size = 0;
+  Space space{};
+};
+
+// Shared and local memory each appear in the generic address space as a window. A base is 0 where it is unknown.
+struct Context {
+  ContextId id{};
+  std::uint64_t shared_window = 0;
+  std::uint64_t local_window = 0;
+  DeviceId device{};
+};
+
+// One register's value in each lane.
+using RegisterColumn = std::array<std::uint32_t, kLanesPerWarp>;
+
+}  // namespace warpsight

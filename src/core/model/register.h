@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/model/gpu_state.h"
+
+namespace warpsight {
+
+struct Register {
+  enum class File : std::uint8_t { kGeneral, kUniform, kPredicate, kUniformPredicate };
+  File file = File::kGeneral;
+  std::uint32_t number = 0;
+
+  // Reads "R4", "UR4", "P0" or "UP0", with any suffix after a dot. RZ, PT and the like are not registers here.
+  static std::optional<Register> parse(std::string_view text);
+
+  auto operator<=>(const Register&) const = default;
+  std::string name() const;
+  bool is_uniform() const { return file == File::kUniform || file == File::kUniformPredicate; }
+};
+
+// Null if the register was not saved.
+std::optional<std::uint32_t> value_of(Register source, const LaneRegisters& lane, const LaneRegisters& uniform);
+
+}  // namespace warpsight

@@ -1,0 +1,139 @@
+#include "core/render/host_text.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <format>
+
+#include "core/render/stack_text.h"
+
+namespace warpsight {
+namespace {
+
+using Tone = Page::Tone;
+
+constexpr std::size_t kMostOwnFrames = 3;
+constexpr std::size_t kMostThreadGroups = 3;
+constexpr std::size_t kMostPlaces = 4;
+
+std::string frame_text(const HostFrame& frame, bool is_full) {
+  const auto path = [is_full](const std::string& text) {
+    return is_full ? text : std::filesystem::path(text).filename().string();
+  };
+  const std::string name = !frame.function              ? "an unnamed function"
+                           : frame.language == "python" ? *frame.function
+                                                        : display_name(frame.function, is_full);
+  if (frame.file && frame.line)
+    return std::format("{} at {}:{}{}", name, path(*frame.file), *frame.line, frame.inlined ? " (inlined)" : "");
+  return frame.module ? std::format("{} in {}+{:#x}", name, path(*frame.module), frame.offset) : name;
+}
+
+void draw_frame(Page& page, const HostFrame& frame, bool is_own, SourceFiles& sources, bool is_full) {
+  if (!is_own) {
+    page.line(4, frame_text(frame, is_full), frame.library ? Tone::kFaint : Tone::kPlain);
+    return;
+  }
+  page.line(2, "> " + frame_text(frame, is_full), Tone::kStrong);
+  Frame place;
+  place.file = frame.file;
+  place.line = frame.line;
+  place.library = true;  // A missing host source is not worth a note.
+  if (const auto source = sources.line_of(place))
+    page.line(4, std::format("{:>6} | {}", frame.line.value_or(0), shortened(*source, is_full)));
+}
+
+std::string site_text(const LaunchSite& site) {
+  if (!site.graph) return "launched from " + host_place(site.frames);
+  return std::format("captured at {} into graph {}, launched from {}", host_place(site.frames), *site.graph,
+                     host_place(site.graph_frames));
+}
+
+std::string threads_text(const HostThreads& threads) {
+  std::string text = std::format("Host thread {} ({})", threads.ids.empty() ? 0 : threads.ids.front(), threads.name);
+  if (threads.ids.size() > 1) text += std::format(" and {} more", threads.ids.size() - 1);
+  text += threads.call ? std::format(", in {} for {:.1f} s", *threads.call, threads.call_seconds.value_or(0))
+                       : ", " + threads.state;
+  if (threads.state == "paced") text += ", waiting for room in the launch queue";
+  return text + (threads.inferred ? " (its stack is partly inferred)" : "");
+}
+
+}  // namespace
+
+std::string memory_text(const MemoryNote& note) {
+  const std::string relation = note.relation == "inside"     ? "into"
+                               : note.relation == "past-end" ? "past the end of"
+                                                             : "before";
+  const std::string where = note.distance == 0 && note.relation == "inside"
+                                ? "the start of"
+                                : std::format("{} {}", counted(note.distance, "byte"), relation);
+  std::string text = std::format("{} the {} {}block allocated at {}", where, size_text(note.size),
+                                 note.kind == "device" ? "" : note.kind + " ", host_place(note.allocated_at));
+  if (note.freed_at)
+    text += std::format(", freed {}at {}", note.kind == "stream-ordered" ? "in stream order " : "",
+                        host_place(*note.freed_at));
+  if (note.relation != "inside" && note.distance > note.size) text += ", which is the nearest";
+  return note.pool ? text + std::format(" (a block of {}'s pool, which may hold many tensors)", *note.pool) : text;
+}
+
+// Unless all is wanted: the user's own frames, and the library call that the innermost of them made.
+void draw_host_stack(Page& page, const HostStack& stack, SourceFiles& sources, bool is_full) {
+  const HostFrame* own = own_host_frame(stack);
+  std::size_t shown = 0;
+  for (const HostFrame& frame : stack) {
+    const bool is_callee = own != nullptr && &frame + 1 == own && frame.function && frame.language == own->language &&
+                           frame.language == "python";
+    const bool is_wanted = &frame == own || (shown < kMostOwnFrames && (own == nullptr || !frame.library));
+    if (is_full || is_callee || is_wanted) draw_frame(page, frame, &frame == own, sources, is_full);
+    shown += is_wanted ? 1 : 0;
+  }
+}
+
+void draw_origin(Page& page, const Origin& origin, SourceFiles& sources, bool is_full) {
+  if (origin.sites.empty()) return;
+  const LaunchSite& site = origin.sites.front();
+  page.line(2, std::format("It was {}{}, on stream {}, {:.1f} s before this report.", origin.certain ? "" : "probably ",
+                           site_text(site), site.stream.value_or("?"), site.seconds_ago));
+  draw_host_stack(page, site.frames, sources, is_full);
+  if (origin.doubt) page.line(2, std::format("That is not certain: {}.", *origin.doubt));
+  for (const LaunchSite& other : std::span(origin.sites).subspan(1)) page.line(4, "or " + site_text(other));
+  for (const EarlierLaunch& earlier : origin.before) {
+    const std::string what =
+        earlier.graph ? std::format("graph {}", *earlier.graph) : earlier.kernel.value_or("a kernel");
+    page.line(2,
+              std::format("{:13}{}, from {}", &earlier == origin.before.data() ? "Before it:" : "",
+                          shortened(what, is_full), host_place(earlier.frames)),
+              Tone::kFaint);
+  }
+}
+
+void draw_host_profile(Page& page, std::span<const HostPlace> profile, SourceFiles& sources, bool is_full) {
+  const std::size_t count = is_full ? profile.size() : std::min(profile.size(), kMostPlaces);
+  page.gap();
+  page.line(0, "Where the host spent its time:", Tone::kStrong);
+  for (const HostPlace& place : profile.first(count)) {
+    page.line(2, std::format("{} of {} samples of thread {}, {}", place.samples, place.of_samples, place.thread,
+                             place.call ? "in " + *place.call : place.state));
+    draw_host_stack(page, place.frames, sources, is_full);
+  }
+  if (count < profile.size())
+    page.line(2, std::format("... and {}; --full shows all", counted(profile.size() - count, "more place")),
+              Tone::kFaint);
+}
+
+void draw_host_threads(Page& page, std::span<const HostThreads> threads, SourceFiles& sources, bool is_full) {
+  std::size_t shown = 0;
+  std::size_t left_out = 0;
+  for (const HostThreads& group : threads) {
+    const bool is_telling = shown == 0 || group.call || !std::ranges::all_of(group.frames, &HostFrame::library);
+    if (!is_full && (!is_telling || shown == kMostThreadGroups)) {
+      left_out += group.ids.size();
+      continue;
+    }
+    if (shown++ == 0) page.gap();
+    page.line(0, threads_text(group));
+    draw_host_stack(page, group.frames, sources, is_full);
+  }
+  if (left_out > 0)
+    page.line(2, std::format("... and {}; --full shows all", counted(left_out, "more host thread")), Tone::kFaint);
+}
+
+}  // namespace warpsight

@@ -1,0 +1,70 @@
+#include "core/render/source_files.h"
+
+#include <algorithm>
+
+#include "base/descriptor.h"
+#include "base/text.h"
+
+namespace warpsight {
+namespace {
+
+// The path comes from the program being debugged, and may name anything.
+std::optional<std::string> read_source(const std::string& path) {
+  constexpr std::uintmax_t kLargest = 32 << 20;
+  std::error_code error;
+  const std::uintmax_t size = std::filesystem::file_size(path, error);
+  return error || size == 0 || size > kLargest ? std::nullopt : read_text(path);
+}
+
+}  // namespace
+
+std::string SourceFiles::local_path(const std::string& path) const {
+  for (const Mapping& mapping : mappings_) {
+    const std::string folder = mapping.built_in + (mapping.built_in.ends_with('/') ? "" : "/");
+    if (path.starts_with(folder)) return mapping.found_in + "/" + path.substr(folder.size());
+  }
+  return path;
+}
+
+void SourceFiles::offer(const Quotes& quotes) {
+  for (const auto& [file, lines] : quotes) offered_[file].insert(lines.begin(), lines.end());
+}
+
+std::vector<std::string> SourceFiles::offered_lines(const std::string& file, std::uint32_t first, std::uint32_t last) {
+  std::vector<std::string> lines;
+  if (!offered_.contains(file)) return lines;
+  const auto& known = offered_.at(file);
+  for (std::uint32_t number = first; number <= last && known.contains(number); number++)
+    lines.push_back(known.at(number));
+  return lines;
+}
+
+std::vector<std::string> SourceFiles::lines_of(const Frame& frame, std::uint32_t first, std::uint32_t last) {
+  if (!frame.file) return {};
+  const auto [known, is_new] = contents_.try_emplace(*frame.file);
+  std::optional<std::string>& content = known->second;
+  if (is_new) content = read_source(local_path(*frame.file));
+  if (!content || content->size() != frame.file_size.value_or(content->size())) {
+    std::vector<std::string> lines = offered_lines(*frame.file, first, last);
+    if (!frame.library && !offered_.contains(*frame.file)) (content ? changed_ : missing_).insert(*frame.file);
+    return lines;
+  }
+  std::vector<std::string> lines;
+  std::string_view rest = *content;
+  for (std::uint32_t number = 1; number <= last && !rest.empty(); number++) {
+    const std::string_view line = rest.substr(0, rest.find('\n'));
+    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+    if (number < first) continue;
+    std::ranges::replace(lines.emplace_back(line.substr(0, line.find_last_not_of('\r') + 1)), '\t', ' ');
+    given_[*frame.file][number] = lines.back();
+  }
+  return lines;
+}
+
+std::optional<std::string> SourceFiles::line_of(const Frame& frame) {
+  const std::vector<std::string> lines =
+      frame.line ? lines_of(frame, *frame.line, *frame.line) : std::vector<std::string>();
+  return lines.empty() ? std::nullopt : std::optional<std::string>(trimmed(lines.front()));
+}
+
+}  // namespace warpsight

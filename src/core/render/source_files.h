@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "core/cubin/frame.h"
+
+namespace warpsight {
+
+// Finds the lines that a report quotes.
+class SourceFiles {
+ public:
+  struct Mapping {
+    std::string built_in;
+    std::string found_in;
+  };
+
+  // Lines by file and number.
+  using Quotes = std::map<std::string, std::map<std::uint32_t, std::string>>;
+
+  explicit SourceFiles(std::vector<Mapping> mappings = {}) : mappings_(std::move(mappings)) {}
+
+  // Null if the file is not here, or is not the one that was compiled.
+  std::optional<std::string> line_of(const Frame& frame);
+  // Lines of the frame's file, with their indentation; fewer where it ends.
+  std::vector<std::string> lines_of(const Frame& frame, std::uint32_t first, std::uint32_t last);
+  std::string local_path(const std::string& path) const;
+
+  // The lines given out since the last call, and, on another machine, their use for files that are not there.
+  Quotes take_quotes() { return std::exchange(given_, {}); }
+  void offer(const Quotes& quotes);
+
+  const std::set<std::string>& missing() const { return missing_; }
+  const std::set<std::string>& changed() const { return changed_; }
+
+ private:
+  std::vector<std::string> offered_lines(const std::string& file, std::uint32_t first, std::uint32_t last);
+
+  std::vector<Mapping> mappings_;
+  Quotes given_;
+  Quotes offered_;
+  std::map<std::string, std::optional<std::string>> contents_;
+  std::set<std::string> missing_;
+  std::set<std::string> changed_;
+};
+
+}  // namespace warpsight

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/report/report.h"
+
+namespace warpsight {
+
+std::string report_json(const Report& report);
+
+Report report_from_json(std::string_view text);
+
+}  // namespace warpsight

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "core/model/gpu_state.h"
+#include "os/process/process_environment.h"
+
+namespace warpsight {
+
+// What a launcher's variables say of a process; null if they give it no rank.
+std::optional<JobPlace> job_place_of(pid_t pid, const ProcessEnvironment& environment);
+std::optional<JobPlace> job_place_of(pid_t pid);
+
+// A Slurm job's id also stands for its steps.
+bool is_part_of_job(std::string_view id, std::string_view wanted);
+
+// `text` with '_' for all that a shell or a file name would not take as it is. Every job's id is written so.
+std::string plain_job_id(std::string_view text);
+
+}  // namespace warpsight

@@ -1,0 +1,240 @@
+// Turns the agent's records into a HostState.
+#include <unordered_map>
+
+#include "agent/protocol/host_records.h"
+#include "base/byte_reader.h"
+#include "core/cubin/names.h"
+#include "os/process/agent_link.h"
+#include "os/symbolize/host_capture.h"
+#include "os/symbolize/native_frames.h"
+
+namespace warpsight {
+namespace {
+
+using namespace protocol;
+
+constexpr std::string_view kName = "the agent's record of the host";
+
+template <typename Enum>
+std::string word_for(Enum value, std::initializer_list<const char*> words) {
+  return raw(value) < words.size() ? words.begin()[raw(value)] : "unknown";
+}
+
+class Decoder {
+ public:
+  explicit Decoder(const HostCapture& capture) : capture_(capture) {}
+
+  HostState decode() && {
+    for (const SharedBytes& sample : capture_.samples) {
+      add_part(sample.view);
+      state_.samples.push_back(std::exchange(state_.threads, {}));
+    }
+    add_part(capture_.records.view);
+    for_each<StreamRecord>([this](const StreamRecord& record) {
+      state_.streams.push_back({static_cast<std::uint32_t>(record.number), record.handle, record.device, record.thread,
+                                record.launches, record.finished_serial, record.unfinished_serial});
+    });
+    for_each<LaunchRecord>([this](const auto& record) { add_launch(record); });
+    add_graphs();
+    for_each<AllocationRecord>([this](const auto& record) { add_allocation(record); });
+    add_stacks();
+    sort();
+    return std::move(state_);
+  }
+
+ private:
+  struct RawStack {
+    std::vector<std::uint64_t> native;
+    std::vector<std::uint32_t> python;  // Places in the state's frames.
+  };
+
+  // Each answer of the agent has ids of its own. All share the native frames, whose names are slow to find.
+  void add_part(ByteView records) {
+    named_.clear();
+    listed_.clear();
+    stack_indexes_.clear();
+    python_indexes_.clear();
+    for (ByteReader reader(records, kName); !reader.at_end();) {
+      const auto header = reader.read<Header>();
+      const ByteView body = reader.take(header.size);
+      if (header.tag == Tag::kText || header.tag == Tag::kPythonFrame || header.tag == Tag::kStack) {
+        named_[{header.tag, ByteReader(body, kName).read<RecordId>()}] = body;
+      } else {
+        listed_[header.tag].push_back(body);
+      }
+    }
+    for_each<SummaryRecord>([this](const auto& record) { add_summary(record); });
+    for_each<ThreadRecord>([this](const auto& record) { add_thread(record); });
+    // Seen from outside its pid namespace, the main thread has another id, but it is still the oldest.
+    std::ranges::sort(state_.threads, {},
+                      [this](const auto& one) { return std::pair(one.id != capture_.pid, one.id); });
+  }
+
+  template <typename Record, typename Visit>
+  void for_each(Visit visit) {
+    for (const ByteView body : listed_[Record::kTag])
+      visit(ByteReader(body, kName).read_versioned<Record>(body.size()));
+  }
+
+  std::optional<ByteReader> find(Tag tag, RecordId id) const {
+    const auto found = named_.find({tag, id});
+    return found != named_.end() ? std::optional(ByteReader(found->second, kName)) : std::nullopt;
+  }
+
+  HostState::StackIndex stack_index(RecordId id) {
+    const auto [known, is_new] = stack_indexes_.try_emplace(id);
+    std::optional<ByteReader> reader = is_new ? find(Tag::kStack, id) : std::nullopt;
+    if (!reader) return known->second;
+    const auto record = reader->read<StackRecord>();
+    RawStack& stack = raw_stacks_.emplace_back();
+    while (!reader->at_end()) {
+      const auto word = reader->read<std::uint64_t>();
+      if (stack.native.size() < record.native_count) {
+        stack.native.push_back(word);
+      } else {
+        const auto [frame, is_new_frame] = python_indexes_.try_emplace(word);
+        stack.python.push_back(is_new_frame ? frame->second = frame_index(python_frame(word)) : frame->second);
+      }
+    }
+    return known->second = static_cast<HostState::StackIndex>(raw_stacks_.size());
+  }
+
+  HostState::NameIndex name_index(RecordId id) {
+    const auto [known, is_new] = name_indexes_.try_emplace(id);
+    std::optional<ByteReader> reader = is_new ? find(Tag::kText, id) : std::nullopt;
+    if (!reader) return known->second;
+    reader->read<TextRecord>();
+    state_.kernel_names.emplace_back(as_text(reader->take(reader->remaining())));
+    return known->second = static_cast<HostState::NameIndex>(state_.kernel_names.size() - 1);
+  }
+
+  std::uint64_t age_of(std::int64_t time) const { return time < now_ ? static_cast<std::uint64_t>(now_) - time : 0; }
+
+  HostState::KernelCall call_of(const KernelCall& call) {
+    const auto dim3 = [](const auto& numbers) { return Dim3{numbers[0], numbers[1], numbers[2]}; };
+    return {name_index(call.name), stack_index(call.stack), dim3(call.grid), dim3(call.block),
+            call.shared_bytes,     call.argument_digest,    call.thread};
+  }
+
+  void add_summary(const SummaryRecord& record) {
+    now_ = record.now;
+    state_.recording = word_for(record.recording, {"on", "off", "under-tool", "loaded-late"});
+    state_.has_unknown_python = record.has_unknown_python != 0;
+    state_.launch_count = record.launches;
+    state_.forgotten_launches = record.forgotten_launches;
+    state_.synchronised_serial = record.synchronised_serial;
+    state_.unlisted_allocations = record.unlisted_allocations;
+  }
+
+  void add_thread(const ThreadRecord& record) {
+    const std::string call = text_in(record.call);
+    state_.threads.push_back(
+        {record.id, text_in(record.name), word_for(record.state, {"running", "blocked", "in-driver", "paced"}), call,
+         call.empty() ? 0 : age_of(record.call_start), record.is_inferred != 0, stack_index(record.stack)});
+  }
+
+  void add_launch(const LaunchRecord& record) {
+    state_.launches.push_back({call_of(record.call), record.serial, age_of(record.time), record.stream,
+                               record.is_graph != 0 ? std::optional(record.graph) : std::nullopt});
+  }
+
+  void add_graphs() {
+    std::map<std::uint32_t, HostState::Graph> graphs;
+    for (const HostState::Launch& launch : state_.launches) {
+      if (launch.graph.value_or(0) != 0) graphs[launch.graph.value_or(0)];
+    }
+    for_each<GraphRecord>([&](const GraphRecord& record) {
+      HostState::Graph& graph = graphs[record.number];
+      graph = {0, record.handle, stack_index(record.stack), graph.launches + record.launches, record.kernel_count, {}};
+    });
+    for_each<GraphNodeRecord>([&](const GraphNodeRecord& record) {
+      const auto graph = graphs.find(static_cast<std::uint32_t>(record.graph));
+      if (graph != graphs.end()) graph->second.kernels.push_back(call_of(record.call));
+    });
+    for (auto& [number, graph] : graphs) {
+      graph.number = number;
+      state_.graphs.push_back(std::move(graph));
+    }
+  }
+
+  void add_allocation(const AllocationRecord& record) {
+    state_.allocations.push_back(
+        {record.address, record.size,
+         word_for(record.kind, {"device", "managed", "pinned", "stream-ordered", "mapped"}), stack_index(record.stack),
+         record.is_freed != 0 ? std::optional(stack_index(record.freeing_stack)) : std::nullopt});
+  }
+
+  std::uint32_t frame_index(const HostFrame& frame) {
+    const auto [known, is_new] = frame_indexes_.try_emplace(frame, state_.frames.size());
+    if (is_new) state_.frames.push_back(frame);
+    return known->second;
+  }
+
+  HostFrame python_frame(RecordId id) const {
+    HostFrame frame;
+    frame.language = "python";
+    std::optional<ByteReader> reader = find(Tag::kPythonFrame, id);
+    if (!reader) return frame;
+    const auto record = reader->read<PythonFrameRecord>();
+    frame.function = as_text(reader->take(record.name_size));
+    frame.file = as_text(reader->take(reader->remaining()));
+    if (record.line != 0) frame.line = record.line;
+    frame.library = !frame.file->starts_with('.') && is_library_source(*frame.file);
+    return frame;
+  }
+
+  // nvcc gives each kernel a host function of the same name and line, which calls "__device_stub_" plus its symbol.
+  void mark_kernel_stub(const std::vector<std::uint32_t>& frames) {
+    constexpr std::string_view kPrefix = "__device_stub_";
+    for (std::size_t at = 1; at < frames.size(); at++) {
+      const std::optional<std::string>& callee = state_.frames[frames[at - 1]].function;
+      HostFrame& frame = state_.frames[frames[at]];
+      if (frame.library || !callee || !callee->starts_with(kPrefix)) continue;
+      frame.library = demangled_name(callee->substr(kPrefix.size())) == frame.function;
+    }
+  }
+
+  // From the interpreter's loop outwards, Python's own frames say more than the native ones.
+  void add_stacks() {
+    std::set<std::uint64_t> addresses;
+    for (const RawStack& stack : raw_stacks_) addresses.insert(stack.native.begin(), stack.native.end());
+    std::unordered_map<std::uint64_t, std::vector<std::uint32_t>> native;
+    for (const auto& [address, chain] : native_frames(capture_.pid, capture_.maps, addresses)) {
+      for (const HostFrame& frame : chain) native[address].push_back(frame_index(frame));
+    }
+    for (const RawStack& stack : raw_stacks_) {
+      std::vector<std::uint32_t>& frames = state_.stacks.emplace_back();
+      for (const std::uint64_t address : stack.native) {
+        const std::vector<std::uint32_t>& chain = native[address];
+        if (!stack.python.empty() && state_.frames[chain.back()].function == "_PyEval_EvalFrameDefault") break;
+        frames.insert(frames.end(), chain.begin(), chain.end());
+      }
+      mark_kernel_stub(frames);
+      frames.insert(frames.end(), stack.python.begin(), stack.python.end());
+    }
+  }
+
+  void sort() {
+    std::ranges::sort(state_.launches, {}, &HostState::Launch::serial);
+    std::ranges::stable_sort(state_.allocations, {}, [](const HostState::Allocation& one) {
+      return one.freeing_stack ? ~std::uint64_t{0} : one.address;
+    });
+  }
+
+  const HostCapture& capture_;
+  std::map<std::pair<Tag, RecordId>, ByteView> named_;
+  std::map<Tag, std::vector<ByteView>> listed_;
+  std::unordered_map<RecordId, HostState::StackIndex> stack_indexes_;
+  std::unordered_map<RecordId, HostState::NameIndex> name_indexes_;
+  std::unordered_map<RecordId, std::uint32_t> python_indexes_;
+  std::map<HostFrame, std::uint32_t> frame_indexes_;
+  std::vector<RawStack> raw_stacks_;
+  std::int64_t now_ = 0;
+  HostState state_;
+};
+
+}  // namespace
+
+HostState decode_host(const HostCapture& capture) { return Decoder(capture).decode(); }
+
+}  // namespace warpsight

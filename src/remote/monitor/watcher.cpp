@@ -1,0 +1,81 @@
+#include "remote/monitor/watcher.h"
+
+#include <thread>
+
+#include "base/log.h"
+#include "core/report/json.h"
+#include "remote/monitor/errand.h"
+
+namespace warpsight::monitor {
+namespace {
+
+constexpr long kPidfdOpen = 434;                // Linux 5.3. Before it, an exit shows at the next look.
+constexpr std::size_t kMostWatchedExits = 800;  // Within the usual limit of 1,024 descriptors.
+
+}  // namespace
+
+Watcher::Watcher(Board& board) : board_(board) {
+  stop_blocking(wake_.reading.get());
+  stop_blocking(wake_.writing.get());
+}
+
+void Watcher::look_soon() const { std::ignore = write(wake_.writing.get(), "", 1); }
+
+void Watcher::stop() {
+  is_stopping_ = true;
+  look_soon();
+}
+
+void Watcher::watch_for_exits(const Json& processes) {
+  for (const Json& row : processes) {
+    if (processes_.size() == kMostWatchedExits) return;
+    Descriptor process(static_cast<int>(syscall(kPidfdOpen, row.at("pid").get<pid_t>(), 0)));
+    // It may have ended since the list was made.
+    if (!process && errno == ESRCH) look_soon();
+    if (process) processes_.push_back(std::move(process));
+  }
+}
+
+void Watcher::look() {
+  processes_.clear();
+  const ErrandResult result = run_own_command({"ps", "--json", "--log=off"});
+  Json listing = Json::parse(result.output, nullptr, false);
+  if (!listing.contains("processes")) {
+    write_log(LogLevel::kError, "cannot list the processes: {}", result.errors);
+    listing = {{"processes", Json::array()}, {"notes", {"The processes cannot be listed: " + result.errors}}};
+  }
+  watch_for_exits(listing.at("processes"));
+  board_.set_processes(std::move(listing));
+}
+
+// Their reports were announced when no monitor listened. A report never ends a hold.
+void Watcher::describe_earlier_holds() {
+  for (const auto& [pid, notice] : board_.held()) {
+    if (is_stopping_) return;
+    const ErrandResult result = run_own_command({"report", std::to_string(pid), "--json", "--looks=1"});
+    if (result.has_worked) board_.post(Notice::of(report_from_json(result.output)));
+  }
+}
+
+void Watcher::await_news() {
+  std::vector<pollfd> sources{{wake_.reading.get(), POLLIN, 0}};
+  for (const Descriptor& process : processes_) sources.push_back({process.get(), POLLIN, 0});
+  poll_until(sources, Deadline::max());
+  for (std::array<char, 4096> calls; read(wake_.reading.get(), calls.data(), calls.size()) > 0;) continue;
+}
+
+void Watcher::run() {
+  for (bool is_first = true; !is_stopping_; is_first = false) {
+    const auto start = Clock::now();
+    look();
+    const auto spent = Clock::now() - start;
+    if (is_first) describe_earlier_holds();
+    desktop_.show_only(board_.held());
+    // However busy the machine is, the monitor rests half of the time.
+    std::this_thread::sleep_for(std::min<Clock::duration>(spent, std::chrono::seconds(1)));
+    await_news();
+  }
+  desktop_.show_only({});
+}
+
+}  // namespace warpsight::monitor

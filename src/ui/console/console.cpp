@@ -1,0 +1,164 @@
+#include "ui/console/console.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/text.h"
+
+namespace warpsight::console {
+namespace {
+
+constexpr std::size_t kLongestLine = 16384;
+
+}  // namespace
+
+const Command& command_named(std::string_view word, std::string_view line) {
+  std::vector<std::string> names;
+  const std::vector<const Command*> commands = all_commands();
+  for (const Command* command : commands) {
+    if (std::ranges::count(split(command->aliases, " "), word) > 0) return *command;
+    names.emplace_back(command->name);
+  }
+  return **std::ranges::find(commands, choose(word, line, names, "command"), &Command::name);
+}
+
+// "p/x" and "p$R4" need no space, as in gdb.
+std::pair<std::string_view, std::string_view> split_command(std::string_view line) {
+  if (line.empty()) return {};
+  const std::size_t end = std::clamp<std::size_t>(
+      line.find_first_not_of("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-_"), 1, line.size());
+  return {line.substr(0, end), trimmed(line.substr(end))};
+}
+
+std::vector<const Command*> all_commands() {
+  std::vector<const Command*> all;
+  for (const auto& group :
+       {running_commands(), breakpoint_commands(), stack_commands(), value_commands(), info_commands()}) {
+    for (const Command& command : group) all.push_back(&command);
+  }
+  return all;
+}
+
+std::pair<std::string_view, std::string_view> first_word(std::string_view text) {
+  const std::size_t end = std::min(text.find_first_of(" \t"), text.size());
+  return {text.substr(0, end), trimmed(text.substr(end))};
+}
+
+std::uint32_t count_in(std::string_view text, std::uint32_t otherwise) {
+  if (text.empty()) return otherwise;
+  std::uint32_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc() || end != text.end())
+    throw expr::Mistake(text, error == std::errc() ? end - text.begin() : 0, "a whole number is needed here");
+  return number;
+}
+
+std::string choose(std::string_view word, std::string_view line, const std::vector<std::string>& names,
+                   std::string_view noun) {
+  if (std::ranges::count(names, word) > 0) return std::string(word);
+  std::vector<std::string> begun;
+  std::ranges::copy_if(names, std::back_inserter(begun),
+                       [word](const std::string& name) { return name.starts_with(word); });
+  if (begun.size() == 1) return begun.front();
+  const std::size_t position = word.empty() ? line.size() : word.data() - line.data();
+  std::string list;
+  for (const std::string& name : begun) list += (list.empty() ? "" : ", ") + name;
+  if (!begun.empty()) throw expr::Mistake(line, position, std::format("which {} is meant? There are {}", noun, list));
+  throw expr::Mistake(line, position,
+                      std::format("there is no such {}; the nearest is '{}', and 'help' lists all", noun,
+                                  nearest_name(word, std::vector<std::string_view>(names.begin(), names.end()))));
+}
+
+Console::Console(Output& answers, std::function<bool()> interrupted)
+    : output(answers),
+      is_interrupted(std::move(interrupted)),
+      debugger({{[this](const std::string& text) { output.line(text); }, is_interrupted}, [](int) {}}) {}
+
+void Console::attach(const std::string& target, std::chrono::milliseconds timeout) {
+  target_ = std::make_unique<DebugTarget>(target, timeout);
+  const Stop stop = debugger.open(target_->inspect(), target_->control());
+  output.line(target_->pid() != 0 ? std::format("Attached to process {}. Its host threads run on.", target_->pid())
+                                  : "Opened " + target + ".",
+              Output::Tone::kFaint);
+  show_stop(stop);
+  output.end_answer("attach " + target);
+}
+
+void Console::start_program(bool is_restart) {
+  if (!launch_) fail("no program is running; 'warpsight debug -- COMMAND' starts one");
+  if (target_ && is_restart) kill();
+  if (!target_) start(*launch_);
+  if (target_->catch_start(is_interrupted)) {
+    debugger.open(target_->inspect(), target_->control());
+  } else if (!notice_ending()) {
+    output.line("The program runs, and has not started CUDA yet; 'continue' waits for it.");
+  }
+}
+
+void Console::forget_program() {
+  debugger.close();
+  target_.reset();
+  shown_thread_.reset();
+}
+
+std::optional<DebugTarget::Ending> Console::notice_ending(const std::string& error) {
+  std::optional<DebugTarget::Ending> ending = target_ ? target_->ending(error, is_interrupted) : std::nullopt;
+  if (!ending) return ending;
+  last_ending = ending;
+  if (ending->is_failure) output.field("error", ending->text);
+  output.line(ending->text, Output::Tone::kStrong);
+  output.field("ended", {{"exit_code", ending->exit_code}});
+  forget_program();
+  return ending;
+}
+
+void Console::detach() {
+  if (!target_) fail("no program is running");
+  if (const std::string outcome = target_->detach(); !outcome.empty()) output.line(outcome);
+  forget_program();
+}
+
+void Console::kill() {
+  if (!target_) fail("no program is running");
+  output.line(target_->kill());
+  forget_program();
+}
+
+void Console::leave() {
+  if (!target_ || target_->pid() == 0) return;
+  if (!notice_ending()) target_->was_launched() ? kill() : detach();
+  output.end_answer("quit");
+}
+
+bool Console::execute(std::string_view line) {
+  line = trimmed(line);
+  if (line.empty() || line.starts_with('#')) return true;
+  bool has_worked = true;
+  try {
+    if (line.size() > kLongestLine)
+      fail("the line has {} characters, and the limit is {}", with_commas(line.size()), with_commas(kLongestLine));
+    const auto [word, arguments] = split_command(line);
+    const Command& command = command_named(word, line);
+    notice_ending();
+    command.run(*this, arguments);
+  } catch (const std::exception& error) {
+    const std::optional<DebugTarget::Ending> ending = notice_ending(error.what());
+    has_worked = ending && !ending->is_failure;
+    if (!ending) output.error(error);
+  }
+  output.end_answer(line.substr(0, kLongestLine));
+  return has_worked;
+}
+
+std::string Console::repetition_of(std::string_view line) {
+  line = trimmed(line);
+  try {
+    const Command* command = line.empty() ? nullptr : &command_named(split_command(line).first, line);
+    if (command == nullptr || !command->repeats) return {};
+    return std::string(command->name == "list" || command->name == "x" ? command->name : line);
+  } catch (const Failure&) {
+    return {};
+  }
+}
+
+}  // namespace warpsight::console

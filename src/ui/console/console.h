@@ -1,0 +1,114 @@
+#pragma once
+
+#include "client/session/debug_target.h"
+#include "core/debugger/debugger.h"
+#include "core/debugger/listing.h"
+#include "ui/console/output.h"
+
+namespace warpsight::console {
+
+class Console;
+
+struct Command {
+  std::string_view name;
+  std::string_view aliases;  // With spaces between.
+  std::string_view arguments;
+  std::string_view help;
+  void (*run)(Console& console, std::string_view arguments);
+  bool repeats = false;  // On an empty line.
+};
+
+// Takes gdb's and cuda-gdb's commands, and hands the work to a Debugger. It knows nothing of terminals.
+class Console {
+ public:
+  Console(Output& answers, std::function<bool()> interrupted);
+
+  // These throw if they cannot.
+  void attach(const std::string& target, std::chrono::milliseconds timeout);
+  void prepare(Launch launch) { launch_ = std::move(launch); }
+  void start(const Launch& launch) { target_ = std::make_unique<DebugTarget>(launch); }
+
+  // False, after saying why, if the command failed.
+  bool execute(std::string_view line);
+  // What an empty line after `line` does; empty for nothing.
+  static std::string repetition_of(std::string_view line);
+  // The words that could replace the last word of `line`, which starts after one of these.
+  static constexpr std::string_view kWordBreaks = " \t()[]*&+/,=!<>";
+  std::vector<std::string> completions(std::string_view line);
+
+  // Says so, and forgets it, if the program has ended. Null if it has not.
+  std::optional<DebugTarget::Ending> notice_ending(const std::string& error = {});
+  // Detaches, or ends a program that we started.
+  void leave();
+
+  // For the commands.
+  void start_program(bool is_restart);
+  void detach();
+  void kill();
+  bool has_target() const { return target_ != nullptr; }
+  DebugTarget& target() { return *target_; }
+  bool can_launch() const { return launch_.has_value(); }
+  void show_stop(const Stop& stop);
+  void show_frame(bool with_header);
+  void forget_shown_thread() { shown_thread_.reset(); }
+
+  Output& output;
+  std::function<bool()> is_interrupted;
+  Debugger debugger;
+  CodeListings listings;
+  bool is_done = false;
+  // For a front end that must follow what the commands have done.
+  std::optional<Stop> last_stop;
+  std::optional<DebugTarget::Ending> last_ending;
+  std::uint64_t most_elements = expr::Style().most_elements;
+  std::map<int, std::pair<expr::Expression, char>> displays;
+
+  // Where `list` and `x` go on.
+  struct Cursor {
+    std::optional<Frame> file;
+    std::uint32_t line = 0;
+    std::optional<MemoryRange> memory;
+    char letter = 'x';
+    std::uint64_t count = 1;
+  } cursor;
+
+ private:
+  void forget_program();
+
+  std::optional<Launch> launch_;
+  std::unique_ptr<DebugTarget> target_;
+  std::optional<ThreadId> shown_thread_;
+  std::string shown_function_;
+};
+
+// Each in its own file.
+std::span<const Command> running_commands();
+std::span<const Command> breakpoint_commands();
+std::span<const Command> stack_commands();
+std::span<const Command> value_commands();
+std::span<const Command> info_commands();
+
+std::vector<const Command*> all_commands();
+const Command& command_named(std::string_view word, std::string_view line);
+std::pair<std::string_view, std::string_view> split_command(std::string_view line);
+std::vector<std::string> info_pages();
+std::vector<std::string> setting_names();
+
+// The first word, and the rest.
+std::pair<std::string_view, std::string_view> first_word(std::string_view text);
+// A positive number, or `otherwise` if there is no text.
+std::uint32_t count_in(std::string_view text, std::uint32_t otherwise);
+// The name that `word` is, or alone begins. Fails with a Mistake that names the nearest.
+std::string choose(std::string_view word, std::string_view line, const std::vector<std::string>& names,
+                   std::string_view noun);
+
+// A Location as the user writes it, where "*EXPRESSION" is an address.
+Location location_in(Console& console, std::string_view text);
+// "#1  relay (depth=3) at rows.cu:9"
+std::string frame_line(Console& console, const StackFrame& frame, std::size_t index);
+void show_breakpoints(Console& console);
+void set(Console& console, std::string_view arguments);
+void show(Console& console, std::string_view arguments);
+void show_displays(Console& console);
+
+}  // namespace warpsight::console

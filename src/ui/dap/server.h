@@ -1,0 +1,22 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+
+#include "base/environment.h"
+#include "core/render/source_files.h"
+
+namespace warpsight::dap {
+
+// What the command line and the settings file give.
+struct Options {
+  std::vector<SourceFiles::Mapping> source_maps;
+  std::chrono::milliseconds timeout{};
+  std::function<Variables()> agent_environment;  // For a program that would otherwise get our own.
+  std::function<void(const std::string& pid)> inject;
+};
+
+// Serves one session on the standard streams, until the editor disconnects or goes.
+void serve(const Options& options);
+
+}  // namespace warpsight::dap
