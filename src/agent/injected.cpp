@@ -15,7 +15,7 @@
 namespace warpsight::agent {
 namespace {
 
-constexpr Milliseconds kDriverPatience = 500;
+constexpr Milliseconds kDriverTimeout = 500;
 
 constinit std::atomic<bool> has_begun = false;
 constinit std::atomic<bool> knows_contexts = false;
@@ -47,7 +47,7 @@ extern "C" [[gnu::visibility("default")]] void warpsight_start_injected(const ch
   start_in_running_program();
   // On a thread of its own, as the driver may be blocked behind a hung kernel.
   if (start_thread(remember_primary_contexts, "warpsight-check"))
-    wait_for(kDriverPatience, [] { return knows_contexts.load(); });
+    wait_for(kDriverTimeout, [] { return knows_contexts.load(); });
 }
 
 }  // namespace warpsight::agent

@@ -30,7 +30,7 @@ using protocol::Operation;
 using protocol::Refusal;
 
 constexpr int kMostRecoveries = 3;
-constexpr Milliseconds kErrorPatience = 20;
+constexpr Milliseconds kErrorTimeout = 20;
 constexpr Milliseconds kLongestReading = 30'000;
 
 constinit std::atomic<int> connection = -1;
@@ -46,7 +46,7 @@ bool has_failed_context() {
   if (is_delivering()) return true;
   if (is_held()) return false;
   if (lasting_error() == kSuccess) {
-    if (const DriverResult error = find_context_error(kErrorPatience); error != kSuccess)
+    if (const DriverResult error = find_context_error(kErrorTimeout); error != kSuccess)
       note_lasting_error(error, false);
   }
   return !is_held() && lasting_error() != kSuccess;

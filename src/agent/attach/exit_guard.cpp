@@ -23,7 +23,7 @@ namespace warpsight::agent {
 namespace {
 
 constexpr Milliseconds kUsualExit = 2'000;
-constexpr Milliseconds kEnginePatience = 15'000;
+constexpr Milliseconds kEngineTimeout = 15'000;
 
 constinit std::atomic<Milliseconds> exit_start = -kUsualExit;
 constinit std::atomic<bool> has_given_up = false;
@@ -41,7 +41,7 @@ void before_exit() {
   if (has_given_up || !has_engine() || is_attach_hopeless()) return;
   exit_start = now();
   notify_debugger();
-  has_given_up = !wait_for(kEnginePatience, [] { return !has_engine() || is_attach_hopeless(); });
+  has_given_up = !wait_for(kEngineTimeout, [] { return !has_engine() || is_attach_hopeless(); });
   exit_start = now();
   wait_for_pending_fault();
 }

@@ -19,7 +19,7 @@
 namespace warpsight::agent {
 namespace {
 
-constexpr Milliseconds kDriverPatience = 10;
+constexpr Milliseconds kDriverTimeout = 10;
 
 constinit std::atomic<int> client = -1;
 constinit bool wants_only_threads = false;
@@ -42,7 +42,7 @@ void read_host() {
     protocol::SummaryRecord summary{};
     if (!wants_only_threads) {
       const bool is_driver_busy = is_fault_in_hand() || attachment_phase() == protocol::Attachment::kAttaching;
-      write_streams(file, summary, !is_driver_busy && refresh_progress_within(kDriverPatience));
+      write_streams(file, summary, !is_driver_busy && refresh_progress_within(kDriverTimeout));
       write_launches(file, summary);
       write_graphs(file);
       write_allocations(file, summary);

@@ -10,10 +10,10 @@ namespace {
 
 void knock(uid_t user) {
   const protocol::Address address = protocol::monitor_address(user);
-  const int door = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-  if (door < 0) return;
-  std::ignore = connect(door, address.get(), address.length);  // It fails when no monitor runs.
-  close(door);
+  const int control_socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  if (control_socket < 0) return;
+  std::ignore = connect(control_socket, address.get(), address.length);  // It fails when no monitor runs.
+  close(control_socket);
 }
 
 }  // namespace

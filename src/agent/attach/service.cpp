@@ -42,10 +42,10 @@ bool serve(int connection) {
     send(connection, &refusal, sizeof refusal, MSG_NOSIGNAL | MSG_DONTWAIT);
     return false;
   }
-  constexpr int kPatience = 500;
+  constexpr int kTimeout = 500;
   pollfd incoming{connection, POLLIN, 0};
   protocol::Request request;
-  if (poll(&incoming, 1, kPatience) != 1 || !receive_request(connection, request)) return false;
+  if (poll(&incoming, 1, kTimeout) != 1 || !receive_request(connection, request)) return false;
 
   Refusal refusal = Refusal::kNone;
   if (request.version != protocol::kVersion) {

@@ -21,8 +21,8 @@
 namespace warpsight::agent {
 namespace {
 
-constexpr Milliseconds kErrorPatience = 5'000;
-constexpr Milliseconds kDetachPatience = 5'000;
+constexpr Milliseconds kErrorTimeout = 5'000;
+constexpr Milliseconds kDetachTimeout = 5'000;
 constexpr protocol::Text kUnknownReason{"a GPU fault"};
 
 struct Fault {
@@ -58,7 +58,7 @@ bool take_for(std::uint64_t number, FaultEvent event) {
 void report() {
   pollfd link{is_debugged() ? -1 : start_fault_report(), POLLIN, 0};
   if (link.fd < 0) return;
-  if (!wait_for(HoldTerms::kReaderPatience, [&link] { return poll(&link, 1, 0) > 0; }))
+  if (!wait_for(HoldTerms::kReaderTimeout, [&link] { return poll(&link, 1, 0) > 0; }))
     say("the report of a GPU fault is late; the program waits for it no longer.");
   close(link.fd);
 }
@@ -72,7 +72,7 @@ int hold_goes_on(std::uint64_t number) {
 }
 
 bool has_context_ended() {
-  if (const DriverResult found = find_context_error(kErrorPatience / 100); found != kSuccess) {
+  if (const DriverResult found = find_context_error(kErrorTimeout / 100); found != kSuccess) {
     write_log(LogLevel::kInfo, "the driver's error is %d", found);
     error = translated(found);
   }
@@ -85,13 +85,13 @@ void deliver() {
     note_context_lost_to_debugger();
     extend_translation_to_linked_calls();
     const bool has_stopped = stop_faulted_channels();
-    if (!wait_for(kErrorPatience, has_context_ended) && !has_stopped)
+    if (!wait_for(kErrorTimeout, has_context_ended) && !has_stopped)
       end_program("it had a GPU fault, and this driver offers no way to give it its error; it would wait for ever");
     is_gpu_stopped = false;
   }
   write_log(LogLevel::kInfo, "the program's error is %d", error.load());
   send_notice();
-  wait_for(kDetachPatience, [] { return attachment_phase() != protocol::Attachment::kAttached; });
+  wait_for(kDetachTimeout, [] { return attachment_phase() != protocol::Attachment::kAttached; });
 }
 
 void follow_fault() {

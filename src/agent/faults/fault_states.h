@@ -33,7 +33,7 @@ constexpr FaultState next_state(FaultState state, FaultEvent event) {
 struct HoldTerms {
   static constexpr std::int64_t kNoLimit = -1;
   // How long a report, or a client that only reads, may keep the program waiting.
-  static constexpr std::int64_t kReaderPatience = 30'000;
+  static constexpr std::int64_t kReaderTimeout = 30'000;
 
   std::int64_t duration = 0;
   bool is_released = false;
@@ -43,7 +43,7 @@ struct HoldTerms {
   constexpr bool is_over_at(std::int64_t age) const {
     if (is_released) return true;
     if (is_debugged || duration == kNoLimit) return false;
-    return age >= duration + (is_read ? kReaderPatience : 0);
+    return age >= duration + (is_read ? kReaderTimeout : 0);
   }
 };
 

@@ -12,8 +12,8 @@
 namespace warpsight::agent {
 namespace {
 
-constexpr Milliseconds kNoticePatience = 2'000;
-constexpr Milliseconds kEnginePatience = 30'000;
+constexpr Milliseconds kNoticeTimeout = 2'000;
+constexpr Milliseconds kEngineTimeout = 30'000;
 
 // Fatal pages whose fault has reached the program, or turned out to be harmless.
 constinit std::atomic<std::uint32_t> settled_pages = 0;
@@ -30,8 +30,8 @@ void wait_for_pending_fault() {
   const std::uint32_t pages = fatal_page_count();
   if (pages != settled_pages) {
     // An engine looks for faults before it detaches.
-    wait_for(kEnginePatience, [] { return is_fault_known() || !has_engine(); });
-    wait_for(kNoticePatience, [] { return is_fault_known() || context_error() != kSuccess; });
+    wait_for(kEngineTimeout, [] { return is_fault_known() || !has_engine(); });
+    wait_for(kNoticeTimeout, [] { return is_fault_known() || context_error() != kSuccess; });
   }
   wait_while_fault_is_in_hand();
   settled_pages = pages;

@@ -134,7 +134,7 @@ bool are_gpus_safe_to_hold() {
                      [](const auto& gpu) { return gpu.is_safe_to_hold(); });
 }
 
-DriverResult find_context_error(Milliseconds patience) {
+DriverResult find_context_error(Milliseconds timeout) {
   static constinit std::atomic<bool> is_asking = false;
   static constinit std::atomic<DriverResult> found = kSuccess;
   const auto ask = [] {
@@ -142,7 +142,7 @@ DriverResult find_context_error(Milliseconds patience) {
     is_asking = false;
   };
   if (!is_asking.exchange(true) && !start_thread(ask, "warpsight-check")) is_asking = false;
-  return wait_for(patience, [] { return !is_asking; }) ? found.exchange(kSuccess) : kSuccess;
+  return wait_for(timeout, [] { return !is_asking; }) ? found.exchange(kSuccess) : kSuccess;
 }
 
 Mutex& context_lifetimes() { return lifetimes; }

@@ -23,7 +23,7 @@ void* primary_context_of(int device);
 bool are_gpus_safe_to_hold();
 
 // The lasting error of any context, or kSuccess. Another thread asks, in case the driver blocks.
-DriverResult find_context_error(Milliseconds patience);
+DriverResult find_context_error(Milliseconds timeout);
 
 // Held while a context is destroyed, so that that thread never uses one that is gone.
 Mutex& context_lifetimes();

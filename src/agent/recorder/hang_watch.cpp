@@ -20,7 +20,7 @@ namespace warpsight::agent {
 namespace {
 
 constexpr Milliseconds kLongest = 30L * 24 * 3600 * 1000;
-constexpr int kReportPatience = 60'000;
+constexpr int kReportTimeout = 60'000;
 constexpr std::uint64_t kNever = ~std::uint64_t{0};
 
 struct Policy {
@@ -63,7 +63,7 @@ void report_once(Milliseconds waited) {
       static_cast<double>(waited) / 1000);
   pollfd report{start_hang_report(), POLLIN, 0};
   if (report.fd < 0) return;
-  wait_for(kReportPatience, [&report] { return poll(&report, 1, 0) > 0; });
+  wait_for(kReportTimeout, [&report] { return poll(&report, 1, 0) > 0; });
   close(report.fd);
 }
 

@@ -26,10 +26,10 @@ constexpr std::uint32_t kBytesOfLaunch = 1600;
 // A program that went on filling its queue during an attach has blocked in the driver, with places to spare.
 constexpr std::uint64_t kPlacesWhileRead = 128;
 
-constexpr Milliseconds kUsualPatience = 600'000;
+constexpr Milliseconds kUsualTimeout = 600'000;
 
 constinit std::uint64_t limit = 0;
-constinit Milliseconds patience = 0;
+constinit Milliseconds timeout = 0;
 constinit SpinLock events_lock;
 constinit HandleMap<bool, 16384> timed_events;
 
@@ -44,7 +44,7 @@ void choose_pacing() {
                                  : scale == "4x"   ? 16
                                                    : 4;
   limit = ((kPlaces * quarters / 4) - kSparePlaces) * kPlace;
-  patience = milliseconds_in(protocol::kPacingVariable, kUsualPatience);
+  timeout = milliseconds_in(protocol::kPacingVariable, kUsualTimeout);
 }
 
 std::uint64_t queue_limit() { return limit; }
@@ -73,11 +73,11 @@ bool is_timed_event(Address event) {
 // The GPU may be waiting for something that this thread does only after a launch for which there was still room. That
 // cannot be known, so in the end the hang is reported, and the thread goes on.
 bool keep_pacing(const DriverCall& call, std::uint32_t turn, Room room) {
-  if (patience == 0) return false;
+  if (timeout == 0) return false;
   if (call.thread() != nullptr) call.thread()->is_paced = true;
   sleep_microseconds(turn < 200 ? 20 : 1000);
-  if (room == Room::kAfterReading || coarse_now() - call.start() < patience || is_held() || is_debugged()) return true;
-  report_before_queue_fills(patience);
+  if (room == Room::kAfterReading || coarse_now() - call.start() < timeout || is_held() || is_debugged()) return true;
+  report_before_queue_fills(timeout);
   return false;
 }
 

@@ -411,10 +411,10 @@ EndOfContext::~EndOfContext() {
   if (has_work_) ending_contexts_with_work--;
 }
 
-bool refresh_progress_within(Milliseconds patience) {
+bool refresh_progress_within(Milliseconds timeout) {
   if (places_used == 0) return true;
   if (!is_refreshing.exchange(true) && !start_thread(refresh_progress, "warpsight-check")) return is_refreshing = false;
-  for (const Milliseconds end = now() + patience; is_refreshing && now() < end;) sleep_microseconds(100);
+  for (const Milliseconds end = now() + timeout; is_refreshing && now() < end;) sleep_microseconds(100);
   return !is_refreshing;
 }
 

@@ -71,7 +71,7 @@ class EndOfContext {
 void await_progress();
 
 // Asks the driver how far every stream has come; false if it did not answer in time. Another thread asks.
-bool refresh_progress_within(Milliseconds patience);
+bool refresh_progress_within(Milliseconds timeout);
 
 struct Workload {
   bool is_pending;

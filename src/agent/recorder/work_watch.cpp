@@ -18,7 +18,7 @@ namespace {
 using protocol::GpuWork;
 
 constexpr int kInterval = 5;
-constexpr Milliseconds kRefreshPatience = 50;
+constexpr Milliseconds kRefreshTimeout = 50;
 // Work that takes longer than this is worth a look at the GPU. If the program has queued nothing for a while, its work
 // has had that time already, and only a marker that is yet to be reached could show it to be moving.
 constexpr Milliseconds kLongestWork = 500;
@@ -32,7 +32,7 @@ constinit Milliseconds shortest_watch = 0;
 
 GpuWork watch_work() {
   const Milliseconds start = coarse_now();
-  bool has_answered = refresh_progress_within(kRefreshPatience);
+  bool has_answered = refresh_progress_within(kRefreshTimeout);
   await_progress();
   const Workload before = workload();
   for (; before.is_complete && !has_engine() && !is_fault_in_hand() && lasting_error() == kSuccess;

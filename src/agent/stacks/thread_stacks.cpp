@@ -19,7 +19,7 @@ using protocol::ThreadRecord;
 using protocol::ThreadState;
 
 // Three ticks of the slowest kernel clock.
-constexpr Milliseconds kSamplePatience = 30;
+constexpr Milliseconds kSampleTimeout = 30;
 constexpr std::size_t kMostFrames = 128;
 
 // A stack can be read only while its thread keeps still, so each way of reading checks afterwards that it did.
@@ -102,7 +102,7 @@ void read_running(StackReader& reader, std::span<ThreadRecord> threads) {
   bool is_any_armed = false;
   for (std::size_t index = 0; index < threads.size(); index++) is_any_armed |= sampler.arm(index, threads[index].id);
   std::size_t left = threads.size();
-  for (const Milliseconds end = now() + (is_any_armed ? kSamplePatience : 3); left > 0; sleep_microseconds(200)) {
+  for (const Milliseconds end = now() + (is_any_armed ? kSampleTimeout : 3); left > 0; sleep_microseconds(200)) {
     const bool is_late = now() >= end;
     for (std::size_t index = 0; index < threads.size(); index++) {
       ThreadRecord& thread = threads[index];

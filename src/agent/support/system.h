@@ -12,10 +12,10 @@ using Milliseconds = std::int64_t;
 Milliseconds now();
 void nap();
 
-// Polls until `is_done()`; false if `patience` ran out. Only for the rare paths after a fault.
+// Polls until `is_done()`; false if `timeout` ran out. Only for the rare paths after a fault.
 template <typename Condition>
-bool wait_for(Milliseconds patience, Condition is_done) {
-  for (const Milliseconds end = now() + patience; !is_done(); nap()) {
+bool wait_for(Milliseconds timeout, Condition is_done) {
+  for (const Milliseconds end = now() + timeout; !is_done(); nap()) {
     if (now() >= end) return false;
   }
   return true;

@@ -16,7 +16,7 @@
 namespace warpsight {
 namespace {
 
-constexpr std::chrono::seconds kPatience{30};
+constexpr std::chrono::seconds kTimeout{30};
 constexpr int kOldestGpu = 75;
 constexpr int kNewestGpu = 120;
 
@@ -48,8 +48,8 @@ class TestProgram {
 
   // Fails unless its next step works.
   TestProgress next_step() const {
-    const std::optional<std::string> line = read_line(output_.get(), Clock::now() + kPatience);
-    if (!line) fail("the test program died, or was silent for {} s", kPatience.count());
+    const std::optional<std::string> line = read_line(output_.get(), Clock::now() + kTimeout);
+    if (!line) fail("the test program died, or was silent for {} s", kTimeout.count());
     auto progress = nlohmann::json::parse(*line).get<TestProgress>();
     if (!progress.error.empty()) throw Failure(progress.error);
     return progress;
@@ -97,7 +97,7 @@ Check try_attach(TestProgram& program) {
   try {
     program.next_step();
     const Clock::time_point start = Clock::now();
-    OpenTarget target(std::to_string(program.pid()), kPatience, CallerDetail::kSampledIfMany);
+    OpenTarget target(std::to_string(program.pid()), kTimeout, CallerDetail::kSampledIfMany);
     Disassembler disassembler;
     target.read_for_report(disassembler);
     target.let_go();

@@ -112,26 +112,26 @@ void Errands::run(std::size_t most_at_once) {
   }
 }
 
-Errands::Attend whole_output(Milliseconds patience,
+Errands::Attend whole_output(Milliseconds time_limit,
                              std::function<void(const std::string& output, const std::string& trouble)> take) {
-  return [patience, take = std::move(take), output = std::string()](Child& child) mutable {
+  return [time_limit, take = std::move(take), output = std::string()](Child& child) mutable {
     child.finish_input();
     output += child.take_output();
-    if (!child.has_ended() && child.age() < patience) return false;
+    if (!child.has_ended() && child.age() < time_limit) return false;
     child.terminate();
     if (child.has_ended()) {
       take(output, child.complaint());
     } else {
-      take("", "there was no answer in " + seconds_text(patience));
+      take("", "there was no answer in " + seconds_text(time_limit));
     }
     return true;
   };
 }
 
-std::string output_of(const Command& command, Milliseconds patience) {
+std::string output_of(const Command& command, Milliseconds time_limit) {
   std::string text;
   Errands errands;
-  errands.add(command, whole_output(patience, [&](const std::string& output, const std::string& trouble) {
+  errands.add(command, whole_output(time_limit, [&](const std::string& output, const std::string& trouble) {
                 if (output.empty()) fail("{}: {}", command.front(), trouble);
                 text = output;
               }));

@@ -65,11 +65,11 @@ class Errands {
 };
 
 // Gives `take` all that the command printed, and if it was not well, why. It is ended if it takes too long.
-Errands::Attend whole_output(Milliseconds patience,
+Errands::Attend whole_output(Milliseconds time_limit,
                              std::function<void(const std::string& output, const std::string& trouble)> take);
 
 // Fails with the command's own complaint if it prints nothing.
-std::string output_of(const Command& command, Milliseconds patience);
+std::string output_of(const Command& command, Milliseconds time_limit);
 
 // "1.5 s"
 std::string seconds_text(Milliseconds duration);

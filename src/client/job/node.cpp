@@ -56,17 +56,17 @@ Merger read_ranks(const std::vector<Member>& found, const NodeRequest& request) 
       continue;
     }
     const auto turns = static_cast<int>((found.size() + kMostRanksAtOnce - 1) / kMostRanksAtOnce);
-    const auto patience = std::chrono::ceil<Milliseconds>(deadline - Clock::now()) / turns;
+    const auto time_limit = std::chrono::ceil<Milliseconds>(deadline - Clock::now()) / turns;
     // The rest is for the host's stacks, which are all there is when an attach stalls.
-    const Milliseconds attach_patience = std::max(patience * 2 / 3, Milliseconds(1));
+    const Milliseconds attach_timeout = std::max(time_limit * 2 / 3, Milliseconds(1));
     Command command{own_executable(),
                     "report",
                     std::to_string(pid),
                     "--json",
                     std::format("--looks={}", request.looks),
-                    std::format("--timeout={}ms", attach_patience.count())};
+                    std::format("--timeout={}ms", attach_timeout.count())};
     if (request.gpu) command.push_back("--gpu=" + *request.gpu);
-    errands.add(command, whole_output(patience, std::bind_front(take_rank, std::ref(ranks), member)));
+    errands.add(command, whole_output(time_limit, std::bind_front(take_rank, std::ref(ranks), member)));
   }
   errands.run(kMostRanksAtOnce);
   return ranks;

@@ -20,14 +20,14 @@ bool replace_all(std::string& text, std::string_view name, std::string_view valu
 }
 
 // A command without a host may reach any number of nodes, so it is heard out.
-Errands::Attend hear_nodes(const std::string& name, bool is_one_node, Milliseconds patience, Merger& ranks) {
+Errands::Attend hear_nodes(const std::string& name, bool is_one_node, Milliseconds time_limit, Merger& ranks) {
   const auto reader = std::make_shared<AnswerReader>(ranks, is_one_node ? std::optional(name) : std::nullopt);
   return [=, &ranks](Child& child) {
     child.finish_input();
     reader->take(child.take_output());
     if (is_one_node && reader->done_count() > 0) return true;
-    if (!child.has_ended() && child.age() < patience) return false;
-    std::string reason = child.has_ended() ? child.complaint() : "there was no answer in " + seconds_text(patience);
+    if (!child.has_ended() && child.age() < time_limit) return false;
+    std::string reason = child.has_ended() ? child.complaint() : "there was no answer in " + seconds_text(time_limit);
     if (!child.has_ended() && !child.errors().empty()) reason += "; " + child.errors();
     // The end of a launcher could take the engines on its nodes with it.
     if (reader->done_count() == reader->nodes().size()) child.terminate();

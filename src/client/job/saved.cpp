@@ -21,7 +21,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::uintmax_t kLargestJsonReport = 64 << 20;
-constexpr std::chrono::minutes kDumpPatience{10};
+constexpr std::chrono::minutes kDumpTimeout{10};
 
 // A job's folder holds its logs too.
 bool is_named_like_report(const fs::path& path) {
@@ -124,7 +124,7 @@ void read_saved(const std::vector<std::string>& paths, const std::optional<std::
       take_saved(saved, job, path, output, skimmer);
     };
     // With its folder, so that it is never taken for a pid or an option.
-    errands.add({own_executable(), "report", "--json", fs::path(".") / path}, whole_output(kDumpPatience, take));
+    errands.add({own_executable(), "report", "--json", fs::path(".") / path}, whole_output(kDumpTimeout, take));
   }
   errands.run(threads);
   std::vector<const Member*> members;

@@ -60,7 +60,7 @@ class Steps {
   bool attend(Step& step, Child& child) {
     const std::size_t greeted = step.reader.nodes().size();
     step.reader.take(child.take_output());
-    if (step.reader.nodes().size() > greeted) step.next_greeting = Clock::now() + greeting_patience_;
+    if (step.reader.nodes().size() > greeted) step.next_greeting = Clock::now() + greeting_timeout_;
     if (step.reader.done_count() == step.nodes.size()) return true;
     const auto left = std::chrono::floor<Milliseconds>(deadline_ - Clock::now());
     if (!step.has_begun && step.reader.nodes().size() == step.nodes.size() && left.count() > 0) {
@@ -102,19 +102,19 @@ class Steps {
   Merger& ranks_;
   Errands errands_;
   Deadline deadline_ = Clock::now() + request_.timeout;
-  Milliseconds greeting_patience_ = request_.timeout / 10;
+  Milliseconds greeting_timeout_ = request_.timeout / 10;
 };
 
 }  // namespace
 
-SlurmJob::SlurmJob(const std::string& id, Milliseconds patience) {
+SlurmJob::SlurmJob(const std::string& id, Milliseconds time_limit) {
   if (id.empty() || id.find_first_not_of("0123456789._+") != std::string::npos)
     fail("'{}' is not the id of a Slurm job; 'squeue --me' lists yours", id);
   forget_slurm_options();
   const std::string job = id.substr(0, id.find('.'));
   std::string listing;
   try {
-    listing = output_of({"squeue", "--states=all", "--jobs=" + job, "--format=%A %T %N"}, patience);
+    listing = output_of({"squeue", "--states=all", "--jobs=" + job, "--format=%A %T %N"}, time_limit);
   } catch (const Failure& failure) {
     fail("Slurm says nothing of job {} ({}); if it has ended, give the folder of its snapshots", job, failure.what());
   }
@@ -129,10 +129,10 @@ SlurmJob::SlurmJob(const std::string& id, Milliseconds patience) {
   nodes_ = expand_hosts(words[2]);
 }
 
-std::string SlurmJob::step_of_srun(pid_t pid, Milliseconds patience) {
+std::string SlurmJob::step_of_srun(pid_t pid, Milliseconds time_limit) {
   forget_slurm_options();
   const std::string host = host_name();
-  const std::string listing = output_of({"scontrol", "--oneliner", "show", "step"}, patience);
+  const std::string listing = output_of({"scontrol", "--oneliner", "show", "step"}, time_limit);
   for (const std::string_view line : split(listing, "\n")) {
     const std::vector<std::string_view> words = split(line, " =");
     const auto field = std::ranges::find(words, "SrunHost:Pid");

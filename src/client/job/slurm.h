@@ -8,10 +8,10 @@ namespace warpsight::job {
 class SlurmJob {
  public:
   // `id` is as squeue shows it, with or without a step: 81, 81.0 or 80_1. Fails if it does not run.
-  SlurmJob(const std::string& id, Milliseconds patience);
+  SlurmJob(const std::string& id, Milliseconds time_limit);
 
   // The step that a process of srun on this machine has started.
-  static std::string step_of_srun(pid_t pid, Milliseconds patience);
+  static std::string step_of_srun(pid_t pid, Milliseconds time_limit);
 
   // As its ranks know it: an element of an array has a number of its own.
   const std::string& id() const { return id_; }

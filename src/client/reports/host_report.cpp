@@ -15,7 +15,7 @@ namespace {
 using protocol::GpuWork;
 
 constexpr std::chrono::milliseconds kShortestWatch{170};
-constexpr std::chrono::seconds kWatchPatience{2};
+constexpr std::chrono::seconds kWatchTimeout{2};
 // Odd, so that the samples do not keep step with a loop that has a round period.
 constexpr std::chrono::microseconds kSampleInterval{7'300};
 
@@ -32,7 +32,7 @@ Report report_dead_context(pid_t pid, const protocol::Status& status) {
 
 // The agent may be watching for another report, which is soon over.
 GpuWork watch_work(pid_t pid, std::vector<SharedBytes>& samples) {
-  for (const Deadline end = Clock::now() + kWatchPatience; Clock::now() < end;) {
+  for (const Deadline end = Clock::now() + kWatchTimeout; Clock::now() < end;) {
     std::optional<AgentLink> link = AgentLink::connect(pid);
     if (!link) fail("process {} has ended", pid);
     link->send(protocol::Operation::kWatchWork, kShortestWatch.count());

@@ -9,8 +9,8 @@
 namespace warpsight {
 namespace {
 
-constexpr std::chrono::seconds kStartPatience{60};
-constexpr std::chrono::seconds kExitPatience{3};
+constexpr std::chrono::seconds kStartTimeout{60};
+constexpr std::chrono::seconds kExitTimeout{3};
 
 void nap() { std::this_thread::sleep_for(std::chrono::milliseconds(5)); }
 
@@ -27,7 +27,7 @@ DebugTarget::DebugTarget(const std::string& target, std::chrono::milliseconds ti
 bool DebugTarget::catch_start(const Interrupted& is_interrupted) {
   for (; !live_ && !launched_->exit_code() && !is_interrupted(); nap()) {
     if (const std::optional<pid_t> pid = launched_->waiting_process())
-      live_ = std::make_unique<DebugSession>(*pid, kStartPatience);
+      live_ = std::make_unique<DebugSession>(*pid, kStartTimeout);
   }
   return live_ != nullptr;
 }
@@ -44,7 +44,7 @@ std::optional<DebugTarget::Ending> DebugTarget::ending(std::string error, const 
   if (error.empty()) error = *lost;
   const pid_t pid = live_->pid();
   const bool is_exiting = error.find(kTargetEnded) != std::string::npos;
-  for (const Deadline end = Clock::now() + kExitPatience; is_exiting && find_process(pid) && Clock::now() < end;) nap();
+  for (const Deadline end = Clock::now() + kExitTimeout; is_exiting && find_process(pid) && Clock::now() < end;) nap();
   if (!is_exiting && find_process(pid)) {
     if (launched_) launched_->kill();
     return Ending{

@@ -7,7 +7,7 @@
 namespace warpsight {
 namespace {
 
-constexpr std::chrono::seconds kDetachPatience{3};
+constexpr std::chrono::seconds kDetachTimeout{3};
 
 }  // namespace
 
@@ -16,7 +16,7 @@ LiveSession::LiveSession(pid_t pid, std::chrono::milliseconds timeout) : link_(p
 void LiveSession::read_devices() { devices_ = link_.call<std::vector<Device>>(EngineRequest::kDevices); }
 
 std::optional<double> LiveSession::leave() {
-  link_.set_deadline(Clock::now() + kDetachPatience);
+  link_.set_deadline(Clock::now() + kDetachTimeout);
   try {
     return link_.call<double>(EngineRequest::kLeave);
   } catch (const std::runtime_error&) {

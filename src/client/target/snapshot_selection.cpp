@@ -25,10 +25,10 @@ void add_parameters(DumpSelection& selection, Inspect& target, CodeMap& code, co
 
 DumpSelection select_for_snapshot(Inspect& target, const Census& census, CodeMap& code) {
   DumpSelection selection;
-  for (const Stand& stand : census.stands()) {
-    DumpSelection::WarpDetail& detail = selection.warps[stand.warp->ref];
-    detail.callers_sampled |= stand.callers_sampled;
-    for (const std::uint32_t lane : SetBits(stand.lanes)) detail.callers[lane] = stand.callers;
+  for (const LaneGroup& lane_group : census.lane_groups()) {
+    DumpSelection::WarpDetail& detail = selection.warps[lane_group.warp->ref];
+    detail.callers_sampled |= lane_group.callers_sampled;
+    for (const std::uint32_t lane : SetBits(lane_group.lanes)) detail.callers[lane] = lane_group.callers;
   }
   const auto keep_details = [&selection](const std::vector<const Warp*>& warps, std::size_t most) {
     for (const Warp* warp : std::views::take(warps, static_cast<std::ptrdiff_t>(most)))

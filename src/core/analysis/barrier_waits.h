@@ -20,16 +20,16 @@ struct WaitPoint {
 // Tells what the threads of one grid wait for. The driver does not say, so it is inferred from where they rest.
 class BarrierWaits {
  public:
-  BarrierWaits(const std::vector<const Stand*>& stands, CodeMap& code);
+  BarrierWaits(const std::vector<const LaneGroup*>& lane_groups, CodeMap& code);
 
   // At a block barrier, named or not.
-  bool is_waiting(const Stand& stand);
+  bool is_waiting(const LaneGroup& lane_group);
 
-  Wait wait_of(const Stand& stand);
-  const WaitPoint& point_of(const Stand& stand);
+  Wait wait_of(const LaneGroup& lane_group);
+  const WaitPoint& point_of(const LaneGroup& lane_group);
 
  private:
-  WaitPoint decode(const Stand& stand);
+  WaitPoint decode(const LaneGroup& lane_group);
 
   CodeMap& code_;
   std::map<Dim3, std::set<CodeAddress>> places_by_block_;

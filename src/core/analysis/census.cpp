@@ -28,16 +28,17 @@ void for_each_place(const Warp& warp, Visit visit) {
   }
 }
 
-std::size_t lane_count(const std::vector<Stand>& stands) {
-  return std::accumulate(stands.begin(), stands.end(), std::size_t{0},
-                         [](std::size_t sum, const Stand& stand) { return sum + std::popcount(stand.lanes); });
+std::size_t lane_count(const std::vector<LaneGroup>& lane_groups) {
+  return std::accumulate(
+      lane_groups.begin(), lane_groups.end(), std::size_t{0},
+      [](std::size_t sum, const LaneGroup& lane_group) { return sum + std::popcount(lane_group.lanes); });
 }
 
 }  // namespace
 
 Census::Census(Inspect& target, CodeMap& code, CallerDetail detail) : code_(code) {
   const CallChain* const no_callers = &*chains_.emplace().first;
-  std::map<std::tuple<DeviceId, GridId, CodeAddress>, std::vector<Stand>> called_by_function;
+  std::map<std::tuple<DeviceId, GridId, CodeAddress>, std::vector<LaneGroup>> called_by_function;
   std::size_t called_lanes = 0;
   for (const Device& device : target.devices()) {
     for (const Grid& grid : device.grids) code.locate(device.id, &grid, grid.entry);
@@ -46,7 +47,7 @@ Census::Census(Inspect& target, CodeMap& code, CallerDetail detail) : code_(code
       for_each_place(warp, [&](LaneMask lanes, CodeAddress pc) {
         const CodePlace place = code.locate(device.id, grid, pc);
         if (place && place.function->is_kernel) {
-          stands_.push_back({&device, grid, &warp, lanes, pc, no_callers, false});
+          lane_groups_.push_back({&device, grid, &warp, lanes, pc, no_callers, false});
           return;
         }
         const CodeAddress function = place ? place.function->start : kNoAddress;
@@ -58,7 +59,7 @@ Census::Census(Inspect& target, CodeMap& code, CallerDetail detail) : code_(code
   }
 
   const bool reads_all = detail == CallerDetail::kExact || !target.callers_are_costly() || called_lanes <= kReadBudget;
-  for (const std::vector<Stand>& called : std::views::values(called_by_function)) {
+  for (const std::vector<LaneGroup>& called : std::views::values(called_by_function)) {
     const std::size_t share = std::clamp(kReadBudget / called_by_function.size(), kFewestSamples, kSamplesPerFunction);
     if (reads_all || lane_count(called) <= share) {
       read_every_lane(target, called);
@@ -68,68 +69,69 @@ Census::Census(Inspect& target, CodeMap& code, CallerDetail detail) : code_(code
   }
 }
 
-std::vector<StandsOfGrid> stands_by_grid(const Census& census) {
+std::vector<StandsOfGrid> lane_groups_by_grid(const Census& census) {
   std::map<std::pair<DeviceId, GridId>, StandsOfGrid> grids;
-  for (const Stand& stand : census.stands()) grids[{stand.device->id, stand.warp->grid}].push_back(&stand);
+  for (const LaneGroup& lane_group : census.lane_groups())
+    grids[{lane_group.device->id, lane_group.warp->grid}].push_back(&lane_group);
   const auto values = std::views::values(grids);
   return {values.begin(), values.end()};
 }
 
-const CallChain* Census::keep(std::optional<CallChain> chain, const Stand& stand) {
+const CallChain* Census::keep(std::optional<CallChain> chain, const LaneGroup& lane_group) {
   // A function that is not a kernel has a caller, so an empty chain means that it was not recorded.
   if (!chain || chain->empty()) return nullptr;
   const auto [kept, is_new] = chains_.insert(std::move(*chain));
   if (is_new) {
-    for (const CodeAddress address : *kept) code_.locate(stand.device->id, stand.grid, call_before(address));
+    for (const CodeAddress address : *kept) code_.locate(lane_group.device->id, lane_group.grid, call_before(address));
   }
   return &*kept;
 }
 
-void Census::read_every_lane(Inspect& target, const std::vector<Stand>& called) {
+void Census::read_every_lane(Inspect& target, const std::vector<LaneGroup>& called) {
   for (std::size_t start = 0; start < called.size(); start += kStandsPerRequest) {
     const auto batch = std::span(called).subspan(start, std::min(kStandsPerRequest, called.size() - start));
     std::vector<LaneRef> lanes;
-    for (const Stand& stand : batch) {
-      for (const std::uint32_t lane : SetBits(stand.lanes)) lanes.push_back({stand.warp->ref, lane});
+    for (const LaneGroup& lane_group : batch) {
+      for (const std::uint32_t lane : SetBits(lane_group.lanes)) lanes.push_back({lane_group.warp->ref, lane});
     }
     std::vector<std::optional<CallChain>> chains = target.callers(lanes);
     auto chain = chains.begin();
-    for (Stand stand : batch) {
-      stand.callers_sampled = target.callers_were_sampled(stand.warp->ref);
+    for (LaneGroup lane_group : batch) {
+      lane_group.callers_sampled = target.callers_were_sampled(lane_group.warp->ref);
       std::map<const CallChain*, LaneMask> lanes_by_callers;
-      for (const std::uint32_t lane : SetBits(stand.lanes))
-        lanes_by_callers[keep(std::move(*chain++), stand)] |= lane_bit(lane);
+      for (const std::uint32_t lane : SetBits(lane_group.lanes))
+        lanes_by_callers[keep(std::move(*chain++), lane_group)] |= lane_bit(lane);
       for (const auto& [callers, mask] : lanes_by_callers) {
-        stand.callers = callers;
-        stand.lanes = mask;
-        stands_.push_back(stand);
+        lane_group.callers = callers;
+        lane_group.lanes = mask;
+        lane_groups_.push_back(lane_group);
       }
     }
   }
 }
 
-void Census::read_samples(Inspect& target, const std::vector<Stand>& in_one_function, std::size_t count) {
+void Census::read_samples(Inspect& target, const std::vector<LaneGroup>& in_one_function, std::size_t count) {
   // A fixed stride would meet the same warp of every block, and miss kernels that give warps different jobs.
   count = std::min(count, in_one_function.size());
   const std::size_t stride = in_one_function.size() / count;
   std::vector<std::size_t> chosen;
   std::vector<LaneRef> lanes;
   for (std::size_t i = 0; i < count; i++) {
-    const Stand& stand = in_one_function[chosen.emplace_back((i * stride) + (i % stride))];
-    lanes.push_back({stand.warp->ref, first_lane(stand.lanes)});
+    const LaneGroup& lane_group = in_one_function[chosen.emplace_back((i * stride) + (i % stride))];
+    lanes.push_back({lane_group.warp->ref, first_lane(lane_group.lanes)});
   }
   std::vector<std::optional<CallChain>> chains = target.callers(lanes);
 
-  const std::size_t first = stands_.size();
-  stands_.insert(stands_.end(), in_one_function.begin(), in_one_function.end());
-  const auto added = std::span(stands_).subspan(first);
+  const std::size_t first = lane_groups_.size();
+  lane_groups_.insert(lane_groups_.end(), in_one_function.begin(), in_one_function.end());
+  const auto added = std::span(lane_groups_).subspan(first);
   std::set<const CallChain*> seen;
   for (std::size_t i = 0; i < count; i++) {
     added[chosen[i]].callers = *seen.insert(keep(std::move(chains[i]), added[chosen[i]])).first;
   }
-  for (Stand& stand : added) {
-    if (seen.size() == 1) stand.callers = *seen.begin();
-    stand.callers_sampled = true;
+  for (LaneGroup& lane_group : added) {
+    if (seen.size() == 1) lane_group.callers = *seen.begin();
+    lane_group.callers_sampled = true;
   }
 }
 

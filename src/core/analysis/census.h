@@ -7,7 +7,7 @@
 namespace warpsight {
 
 // The lanes of one warp that are at the same instruction with the same callers.
-struct Stand {
+struct LaneGroup {
   const Device* device = nullptr;
   const Grid* grid = nullptr;  // Null if the target does not describe it.
   const Warp* warp = nullptr;
@@ -26,19 +26,19 @@ class Census {
   Census(const Census&) = delete;
   Census& operator=(const Census&) = delete;
 
-  const std::vector<Stand>& stands() const { return stands_; }
+  const std::vector<LaneGroup>& lane_groups() const { return lane_groups_; }
 
  private:
-  void read_every_lane(Inspect& target, const std::vector<Stand>& called);
-  void read_samples(Inspect& target, const std::vector<Stand>& in_one_function, std::size_t count);
-  const CallChain* keep(std::optional<CallChain> chain, const Stand& stand);
+  void read_every_lane(Inspect& target, const std::vector<LaneGroup>& called);
+  void read_samples(Inspect& target, const std::vector<LaneGroup>& in_one_function, std::size_t count);
+  const CallChain* keep(std::optional<CallChain> chain, const LaneGroup& lane_group);
 
   CodeMap& code_;
   std::set<CallChain> chains_;
-  std::vector<Stand> stands_;
+  std::vector<LaneGroup> lane_groups_;
 };
 
-using StandsOfGrid = std::vector<const Stand*>;
-std::vector<StandsOfGrid> stands_by_grid(const Census& census);
+using StandsOfGrid = std::vector<const LaneGroup*>;
+std::vector<StandsOfGrid> lane_groups_by_grid(const Census& census);
 
 }  // namespace warpsight

@@ -9,7 +9,7 @@
 namespace warpsight {
 namespace {
 
-// Stands at the very same instruction with the same callers.
+// Lane groups at the very same instruction with the same callers.
 struct Place {
   CodeAddress address{};
   const CallChain* callers = nullptr;
@@ -33,13 +33,13 @@ struct Gathering {
   const Warp* first_warp = nullptr;
   std::uint64_t threads_at_shown_place = 0;
 
-  void add(const std::vector<const Stand*>& stands, std::vector<Frame> frames) {
+  void add(const std::vector<const LaneGroup*>& lane_groups, std::vector<Frame> frames) {
     std::uint64_t threads = 0;
-    for (const Stand* stand : stands) {
-      threads += std::popcount(stand->lanes);
-      warps[stand->warp] += std::popcount(stand->lanes);
-      group.callers_sampled |= stand->callers_sampled;
-      consider_as_first(*stand);
+    for (const LaneGroup* lane_group : lane_groups) {
+      threads += std::popcount(lane_group->lanes);
+      warps[lane_group->warp] += std::popcount(lane_group->lanes);
+      group.callers_sampled |= lane_group->callers_sampled;
+      consider_as_first(*lane_group);
     }
     group.threads += threads;
     group.warps = warps.size();
@@ -49,34 +49,34 @@ struct Gathering {
     }
   }
 
-  void consider_as_first(const Stand& stand) {
-    const Dim3 block = stand.warp->block_idx;
-    const Dim3 thread =
-        thread_after(stand.warp->first_thread, first_lane(stand.lanes), stand.grid ? stand.grid->block_dim : Dim3{});
+  void consider_as_first(const LaneGroup& lane_group) {
+    const Dim3 block = lane_group.warp->block_idx;
+    const Dim3 thread = thread_after(lane_group.warp->first_thread, first_lane(lane_group.lanes),
+                                     lane_group.grid ? lane_group.grid->block_dim : Dim3{});
     const auto order = [](Dim3 b, Dim3 t) { return std::tuple(b.z, b.y, b.x, t.z, t.y, t.x); };
     if (first_warp != nullptr && order(group.block_idx, group.thread_idx) < order(block, thread)) return;
-    first_warp = stand.warp;
+    first_warp = lane_group.warp;
     group.block_idx = block;
     group.thread_idx = thread;
   }
 };
 
-std::vector<Gathering> gather(const StandsOfGrid& stands, CodeMap& code) {
-  BarrierWaits waits(stands, code);
-  std::map<Place, std::vector<const Stand*>> places;
-  for (const Stand* stand : stands) {
+std::vector<Gathering> gather(const StandsOfGrid& lane_groups, CodeMap& code) {
+  BarrierWaits waits(lane_groups, code);
+  std::map<Place, std::vector<const LaneGroup*>> places;
+  for (const LaneGroup* lane_group : lane_groups) {
     // A warp that has trapped or asserted rests on the instruction after.
-    const bool is_past = (stand->lanes & stopped_after_their_fault(*stand->warp)) != 0;
-    const bool is_waiting = !is_past && waits.is_waiting(*stand);
+    const bool is_past = (lane_group->lanes & stopped_after_their_fault(*lane_group->warp)) != 0;
+    const bool is_waiting = !is_past && waits.is_waiting(*lane_group);
     const CodeAddress shown =
-        is_waiting ? waits.point_of(*stand).instruction : stand->pc - (is_past ? kInstructionSize : 0);
-    places[{shown, stand->callers, is_waiting}].push_back(stand);
+        is_waiting ? waits.point_of(*lane_group).instruction : lane_group->pc - (is_past ? kInstructionSize : 0);
+    places[{shown, lane_group->callers, is_waiting}].push_back(lane_group);
   }
 
   std::map<std::tuple<StackKey, bool, bool>, Gathering> by_stack;
   for (const auto& [place, at_place] : places) {
     const bool is_known = place.callers != nullptr;
-    std::vector<Frame> frames = code.frames(stands.front()->device->id, stands.front()->grid, place.address,
+    std::vector<Frame> frames = code.frames(lane_groups.front()->device->id, lane_groups.front()->grid, place.address,
                                             is_known ? *place.callers : CallChain());
     Gathering& gathering = by_stack[{key_of(frames), place.is_waiting, is_known}];
     gathering.group.callers_known = is_known;
@@ -89,14 +89,14 @@ std::vector<Gathering> gather(const StandsOfGrid& stands, CodeMap& code) {
   return gatherings;
 }
 
-Kernel describe_kernel(const Stand& stand, CodeMap& code) {
+Kernel describe_kernel(const LaneGroup& lane_group, CodeMap& code) {
   Kernel kernel;
-  kernel.device = raw(stand.device->id);
-  kernel.grid_id = raw(stand.warp->grid);
-  if (stand.grid == nullptr) return kernel;
-  kernel.grid_dim = stand.grid->grid_dim;
-  kernel.block_dim = stand.grid->block_dim;
-  if (const CodePlace entry = code.locate(stand.device->id, stand.grid, stand.grid->entry)) {
+  kernel.device = raw(lane_group.device->id);
+  kernel.grid_id = raw(lane_group.warp->grid);
+  if (lane_group.grid == nullptr) return kernel;
+  kernel.grid_dim = lane_group.grid->grid_dim;
+  kernel.block_dim = lane_group.grid->block_dim;
+  if (const CodePlace entry = code.locate(lane_group.device->id, lane_group.grid, lane_group.grid->entry)) {
     kernel.mangled = entry.function->mangled_name();
     kernel.full_name = demangled_name(*kernel.mangled);
     kernel.name = fold_templates(*kernel.full_name, "");
@@ -110,9 +110,9 @@ std::vector<Kernel> group_threads(const Census& census, CodeMap& code, WarpGroup
   std::vector<Kernel> kernels;
   std::map<const Warp*, int> most_threads;
   std::size_t index = 0;
-  for (const StandsOfGrid& stands : stands_by_grid(census)) {
-    Kernel& kernel = kernels.emplace_back(describe_kernel(*stands.front(), code));
-    for (Gathering& gathering : gather(stands, code)) {
+  for (const StandsOfGrid& lane_groups : lane_groups_by_grid(census)) {
+    Kernel& kernel = kernels.emplace_back(describe_kernel(*lane_groups.front(), code));
+    for (Gathering& gathering : gather(lane_groups, code)) {
       kernel.groups.push_back(std::move(gathering.group));
       for (const auto& [warp, threads] : gathering.warps) {
         if (warp_groups == nullptr || threads <= most_threads[warp]) continue;
@@ -127,8 +127,8 @@ std::vector<Kernel> group_threads(const Census& census, CodeMap& code, WarpGroup
 
 std::vector<const Warp*> one_warp_of_each_group(const Census& census, CodeMap& code) {
   std::vector<const Warp*> warps;
-  for (const StandsOfGrid& stands : stands_by_grid(census)) {
-    for (const Gathering& gathering : gather(stands, code)) warps.push_back(gathering.first_warp);
+  for (const StandsOfGrid& lane_groups : lane_groups_by_grid(census)) {
+    for (const Gathering& gathering : gather(lane_groups, code)) warps.push_back(gathering.first_warp);
   }
   return warps;
 }

@@ -15,7 +15,7 @@ constexpr std::size_t kMostPartiesShown = 16;
 
 constexpr std::uint64_t kSharedOffsetMask = 0xffffff;  // In a cluster, the top byte names the block.
 
-LaneRef first_thread(const Stand& stand) { return {stand.warp->ref, first_lane(stand.lanes)}; }
+LaneRef first_thread(const LaneGroup& lane_group) { return {lane_group.warp->ref, first_lane(lane_group.lanes)}; }
 
 // NVIDIA calls the word opaque. This is how sm_90 was seen to fill it: the counts are negative, and rise to 0.
 std::optional<Mbarrier> decode_mbarrier(std::uint64_t word) {
@@ -38,13 +38,13 @@ std::optional<std::string> name_of(Wait wait, const Party& party) {
 }
 
 CodeAddress shown_instruction(const Member& member) {
-  if (member.wait == Wait::kNone || member.wait == Wait::kWarpSync) return member.stand->pc;
+  if (member.wait == Wait::kNone || member.wait == Wait::kWarpSync) return member.lane_group->pc;
   if (is_at_barrier(member.wait) || !member.point.loop) return member.point.instruction;
   return member.point.function + member.point.loop->load;
 }
 
 // Those of one grid, or of all if there is none.
-std::set<std::pair<GridId, Dim3>> resident_blocks(const std::vector<Device>& devices, const Stand* of) {
+std::set<std::pair<GridId, Dim3>> resident_blocks(const std::vector<Device>& devices, const LaneGroup* of) {
   std::set<std::pair<GridId, Dim3>> blocks;
   for (const Device& device : devices) {
     for (const Warp& warp : device.warps) {
@@ -56,15 +56,15 @@ std::set<std::pair<GridId, Dim3>> resident_blocks(const std::vector<Device>& dev
 }
 
 bool still_waits(const Member& member, const std::vector<Device>& devices) {
-  const Warp& before = *member.stand->warp;
+  const Warp& before = *member.lane_group->warp;
   const auto device = std::ranges::find(devices, before.ref.device, &Device::id);
   const Warp* now = device != devices.end() ? device->warp(before.ref) : nullptr;
   if (now == nullptr || now->grid != before.grid || now->block_idx != before.block_idx || now->valid != before.valid)
     return false;
   const std::optional<WaitLoop>& loop = member.point.loop;
-  for (const std::uint32_t lane : SetBits(member.stand->lanes)) {
+  for (const std::uint32_t lane : SetBits(member.lane_group->lanes)) {
     const std::uint64_t offset = now->pcs[lane] - member.point.function;
-    if (now->pcs[lane] != member.stand->pc && (!loop || offset < loop->first || offset > loop->last)) return false;
+    if (now->pcs[lane] != member.lane_group->pc && (!loop || offset < loop->first || offset > loop->last)) return false;
   }
   return true;
 }
@@ -81,7 +81,7 @@ void add_threads(Party& party, const std::vector<std::uint32_t>& warps, std::uin
 
 HangAnalysis::HangAnalysis(Inspect& target, const Census& census, CodeMap& code)
     : target_(target), code_(code), team_(most_stalled_team(census, code)) {
-  first_blocks_ = resident_blocks(target.devices(), team_.members.empty() ? nullptr : team_.members.front().stand);
+  first_blocks_ = resident_blocks(target.devices(), team_.members.empty() ? nullptr : team_.members.front().lane_group);
   if (team_.stall == Stall::kNone) {
     for (Member& member : team_.members) member.wait = Wait::kNone;
   }
@@ -94,13 +94,13 @@ HangAnalysis::HangAnalysis(Inspect& target, const Census& census, CodeMap& code)
   }
 }
 
-std::optional<std::uint32_t> HangAnalysis::read_word(const Stand& stand, const WordSource& word) const {
+std::optional<std::uint32_t> HangAnalysis::read_word(const LaneGroup& lane_group, const WordSource& word) const {
   if (word.kind == WordSource::Kind::kNumber) return word.number;
   if (word.kind == WordSource::Kind::kRegister) {
-    if (const auto column = target_.register_column(stand.warp->ref, word.source))
-      return (*column)[first_lane(stand.lanes)];
+    if (const auto column = target_.register_column(lane_group.warp->ref, word.source))
+      return (*column)[first_lane(lane_group.lanes)];
   } else if (word.kind == WordSource::Kind::kParameter) {
-    if (const auto bytes = target_.read(first_thread(stand), {word.number, 4, Space::kParameter}))
+    if (const auto bytes = target_.read(first_thread(lane_group), {word.number, 4, Space::kParameter}))
       return ByteReader(*bytes, "a parameter").read<std::uint32_t>();
   }
   return std::nullopt;
@@ -109,43 +109,43 @@ std::optional<std::uint32_t> HangAnalysis::read_word(const Stand& stand, const W
 std::vector<HangAnalysis::Gathered> HangAnalysis::gather(const std::vector<Member>& members) const {
   std::vector<Gathered> all;
   for (const Member& member : members) {
-    const Stand& stand = *member.stand;
+    const LaneGroup& lane_group = *member.lane_group;
     Party party;
-    party.block_idx = stand.warp->block_idx;
+    party.block_idx = lane_group.warp->block_idx;
     if (const auto& barrier = member.point.barrier; barrier && member.wait == Wait::kBarrier) {
-      if (const auto id = read_word(stand, barrier->id)) party.barrier = *id & 15;
-      const std::uint32_t threads = read_word(stand, barrier->threads).value_or(0) >> barrier->threads_shift;
+      if (const auto id = read_word(lane_group, barrier->id)) party.barrier = *id & 15;
+      const std::uint32_t threads = read_word(lane_group, barrier->threads).value_or(0) >> barrier->threads_shift;
       if (threads != 0) party.barrier_threads = threads;
     }
     party.waiting_at = name_of(member.wait, party);
     auto same = std::ranges::find_if(all, [&](const Gathered& other) {
       return shown_instruction(*other.first) == shown_instruction(member) && other.first->wait == member.wait &&
-             other.first->stand->callers == stand.callers && other.party.block_idx == party.block_idx &&
+             other.first->lane_group->callers == lane_group.callers && other.party.block_idx == party.block_idx &&
              other.party.barrier == party.barrier;
     });
     if (same == all.end()) same = all.insert(all.end(), {party, &member, {}});
-    add_threads(same->party, {warp_index(stand)}, std::popcount(stand.lanes));
+    add_threads(same->party, {warp_index(lane_group)}, std::popcount(lane_group.lanes));
   }
   return all;
 }
 
 void HangAnalysis::read_watched(Gathered& gathered) const {
-  const Stand& stand = *gathered.first->stand;
+  const LaneGroup& lane_group = *gathered.first->lane_group;
   const std::optional<WaitLoop>& loop = gathered.first->point.loop;
   if (!loop) return;
   Party& party = gathered.party;
   party.space = kSpaceNames[raw(loop->space)];
   std::uint64_t address = loop->displacement;
   for (const WaitLoop::Term& term : loop->terms) {
-    const auto low = read_word(stand, term.low);
-    const auto high = read_word(stand, term.high);
+    const auto low = read_word(lane_group, term.low);
+    const auto high = read_word(lane_group, term.high);
     if (!low || !high) return;
     address += (std::uint64_t{*high} << 32 | *low) * term.scale;
   }
   if (loop->space == Space::kShared) address &= kSharedOffsetMask;
   party.address = std::format("{:#x}", address);
   gathered.watched = {address, std::min(loop->size, 8U), loop->space};
-  const std::optional<Bytes> bytes = target_.read(first_thread(stand), *gathered.watched);
+  const std::optional<Bytes> bytes = target_.read(first_thread(lane_group), *gathered.watched);
   if (!bytes) return;
   const auto word = ByteReader(*bytes, "memory").read_versioned<std::uint64_t>(bytes->size());
   party.value = std::format("{:#x}", word);
@@ -160,10 +160,10 @@ HangAnalysis::Traces HangAnalysis::read_traces() const {
   Traces traces;
   for (const Gathered& gathered : gathered_) {
     if (gathered.first->wait == Wait::kNone || traces.size() >= 2 * kMostPartiesRead) continue;
-    const Stand& stand = *gathered.first->stand;
-    traces.push_back(gathered.watched ? target_.read(first_thread(stand), *gathered.watched) : std::nullopt);
+    const LaneGroup& lane_group = *gathered.first->lane_group;
+    traces.push_back(gathered.watched ? target_.read(first_thread(lane_group), *gathered.watched) : std::nullopt);
     std::optional<Bytes>& trace = traces.emplace_back();
-    const std::optional<WarpRegisters> registers = target_.registers(stand.warp->ref);
+    const std::optional<WarpRegisters> registers = target_.registers(lane_group.warp->ref);
     if (!registers) continue;
     const auto add = [&](Register::File file, const std::vector<std::uint32_t>& values) {
       for (std::uint32_t number = 0; number < values.size(); number++) {
@@ -171,7 +171,7 @@ HangAnalysis::Traces HangAnalysis::read_traces() const {
       }
     };
     trace.emplace();
-    add(Register::File::kGeneral, registers->lanes[first_lane(stand.lanes)].general);
+    add(Register::File::kGeneral, registers->lanes[first_lane(lane_group.lanes)].general);
     add(Register::File::kUniform, registers->uniform.general);
   }
   return traces;
@@ -181,7 +181,7 @@ void HangAnalysis::compare(const Traces& before) {
   looks_ = 2;
   const std::vector<Device>& devices = target_.devices();
   have_blocks_changed_ =
-      first_blocks_ != resident_blocks(devices, team_.members.empty() ? nullptr : team_.members.front().stand);
+      first_blocks_ != resident_blocks(devices, team_.members.empty() ? nullptr : team_.members.front().lane_group);
   const auto has_moved = [&](const Member& member) {
     return member.wait != Wait::kNone && !still_waits(member, devices);
   };
@@ -211,10 +211,10 @@ std::vector<Party> HangAnalysis::with_frames(const std::vector<const Gathered*>&
   };
   std::vector<Party> parties;
   for (const Gathered* gathered : chosen) {
-    const Stand& stand = *gathered->first->stand;
+    const LaneGroup& lane_group = *gathered->first->lane_group;
     Party party = gathered->party;
-    party.frames = code_.frames(stand.device->id, stand.grid, shown_instruction(*gathered->first),
-                                stand.callers != nullptr ? *stand.callers : CallChain());
+    party.frames = code_.frames(lane_group.device->id, lane_group.grid, shown_instruction(*gathered->first),
+                                lane_group.callers != nullptr ? *lane_group.callers : CallChain());
     const auto same = std::ranges::find_if(parties, [&](const Party& other) {
       return !other.waiting_at && !party.waiting_at && other.block_idx == party.block_idx &&
              std::ranges::equal(other.frames, party.frames, is_same_line);
@@ -233,11 +233,11 @@ Verdict HangAnalysis::verdict() const {
   verdict.kind = kind();
   verdict.looks = looks_;
   if (team_.members.empty()) return verdict;
-  const Stand& stand = *team_.members.front().stand;
-  verdict.device = raw(stand.device->id);
-  verdict.grid_id = raw(stand.warp->grid);
-  const CodePlace entry =
-      code_.locate(stand.device->id, stand.grid, stand.grid != nullptr ? stand.grid->entry : kNoAddress);
+  const LaneGroup& lane_group = *team_.members.front().lane_group;
+  verdict.device = raw(lane_group.device->id);
+  verdict.grid_id = raw(lane_group.warp->grid);
+  const CodePlace entry = code_.locate(lane_group.device->id, lane_group.grid,
+                                       lane_group.grid != nullptr ? lane_group.grid->entry : kNoAddress);
   if (entry) verdict.kernel = fold_templates(demangled_name(entry.function->mangled_name()), "");
   verdict.resident_blocks = team_.resident_blocks;
   if (verdict.kind == "progressing") return verdict;

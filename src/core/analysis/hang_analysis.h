@@ -30,7 +30,7 @@ class HangAnalysis {
   // What changes when a waiting thread gets anywhere: its registers, and the memory that it watches.
   using Traces = std::vector<std::optional<Bytes>>;
 
-  std::optional<std::uint32_t> read_word(const Stand& stand, const WordSource& word) const;
+  std::optional<std::uint32_t> read_word(const LaneGroup& lane_group, const WordSource& word) const;
   std::vector<Gathered> gather(const std::vector<Member>& members) const;
   void read_watched(Gathered& gathered) const;
   Traces read_traces() const;

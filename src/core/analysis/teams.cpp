@@ -5,33 +5,34 @@
 namespace warpsight {
 namespace {
 
-using Stands = std::vector<const Stand*>;
+using LaneGroups = std::vector<const LaneGroup*>;
 
 auto launch_order(Dim3 index) { return std::tuple(index.z, index.y, index.x); }
 
 // Threads that rest behind a barrier which has all that it needs have only just been let through.
-bool has_complete_barrier(const Stands& team, BarrierWaits& waits) {
+bool has_complete_barrier(const LaneGroups& team, BarrierWaits& waits) {
   std::map<Dim3, std::set<const Warp*>> live;
-  for (const Stand* stand : team) live[stand->warp->block_idx].insert(stand->warp);
+  for (const LaneGroup* lane_group : team) live[lane_group->warp->block_idx].insert(lane_group->warp);
   std::map<std::pair<Dim3, std::uint32_t>, std::map<const Warp*, LaneMask>> arrived;
-  for (const Stand* stand : team) {
-    const std::optional<BarrierInstruction>& barrier = waits.point_of(*stand).barrier;
-    if (waits.wait_of(*stand) != Wait::kBarrier || !barrier || barrier->id.kind != WordSource::Kind::kNumber ||
+  for (const LaneGroup* lane_group : team) {
+    const std::optional<BarrierInstruction>& barrier = waits.point_of(*lane_group).barrier;
+    if (waits.wait_of(*lane_group) != Wait::kBarrier || !barrier || barrier->id.kind != WordSource::Kind::kNumber ||
         barrier->threads.kind != WordSource::Kind::kNumber)
       continue;
-    auto& warps = arrived[{stand->warp->block_idx, barrier->id.number}];
-    warps[stand->warp] |= stand->lanes;
+    auto& warps = arrived[{lane_group->warp->block_idx, barrier->id.number}];
+    warps[lane_group->warp] |= lane_group->lanes;
     const std::size_t whole =
         std::ranges::count_if(warps, [](const auto& one) { return one.second == one.first->valid; });
     const std::uint32_t needed = barrier->threads.number / kLanesPerWarp;
-    if (whole >= (needed != 0 ? needed : live[stand->warp->block_idx].size())) return true;
+    if (whole >= (needed != 0 ? needed : live[lane_group->warp->block_idx].size())) return true;
   }
-  return std::ranges::all_of(team, [&](const Stand* stand) { return waits.wait_of(*stand) == Wait::kClusterBarrier; });
+  return std::ranges::all_of(
+      team, [&](const LaneGroup* lane_group) { return waits.wait_of(*lane_group) == Wait::kClusterBarrier; });
 }
 
-Stall stall_of(const Stands& team, BarrierWaits& waits) {
+Stall stall_of(const LaneGroups& team, BarrierWaits& waits) {
   unsigned seen = 0;
-  for (const Stand* stand : team) seen |= 1U << raw(waits.wait_of(*stand));
+  for (const LaneGroup* lane_group : team) seen |= 1U << raw(waits.wait_of(*lane_group));
   const auto has = [seen](Wait wait) { return (seen >> raw(wait) & 1) != 0; };
   if (has(Wait::kEmptyLoop)) return Stall::kEmptyLoop;
   if (has(Wait::kNone)) return std::has_single_bit(seen) ? Stall::kNone : Stall::kSomeWait;
@@ -41,34 +42,36 @@ Stall stall_of(const Stands& team, BarrierWaits& waits) {
   return has(Wait::kMbarrier) ? Stall::kMbarrier : has(Wait::kPoll) ? Stall::kPolling : Stall::kBarriers;
 }
 
-std::vector<Member> members_of(Stands team, BarrierWaits& waits) {
-  std::ranges::sort(team, {}, [](const Stand* stand) {
-    return std::tuple(launch_order(stand->warp->block_idx), launch_order(stand->warp->first_thread),
-                      first_lane(stand->lanes));
+std::vector<Member> members_of(LaneGroups team, BarrierWaits& waits) {
+  std::ranges::sort(team, {}, [](const LaneGroup* lane_group) {
+    return std::tuple(launch_order(lane_group->warp->block_idx), launch_order(lane_group->warp->first_thread),
+                      first_lane(lane_group->lanes));
   });
   std::vector<Member> members;
-  for (const Stand* stand : team) members.push_back({stand, waits.wait_of(*stand), waits.point_of(*stand)});
+  for (const LaneGroup* lane_group : team)
+    members.push_back({lane_group, waits.wait_of(*lane_group), waits.point_of(*lane_group)});
   return members;
 }
 
-std::size_t block_count(const Stands& team) {
+std::size_t block_count(const LaneGroups& team) {
   std::set<Dim3> blocks;
-  for (const Stand* stand : team) blocks.insert(stand->warp->block_idx);
+  for (const LaneGroup* lane_group : team) blocks.insert(lane_group->warp->block_idx);
   return blocks.size();
 }
 
-Team most_stalled_in(const StandsOfGrid& stands, CodeMap& code) {
-  BarrierWaits waits(stands, code);
-  const bool is_by_cluster =
-      std::ranges::any_of(stands, [&](const Stand* stand) { return waits.wait_of(*stand) == Wait::kClusterBarrier; });
-  std::map<decltype(launch_order({})), Stands> teams;
-  for (const Stand* stand : stands)
-    teams[launch_order(is_by_cluster ? stand->warp->cluster_idx : stand->warp->block_idx)].push_back(stand);
+Team most_stalled_in(const StandsOfGrid& lane_groups, CodeMap& code) {
+  BarrierWaits waits(lane_groups, code);
+  const bool is_by_cluster = std::ranges::any_of(
+      lane_groups, [&](const LaneGroup* lane_group) { return waits.wait_of(*lane_group) == Wait::kClusterBarrier; });
+  std::map<decltype(launch_order({})), LaneGroups> teams;
+  for (const LaneGroup* lane_group : lane_groups)
+    teams[launch_order(is_by_cluster ? lane_group->warp->cluster_idx : lane_group->warp->block_idx)].push_back(
+        lane_group);
 
   Team chosen;
-  const Stands* worst = nullptr;
-  const Stands* running = nullptr;
-  for (const Stands& team : std::views::values(teams)) {
+  const LaneGroups* worst = nullptr;
+  const LaneGroups* running = nullptr;
+  for (const LaneGroups& team : std::views::values(teams)) {
     const Stall stall = stall_of(team, waits);
     const std::size_t blocks = is_by_cluster ? block_count(team) : 1;
     chosen.resident_blocks += blocks;
@@ -87,16 +90,16 @@ Team most_stalled_in(const StandsOfGrid& stands, CodeMap& code) {
 
 Team most_stalled_team(const Census& census, CodeMap& code) {
   Team worst;
-  for (const StandsOfGrid& stands : stands_by_grid(census)) {
-    Team team = most_stalled_in(stands, code);
+  for (const StandsOfGrid& lane_groups : lane_groups_by_grid(census)) {
+    Team team = most_stalled_in(lane_groups, code);
     if (worst.members.empty() || team.stall > worst.stall) worst = std::move(team);
   }
   return worst;
 }
 
-std::uint32_t warp_index(const Stand& stand) {
-  const Dim3 thread = stand.warp->first_thread;
-  const Dim3 shape = stand.grid != nullptr ? stand.grid->block_dim : Dim3{};
+std::uint32_t warp_index(const LaneGroup& lane_group) {
+  const Dim3 thread = lane_group.warp->first_thread;
+  const Dim3 shape = lane_group.grid != nullptr ? lane_group.grid->block_dim : Dim3{};
   return (thread.x + (shape.x * (thread.y + (shape.y * thread.z)))) / kLanesPerWarp;
 }
 

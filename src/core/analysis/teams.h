@@ -9,7 +9,7 @@ namespace warpsight {
 enum class Stall : std::uint8_t { kNone, kSomeWait, kPolling, kMbarrier, kEmptyLoop, kBarriers };
 
 struct Member {
-  const Stand* stand;
+  const LaneGroup* lane_group;
   Wait wait;
   WaitPoint point;
 };
@@ -30,6 +30,6 @@ constexpr bool is_at_barrier(Wait wait) {
 }
 
 // The warp's place in its block.
-std::uint32_t warp_index(const Stand& stand);
+std::uint32_t warp_index(const LaneGroup& lane_group);
 
 }  // namespace warpsight

@@ -18,7 +18,7 @@
 namespace warpsight {
 namespace {
 
-constexpr std::chrono::seconds kPatience{10};
+constexpr std::chrono::seconds kTimeout{10};
 
 std::vector<Instruction> parse_listing(std::string_view listing, std::size_t count) {
   std::vector<Instruction> instructions(count);
@@ -98,7 +98,7 @@ class Disassembler::Run {
   void replace_code(ByteView code) { dup3(memory_file(code).get(), input_.get(), O_CLOEXEC); }
 
   std::vector<Instruction> listing(std::size_t count) {
-    if (!has_ended_by(Clock::now() + kPatience)) fail("{} gave no answer in {} s", program_, kPatience.count());
+    if (!has_ended_by(Clock::now() + kTimeout)) fail("{} gave no answer in {} s", program_, kTimeout.count());
     if (status_ != 0) fail("{} could not read this sm_{} code; a newer one may", program_, architecture_);
     return parse_listing(as_text(map_file(output_.get(), "nvdisasm's output").view), count);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <format>
 
+#include "base/text.h"
 #include "core/report/frame_names.h"
 
 namespace warpsight {

@@ -17,10 +17,10 @@ using protocol::Operation;
 using protocol::Refusal;
 
 // Just under the 5 s after which suspendDevice gives up, and says that it has succeeded.
-constexpr std::chrono::milliseconds kDriversPatience{4900};
+constexpr std::chrono::milliseconds kDriversTimeout{4900};
 constexpr std::chrono::milliseconds kRunBetweenStops{100};
 // A context that has failed may never confirm the detach.
-constexpr std::chrono::milliseconds kFailedDetachPatience{500};
+constexpr std::chrono::milliseconds kFailedDetachTimeout{500};
 
 AgentLink connect_to_agent(pid_t pid) {
   std::optional<AgentLink> link = AgentLink::connect(pid);
@@ -108,7 +108,7 @@ void Attachment::handle_events() {
   while (wait_until_ready(agent_.descriptor(), POLLIN, Clock::now())) receive_from_agent();
   if (is_api_running_) drain_events();
   is_step_complete_ |=
-      phase_ == Phase::kDetaching && status_.lasting_error != 0 && Clock::now() > detach_start_ + kFailedDetachPatience;
+      phase_ == Phase::kDetaching && status_.lasting_error != 0 && Clock::now() > detach_start_ + kFailedDetachTimeout;
   if (!std::exchange(is_step_complete_, false)) return;
   if (phase_ == Phase::kDetaching) return finish_detach();
   // An event for every launch would halve the program's speed again.
@@ -176,7 +176,7 @@ void Attachment::handle(const CUDBGEvent& event) {
 
 bool Attachment::suspend_in_time(DeviceId device) {
   const Descriptor turn = turns_.take(api_, device);
-  const Deadline late = Clock::now() + kDriversPatience;
+  const Deadline late = Clock::now() + kDriversTimeout;
   const CUDBGResult result = api_->suspendDevice(raw(device));
   if (result != CUDBG_ERROR_SUSPENDED_DEVICE) api_.check(result, std::format("stop GPU {}", raw(device)));
   if (Clock::now() < late) {

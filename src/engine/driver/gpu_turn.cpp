@@ -9,7 +9,7 @@ namespace warpsight {
 namespace {
 
 // Longer than a stop that the driver gives up, or the waiting engines would all go ahead together.
-constexpr std::chrono::seconds kTurnPatience{6};
+constexpr std::chrono::seconds kTurnTimeout{6};
 
 }  // namespace
 
@@ -19,7 +19,7 @@ Descriptor GpuTurns::take(const DebuggerApi& api, DeviceId device) {
   api->getDevicePCIBusInfo(raw(device), &bus, &slot);
   const protocol::Address name = protocol::turn_address(bus, slot);
   Descriptor turn(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  const Deadline end = Clock::now() + kTurnPatience;
+  const Deadline end = Clock::now() + kTurnTimeout;
   while (bind(turn.get(), name.get(), name.length) != 0 && errno == EADDRINUSE) {
     if (has_waited_in_vain_) return turn;
     if (Clock::now() >= end) {

@@ -18,9 +18,9 @@ namespace {
 using Phase = Attachment::Phase;
 using protocol::Operation;
 
-constexpr std::chrono::seconds kGreetingPatience{2};
+constexpr std::chrono::seconds kGreetingTimeout{2};
 constexpr std::chrono::milliseconds kPlainRun{30};
-constexpr std::chrono::seconds kDrainPatience{2};
+constexpr std::chrono::seconds kDrainTimeout{2};
 constexpr std::uint64_t kLargestRequest = 1 << 20;
 constexpr std::size_t kMostClients = 64;
 
@@ -101,7 +101,7 @@ void EngineServer::accept_clients() {
     const std::optional<Process> target = find_process(target_);
     const bool is_allowed = user == 0 || user == geteuid() || (target && user == target->user);
     if (is_allowed && clients_.size() < kMostClients)
-      clients_.push_back({Channel(std::move(socket)), user, Clock::now() + kGreetingPatience});
+      clients_.push_back({Channel(std::move(socket)), user, Clock::now() + kGreetingTimeout});
   }
 }
 
@@ -238,7 +238,7 @@ void EngineServer::drain_calls() {
     gpu_->forgiven().clear();
     attachment_->resume();
   }
-  const Deadline end = Clock::now() + kDrainPatience;
+  const Deadline end = Clock::now() + kDrainTimeout;
   while (!have_drained() && Clock::now() < end) poll(nullptr, 0, 1);
   write_log(LogLevel::kInfo, "the program's calls {}", Clock::now() < end ? "have drained" : "did not drain");
   if (may_run) stop_gpus();

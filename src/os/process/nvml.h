@@ -22,13 +22,13 @@ class NvmlQuery {
   NvmlQuery& operator=(const NvmlQuery&) = delete;
   ~NvmlQuery();
 
-  static constexpr std::chrono::seconds kPatience{2};
+  static constexpr std::chrono::seconds kTimeout{2};
 
   // Empty without NVML, and null if it is late. Call it once.
   std::optional<std::vector<GpuUser>> answer();
 
  private:
-  Deadline deadline_ = Clock::now() + kPatience;
+  Deadline deadline_ = Clock::now() + kTimeout;
   Descriptor pipe_;
   pid_t child_ = -1;
 };

@@ -174,7 +174,7 @@ ProcessList list_processes(Listing listing) {
     write_log(LogLevel::kDebug, "NVML knows of {} contexts", gpu_users->size());
   } else {
     list.notes.push_back(std::format("NVML did not answer in {} s, so GPU numbers and MPS clients may be missing.",
-                                     NvmlQuery::kPatience.count()));
+                                     NvmlQuery::kTimeout.count()));
   }
   Roster roster(std::move(glances), gpu_users.value_or(std::vector<GpuUser>()));
   roster.add_cuda_processes();

@@ -11,11 +11,11 @@
 namespace warpsight {
 
 HostCapture capture_host(pid_t pid, HostPart part) {
-  constexpr std::chrono::seconds kPatience{2};
+  constexpr std::chrono::seconds kTimeout{2};
   std::optional<AgentLink> link = AgentLink::connect(pid);
   if (!link) fail("process {} has ended", pid);
   link->send(protocol::Operation::kReadHost, part == HostPart::kThreads ? 1 : 0);
-  if (!wait_until_ready(link->descriptor(), POLLIN, Clock::now() + kPatience))
+  if (!wait_until_ready(link->descriptor(), POLLIN, Clock::now() + kTimeout))
     fail("the agent did not answer; the process may be stopped");
   protocol::Reply reply;
   iovec body{&reply, sizeof reply};

@@ -29,7 +29,7 @@ constexpr char kInputTaken = 'T';  // A count of bytes.
 constexpr char kExit = 'X';        // The wait status.
 }  // namespace kind
 
-constexpr std::chrono::seconds kHandshakePatience{10};
+constexpr std::chrono::seconds kHandshakeTimeout{10};
 constexpr std::chrono::seconds kBeatInterval{3};
 constexpr std::chrono::seconds kSilenceLimit{10};
 // Input that a command has not read yet. With a bound, beats and signals never queue behind it.

@@ -21,7 +21,7 @@ Joined join_monitor(const std::string& name, const Endpoint& monitor, const Pair
   const passwd* user = getpwuid(geteuid());
   const std::string own_name = (user != nullptr ? user->pw_name : std::to_string(geteuid())) + "@" + host_name();
   send_message(link.socket(), kind::kPair, joined_fields(std::array{hex_of(code.secret), own_name}));
-  const std::optional<Message> answer = MessageReader(link.socket()).next(Clock::now() + kHandshakePatience);
+  const std::optional<Message> answer = MessageReader(link.socket()).next(Clock::now() + kHandshakeTimeout);
   if (!answer) fail("{}", link.why_no_greeting());
   if (answer->kind != kind::kPair) fail("{}: {}", monitor.text(), answer->body);
   Joined joined{{name, monitor, link.peer_fingerprint()}, fields_of(answer->body, 1).front() == trait::kReportsOnly};

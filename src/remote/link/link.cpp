@@ -24,14 +24,14 @@ std::unique_ptr<Link> connect_to(const std::string& host) {
 
 void await_greeting(Link& link, const std::string& host) {
   constexpr std::size_t kMostJunk = 64 << 10;
-  const Deadline deadline = link.may_ask_user() ? Deadline::max() : Clock::now() + kHandshakePatience;
+  const Deadline deadline = link.may_ask_user() ? Deadline::max() : Clock::now() + kHandshakeTimeout;
   const std::string wanted = std::string(kGreeting) + "\n";
   // A byte at a time, so as to take nothing that follows.
   for (std::string heard; !heard.ends_with(wanted);) {
     if (heard.size() > kMostJunk)
       fail("{} sent {} of something else; keep its login scripts quiet", host, size_text(kMostJunk));
     if (!wait_until_ready(link.socket(), POLLIN, deadline))
-      fail("{} did not answer in {} s", host, kHandshakePatience.count());
+      fail("{} did not answer in {} s", host, kHandshakeTimeout.count());
     char letter = 0;
     if (read(link.socket(), &letter, 1) != 1) fail("{}", link.why_no_greeting());
     heard += letter;

@@ -103,7 +103,7 @@ void serve_and_outlive(const ConnectionLog& log, Meet meet, const std::function<
 void serve_over_ssh() {
   const ConnectionLog log = [](std::string_view line) { write_log(LogLevel::kInfo, "through ssh: {}", line); };
   const auto meet = [&log](std::optional<ServedCommand>& command) {
-    Visit visit(STDIN_FILENO, STDOUT_FILENO, Clock::now() + kHandshakePatience);
+    Visit visit(STDIN_FILENO, STDOUT_FILENO, Clock::now() + kHandshakeTimeout);
     visit.serve(visit.next(), false, log, [] { return true; }, command);
   };
   serve_and_outlive(log, meet, [] {
@@ -113,7 +113,7 @@ void serve_over_ssh() {
 }
 
 void serve_over_tls(const ConnectionLog& monitors_log) {
-  const Deadline deadline = Clock::now() + kHandshakePatience;
+  const Deadline deadline = Clock::now() + kHandshakeTimeout;
   Descriptor progress(kProgressDescriptor);
   fcntl(progress.get(), F_SETFD, FD_CLOEXEC);
   std::string who = peer_address(STDIN_FILENO);

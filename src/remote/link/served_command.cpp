@@ -96,7 +96,7 @@ void ServedCommand::send_waiting(int to_client) {
 std::string ServedCommand::carry(MessageReader& from_client, int to_client, const std::function<bool()>& is_allowed) {
   stop_blocking(to_client);
   Deadline next_beat = Clock::now() + kBeatInterval;
-  for (Deadline patience = Clock::now() + kSilenceLimit;;) {
+  for (Deadline silence_deadline = Clock::now() + kSilenceLimit;;) {
     while (const std::optional<Message> message = from_client.take()) obey(*message);
     feed_input();
     send_waiting(to_client);
@@ -110,7 +110,7 @@ std::string ServedCommand::carry(MessageReader& from_client, int to_client, cons
                                  {from_client.descriptor(), POLLIN, 0},
                                  {unsent_.empty() ? -1 : to_client, POLLOUT, 0},
                                  {unread_input_.empty() ? -1 : input_.get(), POLLOUT, 0}};
-    poll_until(events, std::min(next_beat, patience));
+    poll_until(events, std::min(next_beat, silence_deadline));
     for (std::size_t stream = 0; stream < outputs_.size(); stream++) {
       if (events.at(stream).revents != 0) collect(stream, kPieceSize);
     }
@@ -118,9 +118,10 @@ std::string ServedCommand::carry(MessageReader& from_client, int to_client, cons
     if (events[4].revents != 0) {
       // The client hangs up first, since closing here could drop what it has not read.
       if (!from_client.fill()) return status_ ? "it is done" : "the client has gone";
-      patience = Clock::now() + kSilenceLimit;
+      silence_deadline = Clock::now() + kSilenceLimit;
     }
-    if (Clock::now() >= patience) return std::format("the client has been silent for {} s", kSilenceLimit.count());
+    if (Clock::now() >= silence_deadline)
+      return std::format("the client has been silent for {} s", kSilenceLimit.count());
     if (Clock::now() < next_beat) continue;
     if (!is_allowed()) {
       unsent_ += encoded(kind::kRefusal, "this client has been revoked");

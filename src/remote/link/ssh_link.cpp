@@ -40,7 +40,7 @@ SshLink::SshLink(std::string host) : host_(std::move(host)) {
   const std::string chosen = environment_variable("WARPSIGHT_SSH");
   std::vector<std::string> words{
       "sh", "-c", std::format(R"(trap '' INT QUIT; exec {} "$@")", chosen.empty() ? "ssh" : chosen),
-      "sh", "-T", std::format("-oConnectTimeout={}", kHandshakePatience.count())};
+      "sh", "-T", std::format("-oConnectTimeout={}", kHandshakeTimeout.count())};
   if (place == endpoint.text()) words.push_back(std::format("-p{}", endpoint.port));
   words.insert(words.end(), {"--", std::string(user) + endpoint.host, far_command(path == "/" ? "" : path)});
   SocketPair ends;

@@ -117,7 +117,7 @@ TlsLink::TlsLink(const Endpoint& monitor, const std::string& pin) : tunnel_(std:
   Tunnel& tunnel = *tunnel_;
   tunnel.address = monitor.text();
   const auto addresses = resolve(tunnel.io, monitor);
-  const Deadline deadline = Clock::now() + kHandshakePatience;
+  const Deadline deadline = Clock::now() + kHandshakeTimeout;
   std::error_code error =
       tunnel.finish(deadline, [&](auto done) { asio::async_connect(tunnel.tls.next_layer(), addresses, done); });
   if (error) {

@@ -10,17 +10,17 @@
 namespace warpsight::monitor {
 
 ErrandResult run_errand(const std::string& program, const std::vector<std::string>& words,
-                        std::chrono::seconds patience) try {
+                        std::chrono::seconds timeout) try {
   const Descriptor output = memory_file({});
   const Descriptor errors = memory_file({});
   std::vector<std::string> arguments{program};
   arguments.insert(arguments.end(), words.begin(), words.end());
   const pid_t child = start_child({program, arguments, {-1, output.get(), errors.get()}});
-  const std::optional<int> status = wait_for_child(child, Clock::now() + patience);
+  const std::optional<int> status = wait_for_child(child, Clock::now() + timeout);
   if (!status) {
     kill(child, SIGKILL);
     wait_for_child(child, Deadline::max());
-    fail("{} did not finish in {} s", program, patience.count());
+    fail("{} did not finish in {} s", program, timeout.count());
   }
   const auto text_in = [](const Descriptor& file) {
     return std::string(as_text(map_file(file.get(), "its output").view));

@@ -12,9 +12,9 @@ struct ErrandResult {
   std::string errors;
 };
 
-// Runs a program to its end, or kills it after `patience`.
+// Runs a program to its end, or kills it after `timeout`.
 ErrandResult run_errand(const std::string& program, const std::vector<std::string>& words,
-                        std::chrono::seconds patience);
+                        std::chrono::seconds timeout);
 
 // One of warpsight's commands. The monitor itself never loads the driver, or reads a program's code.
 ErrandResult run_own_command(const std::vector<std::string>& words);

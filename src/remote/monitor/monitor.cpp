@@ -34,7 +34,7 @@ Descriptor take_signals() {
 void run_monitor(const MonitorOptions& options, const std::function<void(const Whereabouts&)>& on_ready,
                  Connections::Log log) {
   own_executable();
-  const Door door;
+  const ControlSocket control_socket;
   remote::own_identity();
   remote::Listener listener = remote::listen_on(options.listen);
   Whereabouts whereabouts{getpid(), listener.endpoint.text()};
@@ -49,11 +49,11 @@ void run_monitor(const MonitorOptions& options, const std::function<void(const W
 
   for (signalfd_siginfo received{.ssi_signo = SIGCHLD}; received.ssi_signo == SIGCHLD;) {
     std::vector<pollfd> events = connections.events();
-    events.insert(events.begin(), {{signals.get(), POLLIN, 0}, {door.descriptor(), POLLIN, 0}});
+    events.insert(events.begin(), {{signals.get(), POLLIN, 0}, {control_socket.descriptor(), POLLIN, 0}});
     poll_until(events, Deadline::max());
     connections.handle(std::span(events).subspan(2));
     if (events[1].revents != 0) {
-      if (const std::optional<Notice> notice = door.answer(whereabouts)) {
+      if (const std::optional<Notice> notice = control_socket.answer(whereabouts)) {
         write_log(LogLevel::kInfo, "process {} has a notice: {}", notice->pid, notice->kind);
         board.post(*notice);
       }

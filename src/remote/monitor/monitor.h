@@ -5,7 +5,7 @@
 
 #include "remote/link/endpoint.h"
 #include "remote/monitor/connections.h"
-#include "remote/monitor/door.h"
+#include "remote/monitor/control_socket.h"
 
 namespace warpsight::monitor {
 

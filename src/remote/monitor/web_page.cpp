@@ -17,7 +17,7 @@ using httplib::Response;
 #include "page_assets.inc"
 
 constexpr std::size_t kMostRequests = 64;
-constexpr std::chrono::seconds kRequestPatience{3};
+constexpr std::chrono::seconds kRequestTimeout{3};
 constexpr std::chrono::seconds kLongestWait{50};
 
 void refuse(Response& response, int status, const std::string& why) {
@@ -38,8 +38,8 @@ void answer_with_report(Response& response, const std::string& target) {
 void set_limits(httplib::Server& server) {
   server.new_task_queue = [] { return new httplib::ThreadPool(1, kMostRequests, kMostRequests); };
   // httplib polls a connection that is kept alive.
-  server.set_keep_alive_max_count(1).set_keep_alive_timeout(kRequestPatience.count());
-  server.set_read_timeout(kRequestPatience).set_write_timeout(kRequestPatience).set_payload_max_length(1024);
+  server.set_keep_alive_max_count(1).set_keep_alive_timeout(kRequestTimeout.count());
+  server.set_read_timeout(kRequestTimeout).set_write_timeout(kRequestTimeout).set_payload_max_length(1024);
   // Its own choice, SO_REUSEPORT, would let two listen on one port.
   server.set_socket_options([](int socket) {
     const int yes = 1;

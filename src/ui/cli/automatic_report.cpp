@@ -12,20 +12,20 @@
 #include "base/text.h"
 #include "core/render/text.h"
 #include "core/report/json.h"
-#include "remote/monitor/door.h"
+#include "remote/monitor/control_socket.h"
 
 namespace warpsight::cli {
 namespace {
 
-constexpr std::chrono::seconds kCommandPatience{10};
+constexpr std::chrono::seconds kCommandTimeout{10};
 
 void run_command(const Report& report) {
   const std::string command = environment_variable(protocol::kOnFaultExecVariable);
   if (command.empty()) return;
   const Descriptor input = memory_file(bytes_in(report_json(report)));
   const pid_t child = start_child({"/bin/sh", {"sh", "-c", command}, {input.get(), STDERR_FILENO, STDERR_FILENO}});
-  const std::optional<int> status = wait_for_child(child, Clock::now() + kCommandPatience);
-  if (!status) fail("it still runs after {} s, and the program waits no longer", kCommandPatience.count());
+  const std::optional<int> status = wait_for_child(child, Clock::now() + kCommandTimeout);
+  if (!status) fail("it still runs after {} s, and the program waits no longer", kCommandTimeout.count());
   if (*status != 0)
     fail("it ended with {}", WIFEXITED(*status) ? std::format("status {}", WEXITSTATUS(*status)) : "a signal");
 }

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "remote/link/crypto.h"
 #include "remote/link/join.h"
-#include "remote/monitor/door.h"
+#include "remote/monitor/control_socket.h"
 #include "ui/cli/remote_commands.h"
 #include "ui/cli/support.h"
 

@@ -65,10 +65,10 @@ void Adapter::serve() {
   leave(console.has_target() && console.target().was_launched());
 }
 
-void Adapter::take_in(std::chrono::milliseconds patience) {
+void Adapter::take_in(std::chrono::milliseconds timeout) {
   std::vector<int> others;
   std::ranges::transform(program_outputs, std::back_inserter(others), &ProgramOutput::our_end);
-  editor.take_in(patience, others);
+  editor.take_in(timeout, others);
   for (ProgramOutput& stream : program_outputs) stream.forward(editor);
 }
 

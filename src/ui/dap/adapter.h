@@ -112,7 +112,7 @@ class Adapter {
     std::string id;  // Empty until it is shown.
   };
 
-  void take_in(std::chrono::milliseconds patience);
+  void take_in(std::chrono::milliseconds timeout);
   bool hear_editor();
   void answer_urgent_requests();
   void answer(const Request& request);

@@ -39,11 +39,11 @@ void Connection::close_at_signals() {
 
 bool Connection::is_open() const { return is_open_ && was_asked_to_end == 0; }
 
-void Connection::take_in(std::chrono::milliseconds patience, std::span<const int> others) {
+void Connection::take_in(std::chrono::milliseconds timeout, std::span<const int> others) {
   if (!is_open()) return;
   std::vector<pollfd> watched{{input_, POLLIN, 0}};
   for (const int other : others) watched.push_back({other, POLLIN, 0});
-  poll(watched.data(), watched.size(), static_cast<int>(patience.count()));
+  poll(watched.data(), watched.size(), static_cast<int>(timeout.count()));
   const std::optional<std::string> bytes = read_available(input_);
   is_open_ = bytes.has_value();
   framing_.add(bytes.value_or(""));

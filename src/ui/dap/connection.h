@@ -25,7 +25,7 @@ class Connection {
   bool is_open() const;
 
   // Waits for input here or on one of `others`, and adds the requests that have come. Damaged ones are answered.
-  void take_in(std::chrono::milliseconds patience, std::span<const int> others);
+  void take_in(std::chrono::milliseconds timeout, std::span<const int> others);
   std::deque<Request> requests;
 
   // These never fail.

@@ -1,4 +1,4 @@
-#include "remote/monitor/door.h"
+#include "remote/monitor/control_socket.h"
 
 #include <poll.h>
 
@@ -8,13 +8,13 @@
 namespace warpsight::monitor {
 namespace {
 
-constexpr std::chrono::seconds kCallPatience{2};
+constexpr std::chrono::seconds kCallTimeout{2};
 
-Descriptor door_socket() { return Descriptor(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)); }
+Descriptor new_socket() { return Descriptor(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)); }
 
 // Anybody can take an abstract name, so the owner is checked.
 Descriptor call_own_monitor() {
-  Descriptor caller = door_socket();
+  Descriptor caller = new_socket();
   const protocol::Address address = protocol::monitor_address(geteuid());
   const bool is_ours =
       connect(caller.get(), address.get(), address.length) == 0 && protocol::peer_of(caller.get()).uid == geteuid();
@@ -39,7 +39,7 @@ Json receive_json(const Descriptor& socket, Deadline deadline) {
 std::optional<Whereabouts> ask_whereabouts() {
   const Descriptor call = call_own_monitor();
   send_json(call, {{"ask", "whereabouts"}});
-  const Json answer = receive_json(call, Clock::now() + kCallPatience);
+  const Json answer = receive_json(call, Clock::now() + kCallTimeout);
   if (!answer.contains("listen")) return std::nullopt;
   return Whereabouts{answer.at("pid"), answer.at("listen"), answer.at("page").get<std::optional<std::string>>()};
 }
@@ -48,7 +48,7 @@ void announce(const Report& report) {
   if (const Descriptor call = call_own_monitor()) send_json(call, {{"notice", Notice::of(report).json()}});
 }
 
-Door::Door() : socket_(door_socket()) {
+ControlSocket::ControlSocket() : socket_(new_socket()) {
   const protocol::Address address = protocol::monitor_address(geteuid());
   if (bind(socket_.get(), address.get(), address.length) == 0 && listen(socket_.get(), SOMAXCONN) == 0) return;
   const std::string why = error_text(errno);
@@ -59,10 +59,10 @@ Door::Door() : socket_(door_socket()) {
        other->page ? "; its page is " + *other->page : "");
 }
 
-std::optional<Notice> Door::answer(const Whereabouts& whereabouts) const {
+std::optional<Notice> ControlSocket::answer(const Whereabouts& whereabouts) const {
   const Descriptor call(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
   if (!call || protocol::peer_of(call.get()).uid != geteuid()) return std::nullopt;
-  const Json said = receive_json(call, Clock::now() + kCallPatience);
+  const Json said = receive_json(call, Clock::now() + kCallTimeout);
   if (said.contains("ask"))
     send_json(call, {{"pid", whereabouts.pid}, {"listen", whereabouts.listen}, {"page", whereabouts.page}});
   try {

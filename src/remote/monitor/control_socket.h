@@ -21,10 +21,10 @@ std::optional<Whereabouts> ask_whereabouts();
 // Does nothing without a monitor, and never waits for one.
 void announce(const Report& report);
 
-class Door {
+class ControlSocket {
  public:
   // Fails if this user has a monitor already.
-  Door();
+  ControlSocket();
 
   int descriptor() const { return socket_.get(); }
   // Takes the next caller. `whereabouts` is told to this user alone, and only this user's notices count.
