@@ -95,7 +95,7 @@ class SimulatedJob:
         return {"rank": rank, "node": f"n{rank // RANKS_ON_NODE}", "pid": 1000 + rank, "job": "1", "size": self.size}
 
     def save_answers(self, folder: Path) -> Command:
-        """What each node sends, in the form of src/client/job/node_answer.cpp. A `cat` for each stands for its launcher."""
+        """What each node sends, in the form of src/client/job/node_answer.cpp. A `cat` stands for its launcher."""
         samples = {is_odd: json.dumps(report, separators=(",", ":")) for is_odd, report in self.reports.items()}
         for node in range(self.size // RANKS_ON_NODE):
             bins: dict[bool, list[Json]] = {}
