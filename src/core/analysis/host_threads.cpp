@@ -46,6 +46,7 @@ std::vector<HostPlace> profile_host(const HostState& host) {
   std::vector<HostPlace> places;
   for (const auto& [key, threads] : seen) {
     if (key.first != main_thread && samples_at_work[key.first] == 0) continue;
+    // NOLINTNEXTLINE(modernize-type-traits): it misreads the capture of a structured binding.
     const auto how_common = [&threads](const HostState::Thread* one) {
       return std::ranges::count_if(threads, [one](const HostState::Thread* other) {
         return other->state == one->state && other->call == one->call;
