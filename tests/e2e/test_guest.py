@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import struct
 import subprocess
 import sys
 
@@ -107,16 +108,7 @@ def test_a_later_command_may_say_more(lab, operation, size, refusal):
 
 
 def test_a_later_agent_may_say_more(lab):
-    script = """import ctypes, os, socket, struct
-ctypes.CDLL('libcuda.so.1')
-server = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-server.bind(f"\\0warpsight/agent/{os.readlink('/proc/self/ns/pid')}/{os.getpid()}")
-server.listen()
-print('ready', flush=True)
-while True:
-    with server.accept()[0] as link:
-        if link.recv(4096): link.send(struct.pack('<5I', 3, 0, 0, 0, 1).ljust(1888, b'\\0') + b'news' * 50)"""
-    program = lab.launch(sys.executable, "-c", script).wait_for("ready")
+    program = agent.start_imitation(lab, struct.pack("<5I", 3, 0, 0, 0, 1).ljust(1888, b"\0") + b"news" * 50)
     assert lab.row(program.pid)["state"] == "attachable"
 
 

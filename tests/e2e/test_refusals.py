@@ -9,6 +9,7 @@ import sys
 
 import pytest
 
+from tests.support.agent import start_imitation
 from tests.support.diagnosis import assert_refused, only_child, require_namespaces, standin, start_bare, with_mounts
 from tests.support.lab import SUPPORT, is_running, wait_until
 from tests.support.scenarios import SCENARIOS
@@ -156,16 +157,7 @@ def test_a_context_that_the_agent_never_saw(lab):
     ("answer", "code"), [(struct.pack("<III", 1, 1, 0), "agent-version"), (b"", "no-answer")], ids=["old", "silent"]
 )
 def test_an_agent_that_cannot_be_talked_to(lab, answer, code):
-    script = """import ctypes, os, socket, sys
-ctypes.CDLL('libcuda.so.1')
-agent = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-agent.bind(f"\\0warpsight/agent/{os.readlink('/proc/self/ns/pid')}/{os.getpid()}")
-agent.listen()
-print('ready', flush=True)
-while True:
-    with agent.accept()[0] as client:
-        if client.recv(4096): client.send(bytes.fromhex(sys.argv[1]))"""
-    assert_refused(lab, lab.launch(sys.executable, "-c", script, answer.hex()).wait_for("ready"), code)
+    assert_refused(lab, start_imitation(lab, answer), code)
 
 
 @pytest.mark.parametrize(("code", "major"), [("no-driver", None), ("old-driver", "11"), ("no-debugger-library", "13")])
