@@ -81,8 +81,8 @@ target_compile_options(warpsight-agent PRIVATE -fno-exceptions -fno-rtti -fno-th
 # A launch then runs through one stretch of code, and finds its small variables in one page, apart from the large tables.
 target_compile_options(warpsight-agent PRIVATE -flto -mcmodel=medium -mlarge-data-threshold=2048)
 target_link_options(warpsight-agent PRIVATE -flto -flto-partition=one -mcmodel=medium -mlarge-data-threshold=2048)
-# These have assembly, whose symbols the link-time optimiser does not see.
-set_source_files_properties(agent/intercept/dlsym.cpp agent/faults/error_codes.cpp PROPERTIES COMPILE_OPTIONS -fno-lto)
+# The link-time optimiser does not see the symbols of assembly.
+set_source_files_properties(agent/arch/trampolines.cpp PROPERTIES COMPILE_OPTIONS -fno-lto)
 target_link_libraries(warpsight-agent PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(warpsight-agent PRIVATE -nostdlib++
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/agent/exports.map,--no-undefined,-Bsymbolic,-z,now,-z,nodelete)

@@ -1,11 +1,12 @@
-// Starts an agent that --inject has loaded into a program in which CUDA already runs. It has seen no driver call, and
-// the program keeps the entry points that it has, so it never will.
+// Starts an agent that --inject has loaded into a program in which CUDA already runs.
 #include <dlfcn.h>
 
 #include <atomic>
 
+#include "agent/attach/call_gate.h"
 #include "agent/attach/exit_guard.h"
 #include "agent/intercept/contexts.h"
+#include "agent/intercept/dispatch_table.h"
 #include "agent/intercept/driver.h"
 #include "agent/lifecycle.h"
 #include "agent/support/helper.h"
@@ -45,6 +46,8 @@ extern "C" [[gnu::visibility("default")]] void warpsight_start_injected(const ch
   use_helper(helper);
   guard_debugger_library(dlopen("libcudadebugger.so.1", RTLD_LAZY));
   start_in_running_program();
+  if (!intercept_dispatch_table()) write_log(LogLevel::kInfo, "this driver's calls cannot be seen");
+  note_unseen_calls();
   // On a thread of its own, as the driver may be blocked behind a hung kernel.
   if (start_thread(remember_primary_contexts, "warpsight-check"))
     wait_for(kDriverTimeout, [] { return knows_contexts.load(); });

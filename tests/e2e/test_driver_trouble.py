@@ -77,10 +77,11 @@ def test_a_context_that_is_gone_at_the_second_look(lab):
     assert set(report["devices"][0]["warp_map"]) > {"/", "."}
 
 
-def test_no_detach_cuts_a_load_of_code_short(lab):
-    program = start_job(lab, "keep_loading").wait_for("ready")
+@pytest.mark.parametrize("options", [(), None], ids=["preloaded", "injected"])
+def test_no_detach_cuts_a_load_of_code_short(lab, options):
+    program = start_job(lab, "keep_loading", options=options).wait_for("ready")
     for _ in range(5):
-        lab.command("report", program.pid, "--gpu", "always", "--looks", "1")
+        lab.command("report", program.pid, "--inject", "--gpu", "always", "--looks", "1")
     assert lab.journal(program).count("detached") == 5
     assert "load cut by a detach" not in lab.journal(program)
 

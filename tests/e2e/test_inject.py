@@ -348,8 +348,9 @@ def test_a_container_without_warpsight_gets_a_copy_that_can_recover(lab, as_root
     assert "memfd:libwarpsight-agent.so" in footprint(pid)[0]
 
     journal = lab.folder / "1.journal"
+    stops = journal.read_text().count("suspend")
     stopped = lab.launch(lab.warpsight, "report", pid, "--exact")
-    wait_until(lambda: journal.read_text().count("suspend") == 3, "the second attach")
+    wait_until(lambda: journal.read_text().count("suspend") > stops, "the second attach")
     stopped.signal(signal.SIGSTOP)
     engine = lab.row(pid)["engine_pid"]
     assert Path(f"/proc/{engine}/comm").read_text() == "ws-engine\n"

@@ -18,8 +18,8 @@ PROGRAMS = ROOT / "tests/programs"
 pytestmark = pytest.mark.alone
 
 
-def start_report(lab, pid):
-    command = [lab.warpsight, "report", str(pid), "--gpu", "always", "--looks", "1"]
+def start_report(lab, pid, *options):
+    command = [lab.warpsight, "report", str(pid), "--gpu", "always", "--looks", "1", *options]
     return subprocess.Popen(command, env=lab.environment, stdout=subprocess.DEVNULL)
 
 
@@ -30,22 +30,23 @@ def test_100_pytorch_asserts_of_100_are_reported(lab):
     assert program.output.count("device-side assert triggered") == 100, program.output
 
 
-def test_200_starting_trainers_finish_under_a_loop_of_reports(lab):
+@pytest.mark.parametrize(("count", "options"), [(200, ()), (40, ("--inject",))], ids=["preloaded", "injected"])
+def test_starting_trainers_finish_under_a_loop_of_reports(lab, count, options):
     def report_until_it_ends(pid):
         statuses = []
         while is_running(pid):
-            statuses.append(start_report(lab, pid).wait())
+            statuses.append(start_report(lab, pid, *options).wait())
         return statuses.count(0)
 
-    program = lab.run(sys.executable, PROGRAMS / "starting_trainers.py", 200, 4)
+    program = (lab.launch if options else lab.run)(sys.executable, PROGRAMS / "starting_trainers.py", count, 4)
     loops = {}
     with ThreadPoolExecutor(8) as pool:
         while program.process.poll() is None:
             for pid in set(re.findall(r"started (\d+)\n", program.output)) - set(loops):
                 loops[pid] = pool.submit(report_until_it_ends, pid)
             time.sleep(0.02)
-    assert re.findall(r"ended \d+ (\S+)", program.output) == ["0"] * 200
-    assert sum(loop.result() for loop in loops.values()) >= 200
+    assert re.findall(r"ended \d+ (\S+)", program.output) == ["0"] * count
+    assert sum(loop.result() for loop in loops.values()) >= count
 
 
 def test_a_busy_job_finishes_under_500_reports_of_which_some_are_interrupted(lab):

@@ -72,6 +72,7 @@ def test_a_fault_during_the_attach_never_ends_in_success(lab, name):
     wait_until(lambda: log.exists() and "cudbgApiClientPid" in log.read_text(), "the attach to begin")
     program.signal(signal.SIGUSR1)
     assert program.status() == CUDA_ERROR, program.output
+    assert ("cudaErrorAssert" if name == "assert" else "cudaErrorIllegalAddress") in program.output
     command.status()
 
 

@@ -23,10 +23,15 @@ def marks(source, *names):
 
 
 def start_job(lab, mode, scenario="stuck", python=sys.executable, options=(), launch=None, script="", **variables):
-    """Runs the stand-in's Python program, which launches the kernel of that scenario's dump."""
+    """Runs the stand-in's Python program, which launches the kernel of that scenario's dump.
+
+    With `options` of None, it runs without warpsight.
+    """
     dump = SCENARIOS[scenario].dump
     kernel = lab.json("report", dump)["kernels"][-1]
     shown = {"name": kernel["mangled"], "grid": kernel["grid_dim"], "block": kernel["block_dim"]} | (launch or {})
     script += " fault" if SCENARIOS[scenario].faults else ""
     settings = {"STANDIN_DUMP": str(dump), "STANDIN_SCRIPT": script, "WARPSIGHT_RECORD": "on"} | variables
+    if options is None:
+        return lab.launch(python, ROOT / JOB, mode, json.dumps(shown), **settings)
     return lab.run(python, ROOT / JOB, mode, json.dumps(shown), options=options, **settings)

@@ -9,7 +9,9 @@ namespace {
 constexpr Milliseconds kLongestClosing = 10'000;
 // A call that was this old when the attach began waits for a stuck GPU, and would not drain.
 constexpr Milliseconds kStuckCallAge = 450;
+constexpr Milliseconds kTimeForUnseenCalls = 100;
 
+constinit std::atomic<bool> has_unseen_calls = false;
 constinit std::atomic<Milliseconds> closed_until = 0;
 constinit std::atomic<Milliseconds> attach_start = 0;
 
@@ -39,13 +41,16 @@ GatedCall::~GatedCall() {
 
 void note_attach_began() { attach_start = coarse_now(); }
 
+void note_unseen_calls() { has_unseen_calls = true; }
+
 bool close_call_gate() {
   // A launch is spared a fence, so the mark of one that has just passed needs a moment to be seen.
   if (closed_until == 0) {
     closed_until = coarse_now() + kLongestClosing;
     sleep_microseconds(100);
   }
-  return !is_any_thread_gated_since(attach_start - kStuckCallAge);
+  if (coarse_now() - (closed_until - kLongestClosing) >= kTimeForUnseenCalls) has_unseen_calls = false;
+  return !has_unseen_calls && !is_any_thread_gated_since(attach_start - kStuckCallAge);
 }
 
 void open_call_gate() { closed_until = 0; }

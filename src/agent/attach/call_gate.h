@@ -21,6 +21,9 @@ class GatedCall {
 
 void note_attach_began();
 
+// Calls that began before the agent was injected cannot be counted, so the next drain gives them some time.
+void note_unseen_calls();
+
 // True once the calls have drained. It may be asked again and again.
 bool close_call_gate();
 void open_call_gate();

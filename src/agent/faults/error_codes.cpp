@@ -1,8 +1,8 @@
 #include "agent/faults/error_codes.h"
 
-#include <array>
 #include <atomic>
 
+#include "agent/arch/trampolines.h"
 #include "agent/intercept/loaded_object.h"
 #include "agent/intercept/wrapped_calls.h"
 
@@ -14,55 +14,6 @@ constexpr DriverResult kIllegalInstruction = 715;  // What a jump to an unmapped
 constinit std::atomic<DriverResult> expected = kSuccess;
 
 }  // namespace
-
-// These two numbers stand in the assembly too.
-constexpr std::size_t kThunks = 2048;
-constexpr std::size_t kThunkSize = 16;
-
-extern "C" {
-[[gnu::used]] constinit std::array<std::atomic<void*>, kThunks> warpsight_thunk_targets{};
-[[gnu::visibility("hidden")]] extern char warpsight_thunks[];  // NOLINT(modernize-avoid-c-arrays)
-}
-
-// A thunk does not know its function's parameters. It leaves all registers alone, and copies 10 words of the stack,
-// which makes room for 16 arguments: the driver's longest list has 14.
-asm(R"(
-  .pushsection .text
-  .balign 16
-  .globl warpsight_thunks
-  .hidden warpsight_thunks
-warpsight_thunks:
-  .cfi_startproc
-  .set thunk_number, 0
-  .rept 2048
-  endbr64
-  mov warpsight_thunk_targets + 8 * thunk_number(%rip), %r11
-  jmp 1f
-  .balign 16
-  .set thunk_number, thunk_number + 1
-  .endr
-1:
-  push %rbp
-  .cfi_adjust_cfa_offset 8
-  .cfi_offset %rbp, -16
-  mov %rsp, %rbp
-  .cfi_def_cfa_register %rbp
-  .rept 10
-  push 88(%rsp)
-  .endr
-  call *%r11
-  leave
-  .cfi_def_cfa %rsp, 8
-  .cfi_restore %rbp
-  test %eax, %eax
-  jnz 2f
-  ret
-2:
-  mov %eax, %edi
-  jmp warpsight_pass_to_program
-  .cfi_endproc
-  .popsection
-)");
 
 void expect_error(DriverResult code) { expected = code; }
 

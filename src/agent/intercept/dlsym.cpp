@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstring>
 
+#include "agent/arch/trampolines.h"
 #include "agent/attach/engine_session.h"
 #include "agent/attach/exit_guard.h"
 #include "agent/intercept/driver.h"
@@ -13,9 +14,6 @@
 #include "agent/lifecycle.h"
 
 namespace warpsight::agent {
-
-// The agent's dlsym, under a name that no other library can take.
-extern "C" [[gnu::visibility("hidden")]] void* warpsight_own_dlsym(void*, const char*);
 
 namespace {
 
@@ -118,31 +116,5 @@ extern "C" [[gnu::used]] Dlsym warpsight_choose_dlsym(void* handle, const char* 
                                (handle == RTLD_DEFAULT || is_loaded_before_agent(caller));
   return would_find_ours && definition_behind_export(name) == nullptr ? dlsym_of_missing_call : next_dlsym();
 }
-
-// libc's dlsym looks at its return address to resolve RTLD_NEXT and RTLD_DEFAULT, so we must jump to it, not call it.
-asm(R"(
-  .pushsection .text
-  .globl dlsym, warpsight_own_dlsym
-  .hidden warpsight_own_dlsym
-  .type dlsym, @function
-dlsym:
-warpsight_own_dlsym:
-  .cfi_startproc
-  endbr64
-  mov (%rsp), %rdx
-  sub $24, %rsp
-  .cfi_adjust_cfa_offset 24
-  mov %rdi, (%rsp)
-  mov %rsi, 8(%rsp)
-  call warpsight_choose_dlsym
-  mov (%rsp), %rdi
-  mov 8(%rsp), %rsi
-  add $24, %rsp
-  .cfi_adjust_cfa_offset -24
-  jmp *%rax
-  .cfi_endproc
-  .size dlsym, . - dlsym
-  .popsection
-)");
 
 }  // namespace warpsight::agent

@@ -5,6 +5,7 @@
 
 #include <atomic>
 
+#include "agent/arch/processor.h"
 #include "agent/support/log.h"
 
 namespace warpsight::agent {
@@ -12,7 +13,8 @@ namespace warpsight::agent {
 // musl keeps dlsym in its loader.
 Dlsym real_dlsym() {
   static constinit std::atomic<void*> function = nullptr;
-  if (function == nullptr && optional_dlvsym != nullptr) function = optional_dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
+  if (function == nullptr && optional_dlvsym != nullptr)
+    function = optional_dlvsym(RTLD_NEXT, "dlsym", arch::kOldestGlibc);
   if (function == nullptr) {
     if (const auto loader = LoadedObject::containing(pointer_to(getauxval(AT_BASE))))
       function = loader->find_export("dlsym");

@@ -39,9 +39,10 @@ std::optional<LoadedObject> LoadedObject::opened_as(void* library) {
   return containing(map->l_ld);
 }
 
-bool LoadedObject::contains(const void* address) const {
+bool LoadedObject::has_segment(const void* address, Elf64_Word flags) const {
   return std::ranges::any_of(segments_, [&](const Elf64_Phdr& segment) {
-    return segment.p_type == PT_LOAD && address_of(address) - (base_ + segment.p_vaddr) < segment.p_memsz;
+    return segment.p_type == PT_LOAD && (segment.p_flags & flags) == flags &&
+           address_of(address) - (base_ + segment.p_vaddr) < segment.p_memsz;
   });
 }
 
@@ -70,26 +71,25 @@ LoadedObject::Import LoadedObject::import_of(const Elf64_Rela& relocation) const
           ELF64_ST_BIND(symbol.st_info) == STB_WEAK, pointer_to<void*>(base_ + relocation.r_offset)};
 }
 
+std::span<const Elf64_Sym> LoadedObject::symbols() const {
+  const auto* first = pointer_to<const Elf64_Sym>(dynamic_address(DT_SYMTAB));
+  if (dynamic_value(DT_HASH) != 0) return {first, pointer_to<const Elf64_Word>(dynamic_address(DT_HASH))[1]};
+  if (dynamic_value(DT_GNU_HASH) == 0) return {};
+  // This table does not hold the number of symbols. They end with the chain of its highest bucket.
+  const auto* header = pointer_to<const Elf64_Word>(dynamic_address(DT_GNU_HASH));
+  const std::span buckets(header + 4 + (std::size_t{2} * header[2]), header[0]);
+  Elf64_Word last = std::ranges::max(buckets);
+  if (last == 0) return {};
+  while ((buckets.data()[buckets.size() + last - header[1]] & 1) == 0) last++;
+  return {first, last + 1};
+}
+
 void* LoadedObject::find_export(const char* name) const {
-  const auto* symbols = pointer_to<const Elf64_Sym>(dynamic_address(DT_SYMTAB));
-  const auto* names = pointer_to<const char>(dynamic_address(DT_STRTAB));
-  const auto is_it = [&](const Elf64_Sym& symbol) {
-    return symbol.st_shndx != SHN_UNDEF && std::strcmp(names + symbol.st_name, name) == 0;
-  };
-  const Elf64_Sym* end = symbols;
-  if (dynamic_value(DT_HASH) != 0) {
-    end += pointer_to<const Elf64_Word>(dynamic_address(DT_HASH))[1];
-  } else if (dynamic_value(DT_GNU_HASH) != 0) {
-    // This table does not hold the number of symbols. They end with the chain of its highest bucket.
-    const auto* header = pointer_to<const Elf64_Word>(dynamic_address(DT_GNU_HASH));
-    const std::span buckets(header + 4 + (std::size_t{2} * header[2]), header[0]);
-    Elf64_Word last = std::ranges::max(buckets);
-    if (last == 0) return nullptr;
-    while ((buckets.data()[buckets.size() + last - header[1]] & 1) == 0) last++;
-    end += last + 1;
-  }
-  const Elf64_Sym* found = std::find_if(symbols, end, is_it);
-  return found != end ? pointer_to(base_ + found->st_value) : nullptr;
+  void* found = nullptr;
+  for_each_export([&](const char* exported, void* address) {
+    if (found == nullptr && std::strcmp(exported, name) == 0) found = address;
+  });
+  return found;
 }
 
 bool LoadedObject::overwrite(void** slot, void* value) const {

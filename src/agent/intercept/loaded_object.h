@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "agent/arch/processor.h"
 #include "agent/support/memory.h"
 
 namespace warpsight::agent {
@@ -44,17 +45,25 @@ class LoadedObject {
   static std::optional<LoadedObject> opened_as(void* library);
 
   const char* name() const { return name_; }
-  bool contains(const void* address) const;
+  bool contains(const void* address) const { return has_segment(address, 0); }
+  bool is_writable(const void* address) const { return has_segment(address, PF_W); }
 
   // The object's own definition, or null. Unlike dlsym, this takes no lock.
   void* find_export(const char* name) const;
 
   template <typename Visit>
+  void for_each_export(Visit visit) const {
+    const auto* names = pointer_to<const char>(dynamic_address(DT_STRTAB));
+    for (const Elf64_Sym& symbol : symbols()) {
+      if (symbol.st_shndx != SHN_UNDEF) visit(names + symbol.st_name, pointer_to(base_ + symbol.st_value));
+    }
+  }
+
+  template <typename Visit>
   void for_each_import(Visit visit) const {
     for (const auto relocations : {table(DT_JMPREL, DT_PLTRELSZ), table(DT_RELA, DT_RELASZ)}) {
       for (const Elf64_Rela& relocation : relocations) {
-        const auto type = ELF64_R_TYPE(relocation.r_info);
-        if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) visit(import_of(relocation));
+        if (arch::is_import(relocation)) visit(import_of(relocation));
       }
     }
   }
@@ -66,6 +75,8 @@ class LoadedObject {
   void replace_pointer(void* from, void* to) const;
 
  private:
+  bool has_segment(const void* address, Elf64_Word flags) const;
+  std::span<const Elf64_Sym> symbols() const;
   Address dynamic_value(Elf64_Sxword tag) const;
   Address dynamic_address(Elf64_Sxword tag) const;
   std::span<const Elf64_Rela> table(Elf64_Sxword start, Elf64_Sxword size) const;

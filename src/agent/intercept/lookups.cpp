@@ -10,6 +10,7 @@
 #include "agent/faults/error_codes.h"
 #include "agent/faults/wait_guard.h"
 #include "agent/intercept/contexts.h"
+#include "agent/intercept/dispatch_table.h"
 #include "agent/intercept/driver.h"
 #include "agent/lifecycle.h"
 #include "agent/recorder/work_calls.h"
@@ -59,6 +60,7 @@ void wrap_looked_up(const DriverCall& call) {
 
 [[gnu::noinline]] DriverResult forward(Variant variant, void* real, const DriverCall::Arguments& arguments,
                                        Address frame) {
+  if (is_internal_call(frame)) return DriverCall::forward(real, arguments);
   if (!is_launch(variant.wrapped->role)) return make_call(variant, real, arguments, frame);
   const DriverResult result = follow_launch(variant, real, arguments, frame);
   return result == kSuccess ? result : warpsight_pass_to_program(result);

@@ -36,8 +36,8 @@ Recording read_setting() {
 
 void start_following_work(bool is_loaded_late) {
   find_python();
-  if (is_loaded_late) return;
   start_noting_threads(note_thread_ended);
+  if (is_loaded_late) return;
   if (is_under_tool()) {
     state = Recording::kUnderTool;
     return;

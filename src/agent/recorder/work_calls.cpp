@@ -159,12 +159,19 @@ DriverResult dispatch(const DriverCall& call, Variant variant) {
   return result;
 }
 
+// It still passes the call gate.
+[[gnu::cold, gnu::noinline]] DriverResult launch_unfollowed(Variant variant, void* function,
+                                                            const DriverCall::Arguments& arguments, Address frame) {
+  return DriverCall(variant.wrapped->name, function, arguments, frame).forward();
+}
+
 }  // namespace
 
 // In one piece, as a program comes here with cold caches, and each page and line of code costs.
 [[gnu::flatten, gnu::hot]] DriverResult follow_launch(Variant variant, void* function,
                                                       const DriverCall::Arguments& arguments, Address frame) {
-  if (!is_following_work() || arguments[0] == 0) return DriverCall::forward(function, arguments);
+  if (!is_following_work() || arguments[0] == 0) [[unlikely]]
+    return launch_unfollowed(variant, function, arguments, frame);
   const bool has_config = variant.wrapped->role == Role::kLaunchWithConfig;
   const auto* config = pointer_to<const LaunchConfig>(arguments[0]);
   const Address stream = named_stream(has_config ? config->stream : arguments[8], variant);

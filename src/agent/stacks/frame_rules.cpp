@@ -7,14 +7,16 @@
 #include <span>
 #include <string_view>
 
+#include "agent/arch/instructions.h"
+#include "agent/arch/processor.h"
 #include "agent/intercept/loaded_object.h"
 
 namespace warpsight::agent {
 namespace {
 
-constexpr std::uint64_t kBp = 6;
-constexpr std::uint64_t kSp = 7;
-constexpr std::int64_t kReturnAddress = 16;
+constexpr std::uint64_t kBp = arch::kDwarfFramePointer;
+constexpr std::uint64_t kSp = arch::kDwarfStackPointer;
+constexpr std::int64_t kReturnAddress = arch::kDwarfReturnAddress;
 constexpr std::uint64_t kNoRegister = 99;
 
 // The tables are trusted, as they are by every exception that the program throws.
@@ -136,24 +138,6 @@ class Interpreter {
   std::size_t depth_ = 0;
 };
 
-// The N of the prologue's "sub rsp, N".
-std::uint32_t reserved_bytes(Address prologue, Address end) {
-  const std::string_view code(pointer_to<char>(prologue), std::min<Address>(end - prologue, 96));
-  for (std::size_t at = 0; at + 4 <= code.size(); at++) {
-    const std::string_view rest(code.data() + at, code.size() - at);
-    if (rest.starts_with("\x48\x83\xec") || rest.starts_with("\x48\x83\xc4\x80"))
-      return Cursor{prologue + at + 3}.read();
-    if (rest.starts_with("\x48\x81\xec") && rest.size() >= 7) return Cursor{prologue + at + 3}.read<std::uint32_t>();
-  }
-  return 0;
-}
-
-bool ends_call(Address function, Address last_byte) {
-  const auto byte = [&](Address back) { return back <= last_byte - function ? Cursor{last_byte - back}.read() : 0; };
-  const auto is_indirect = [&](Address back) { return byte(back) == 0xff && (byte(back - 1) & 0x38) == 0x10; };
-  return byte(4) == 0xe8 || std::ranges::any_of(std::array<Address, 5>{1, 2, 3, 5, 6}, is_indirect);
-}
-
 FrameRule rule_in(Cursor entry, Address function, Address instruction) {
   const Address entry_end = entry.at + 4 + Cursor(entry).read<std::uint32_t>();
   entry.at += 4;
@@ -187,10 +171,10 @@ FrameRule rule_in(Cursor entry, Address function, Address instruction) {
   if (row.is_outermost) return {FrameRule::Base::kOutermost};
   if ((row.base_register != kSp && row.base_register != kBp) || row.offset <= 0 || row.saved_bp < 0) return {};
   FrameRule rule{FrameRule::Base::kStackPointer, static_cast<std::uint32_t>(row.offset),
-                 static_cast<std::uint32_t>(row.saved_bp), 0, ends_call(function, instruction)};
+                 static_cast<std::uint32_t>(row.saved_bp), 0, arch::ends_call(function, instruction)};
   if (row.base_register == kSp) return rule;
   rule.base = FrameRule::Base::kFramePointer;
-  rule.local_size = row.deepest_save - row.offset + reserved_bytes(interpreter.frame_pointer_set_at, instruction);
+  rule.local_size = row.deepest_save - row.offset + arch::reserved_bytes(interpreter.frame_pointer_set_at, instruction);
   return rule;
 }
 

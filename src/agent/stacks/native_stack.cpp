@@ -1,7 +1,5 @@
 #include "agent/stacks/native_stack.h"
 
-#include <ucontext.h>
-
 #include <array>
 #include <atomic>
 
@@ -45,12 +43,6 @@ bool recover_frame_pointer(const Memory& memory, Position& position, NativeWalk&
     return true;
   }
   return false;
-}
-
-template <typename Memory>
-Position interrupted_position(const Memory& memory, Address context) {
-  const auto saved = [&](int index) { return load(memory, context + offsetof(ucontext_t, uc_mcontext) + (8 * index)); };
-  return {saved(REG_RIP), saved(REG_RSP), saved(REG_RBP)};
 }
 
 }  // namespace

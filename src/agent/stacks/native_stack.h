@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "agent/arch/processor.h"
 #include "agent/support/memory.h"
 
 namespace warpsight::agent {
@@ -17,6 +18,13 @@ struct Position {
 template <typename Memory>
 Position caller_of(const Memory& memory, Address frame) {
   return {load(memory, frame + 8) - 1, frame + 16, load(memory, frame)};
+}
+
+// Where a signal interrupted its thread, given the address of the handler's ucontext_t.
+template <typename Memory>
+Position interrupted_position(const Memory& memory, Address context) {
+  return {load(memory, context + arch::kSavedInstruction), load(memory, context + arch::kSavedStackPointer),
+          load(memory, context + arch::kSavedFramePointer)};
 }
 
 struct NativeWalk {

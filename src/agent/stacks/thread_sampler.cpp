@@ -37,9 +37,7 @@ void on_timer(int, siginfo_t* signal, void* context) {
       sample.thread != syscall(SYS_gettid) || !sample.stage.compare_exchange_strong(armed, Stage::kArriving))
     return;
   const int saved_errno = errno;
-  const greg_t* registers = static_cast<ucontext_t*>(context)->uc_mcontext.gregs;
-  sample.position = {static_cast<Address>(registers[REG_RIP]), static_cast<Address>(registers[REG_RSP]),
-                     static_cast<Address>(registers[REG_RBP])};
+  sample.position = interrupted_position(OwnMemory(), address_of(context));
   Stage expected = Stage::kArriving;
   sample.stage.compare_exchange_strong(expected, Stage::kStopped);
   for (const Milliseconds end = now() + kLongestStop; sample.stage == Stage::kStopped && now() < end;)

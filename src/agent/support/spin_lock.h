@@ -3,6 +3,8 @@
 #include <atomic>
 #include <ctime>
 
+#include "agent/arch/processor.h"
+
 namespace warpsight::agent {
 
 inline void sleep_microseconds(long count) {
@@ -19,7 +21,7 @@ class SpinLock {
   void lock() {
     for (int tries = 0; !try_lock(); tries++) {
       if (tries < 100) {
-        __builtin_ia32_pause();
+        arch::pause_in_spin_loop();
       } else {
         sleep_microseconds(20);  // Its holder may need this core.
       }

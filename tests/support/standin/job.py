@@ -190,6 +190,7 @@ def hang_after_many_threads():
 
 
 def keep_loading():
+    threading.Thread(target=time.sleep, args=[60], daemon=True).start()  # For --inject to borrow.
     print("ready", flush=True)
     while True:
         cuda.cuFuncLoad(OTHER)

@@ -148,7 +148,7 @@ EXPORT int cuCtxDestroy_v2(Handle) {
 }
 
 // As a real load, it needs the GPU to run, and must not meet a detach.
-EXPORT int cuFuncLoad(void*) {
+extern "C" [[gnu::used]] int standin_load_function(void*) {
   const standin::SharedState& state = standin::program_state();
   const bool was_attached = state.is_attached;
   do {
@@ -157,6 +157,31 @@ EXPORT int cuFuncLoad(void*) {
   if (was_attached && !state.is_attached) state.record("load cut by a detach");
   return 0;
 }
+
+// It is exported through a stub and a dispatch table, as all of the real driver's functions are.
+asm(R"(
+  .pushsection .data
+0:
+  .quad standin_load_function
+  .long 0
+  .popsection
+  .pushsection .text
+  .globl cuFuncLoad
+  .type cuFuncLoad, @function
+cuFuncLoad:
+  .cfi_startproc
+  cmpl $0x321cba00, 0b + 8(%rip)
+  push %rbp
+  .cfi_adjust_cfa_offset 8
+  .cfi_offset %rbp, -16
+  mov %rsp, %rbp
+  call *0b(%rip)
+  leave
+  .cfi_adjust_cfa_offset -8
+  ret
+  .cfi_endproc
+  .popsection
+)");
 
 EXPORT int cuStreamDestroy_v2(Handle) { return 0; }
 EXPORT int cuGraphLaunch(Handle, Handle) { return queue(false); }
