@@ -5,6 +5,7 @@ option(WARPSIGHT_TESTS "Build the unit tests and the stand-in driver" OFF)
 option(WARPSIGHT_GPU_PROGRAMS "Build the CUDA examples and test programs (needs nvcc)" OFF)
 option(WARPSIGHT_STATIC "Link everything but libc statically, so that the result runs anywhere" OFF)
 option(WARPSIGHT_SANITIZE "Build with ASan and UBSan" OFF)
+option(WARPSIGHT_PRECOMPILE "Precompile the headers that nearly every folder uses" OFF)
 option(WARPSIGHT_UNITY "Compile each folder as one file, which makes a first build much quicker" OFF)
 
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")

@@ -3,8 +3,10 @@ set(CMAKE_CUDA_ARCHITECTURES "80-real;90-real;100-real;120-real;75" CACHE STRING
 enable_language(CUDA)
 find_package(CUDAToolkit REQUIRED)
 
+add_custom_target(gpu_programs)
 function(gpu_program name source)
   add_executable(${name} ${source})
+  add_dependencies(gpu_programs ${name})
   target_compile_options(${name} PRIVATE -UNDEBUG -lineinfo -Xptxas=--suppress-stack-size-warning --compress-mode=size)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs CUDA_STANDARD 17)
   target_link_options(${name} PRIVATE -s)
@@ -37,6 +39,7 @@ set_target_properties(origins_shared PROPERTIES CUDA_RUNTIME_LIBRARY Shared)
 target_link_libraries(origins_shared PRIVATE Threads::Threads)
 
 add_executable(runtime_compiled tests/programs/runtime_compiled.cpp)
+add_dependencies(gpu_programs runtime_compiled)
 target_link_libraries(runtime_compiled PRIVATE CUDA::cuda_driver CUDA::nvrtc)
 set_target_properties(runtime_compiled PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs SKIP_BUILD_RPATH ON)
 target_link_options(runtime_compiled PRIVATE -s)

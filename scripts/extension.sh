@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# extension.sh lint|compile|package [FILE]|node ARGUMENT...|code-server: works on editors/vscode, with Node.js and
+# extension.sh lint|compile|prepare|package [FILE]|node ARGUMENT...|code-server: works on editors/vscode, with Node.js and
 # code-server in environments of their own.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
@@ -12,7 +12,7 @@ die() {
 # shellcheck source=scripts/environment.sh
 source scripts/environment.sh
 
-[[ $# -gt 0 ]] || die "give one of lint, compile, package, node and code-server"
+[[ $# -gt 0 ]] || die "give one of lint, compile, prepare, package, node and code-server"
 if [[ $1 == code-server ]]; then
   server=$cache/code-server-4.114.0
   make_environment "$server" code-server=4.114.0
@@ -35,6 +35,10 @@ compile() {
 
 case $1 in
   compile) compile ;;
+  prepare) # What its tests would download, as they have no network.
+    compile
+    if command -v chromium >/dev/null; then "$root/scripts/extension.sh" code-server >/dev/null; fi
+    ;;
   lint)
     compile
     eslint --max-warnings 0 src view test

@@ -8,6 +8,14 @@ if(WARPSIGHT_SANITIZE)
   target_link_options(ws_options INTERFACE -fsanitize=address,undefined -static-libasan -static-libubsan)
 endif()
 
+if(WARPSIGHT_PRECOMPILE)
+  file(CONFIGURE OUTPUT precompiled.cpp CONTENT "")
+  add_library(ws_precompiled OBJECT ${CMAKE_CURRENT_BINARY_DIR}/precompiled.cpp)
+  target_link_libraries(ws_precompiled PRIVATE ws_options nlohmann_json::nlohmann_json Threads::Threads)
+  target_precompile_headers(ws_precompiled PRIVATE <algorithm> <chrono> <filesystem> <format> <fstream> <functional>
+    <iostream> <map> <memory> <ranges> <regex> <set> <span> <thread> <variant> <nlohmann/json.hpp>)
+endif()
+
 function(layer folder)
   cmake_parse_arguments(PARSE_ARGV 1 LAYER "" "" "USES;LINKS")
   string(REPLACE / _ name ${folder})
@@ -18,6 +26,9 @@ function(layer folder)
     add_library(ws_${name} STATIC ${sources})
     set_target_properties(ws_${name} PROPERTIES UNITY_BUILD ${WARPSIGHT_UNITY})
     target_link_libraries(ws_${name} PUBLIC ws_options ${LAYER_USES} ${LAYER_LINKS})
+    if(WARPSIGHT_PRECOMPILE)
+      target_precompile_headers(ws_${name} REUSE_FROM ws_precompiled)
+    endif()
   else()
     add_library(ws_${name} INTERFACE)
     target_link_libraries(ws_${name} INTERFACE ws_options ${LAYER_USES})
@@ -72,15 +83,16 @@ target_compile_definitions(ws_ui_cli PRIVATE
 add_executable(warpsight $<TARGET_OBJECTS:ws_ui_cli>)
 target_link_libraries(warpsight PRIVATE ws_ui_cli)
 
-# The agent runs inside other people's programs, so it links nothing but libc: see agent/README.md.
+# The agent runs inside other people's programs, so it links nothing but libc: see agent/README.md. It is
+# optimised in every build, since its wrappers count on inlining.
 file(GLOB_RECURSE agent_sources CONFIGURE_DEPENDS agent/*.cpp)
 add_library(warpsight-agent SHARED ${agent_sources})
 target_include_directories(warpsight-agent PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(warpsight-agent PRIVATE WARPSIGHT_BIN_FROM_AGENT="../../bin")
-target_compile_options(warpsight-agent PRIVATE -fno-exceptions -fno-rtti -fno-threadsafe-statics -U_GLIBCXX_ASSERTIONS)
+target_compile_options(warpsight-agent PRIVATE -O2 -fno-exceptions -fno-rtti -fno-threadsafe-statics -U_GLIBCXX_ASSERTIONS)
 # A launch then runs through one stretch of code, and finds its small variables in one page, apart from the large tables.
 target_compile_options(warpsight-agent PRIVATE -flto -mcmodel=medium -mlarge-data-threshold=2048)
-target_link_options(warpsight-agent PRIVATE -flto -flto-partition=one -mcmodel=medium -mlarge-data-threshold=2048)
+target_link_options(warpsight-agent PRIVATE -O2 -flto -flto-partition=one -mcmodel=medium -mlarge-data-threshold=2048)
 # The link-time optimiser does not see the symbols of assembly.
 set_source_files_properties(agent/arch/trampolines.cpp PROPERTIES COMPILE_OPTIONS -fno-lto)
 target_link_libraries(warpsight-agent PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

@@ -11,9 +11,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.lab import BUILD, CUDA_ERROR, Lab
+from tests.support.lab import CUDA_ERROR, Lab
 from tests.support.remote import Monitor
 from tests.support.scenarios import FIXTURES, ROOT
+
+pytestmark = pytest.mark.unsanitized
 
 EXTENSION = ROOT / "scripts/extension.sh"
 SETTINGS = {
@@ -50,7 +52,6 @@ def make_workspace(lab: Lab) -> Path:
     return workspace
 
 
-@pytest.mark.skipif(BUILD.name == "sanitize", reason="the plain build runs it, and it is slow")
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium must be installed")
 def test_the_packaged_extension_in_a_browser(lab: Lab) -> None:
     home, password = lab.folder / "editor", secrets.token_hex()

@@ -10,7 +10,7 @@ import pytest
 from tests.support.lab import BUILD
 from tests.support.scenarios import ROOT
 
-pytestmark = pytest.mark.skipif(BUILD != ROOT / "build", reason="only the plain build is packaged")
+pytestmark = pytest.mark.unsanitized
 
 # OpenSSL carries the folders and flags of its own build. It reads no configuration, so it looks in none of them.
 OPENSSL_DEFAULTS = re.compile(rb"compiler: [^\0]*|" + re.escape(sys.prefix.encode()) + rb"/(ssl|lib/(engines|ossl)-)")

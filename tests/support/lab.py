@@ -9,8 +9,8 @@ from pathlib import Path
 
 from tests.support.scenarios import FIXTURES, ROOT, SCENARIOS
 
-BUILD = Path(os.environ.get("WARPSIGHT_BUILD", ROOT / "build"))
-SUPPORT = ROOT / "build/tests"  # Never sanitized: it is loaded into programs that are not.
+BUILD = Path(os.environ.get("WARPSIGHT_BUILD", ROOT / "build/test"))
+SUPPORT = ROOT / "build/test/tests"  # Never sanitized: it is loaded into programs that are not.
 ABORTED = -signal.SIGABRT
 CUDA_ERROR = 3
 
