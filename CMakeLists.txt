@@ -33,7 +33,7 @@ set(WARPSIGHT_AGENT_DIR lib/warpsight)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 include(cmake/dependencies.cmake)
-include(cmake/line_editor.cmake)
+include(cmake/loaded_libraries.cmake)
 add_subdirectory(src)
 include(cmake/package.cmake)
 

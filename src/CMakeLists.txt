@@ -1,6 +1,7 @@
 # One target a folder. A folder may include only those that it names here; tests/e2e/test_layers.py checks.
 add_library(ws_options INTERFACE)
 target_include_directories(ws_options INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(ws_options SYSTEM INTERFACE ${ELFUTILS_INCLUDE_DIR})
 if(WARPSIGHT_SANITIZE)
   target_compile_options(ws_options INTERFACE -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
   # GCC's manual warns that sanitizers make this one misfire, as it does inside <regex>. The plain build keeps it.
@@ -36,7 +37,8 @@ function(layer folder)
 endfunction()
 
 layer(agent/protocol)
-layer(base USES agent/protocol LINKS nlohmann_json::nlohmann_json)
+layer(base/freestanding)
+layer(base USES base/freestanding LINKS nlohmann_json::nlohmann_json Threads::Threads)
 
 layer(core/model USES base)
 layer(core/cubin USES base core/model LINKS ZLIB::ZLIB ${IBERTY_LIBRARY})
@@ -44,22 +46,24 @@ layer(core/dump USES base core/model LINKS cuda_debugger_headers ZLIB::ZLIB zstd
 layer(core/expr USES base core/model core/cubin)
 layer(core/analysis USES agent/protocol base core/model core/cubin)
 layer(core/report USES base core/cubin core/analysis)
-layer(core/render USES base core/cubin core/analysis core/report)
+layer(core/render USES base core/model core/cubin core/analysis core/report)
 layer(core/debugger USES base core/model core/cubin core/expr core/analysis core/render)
 
 layer(os/process USES agent/protocol base core/model LINKS Threads::Threads ${CMAKE_DL_LIBS})
 layer(os/inject USES agent/protocol base os/process)
-layer(os/symbolize USES agent/protocol base core/model core/cubin os/process)
+layer(os/symbolize USES agent/protocol base core/model core/cubin os/process LINKS ZLIB::ZLIB ${CMAKE_DL_LIBS})
 
 layer(engine/protocol USES base core/model os/process)
 layer(engine/driver USES agent/protocol base core/model os/process LINKS cuda_debugger_headers ${CMAKE_DL_LIBS})
 layer(engine/server USES agent/protocol base core/model os/process engine/protocol engine/driver)
 
-layer(client/settings USES base LINKS toml_headers)
+layer(client/settings USES agent/protocol base LINKS toml_headers)
+layer(client/launch USES agent/protocol base os/inject client/settings)
 layer(client/target USES agent/protocol base core/model core/cubin core/dump core/analysis core/report os/process
   os/symbolize engine/protocol)
-layer(client/session USES agent/protocol base core/model core/dump os/process client/target)
-layer(client/reports USES agent/protocol base core/model core/dump core/report os/process os/symbolize client/target)
+layer(client/session USES agent/protocol base core/model core/dump core/debugger os/process client/target)
+layer(client/reports USES agent/protocol base core/model core/dump core/report core/render os/process os/symbolize
+  client/target)
 layer(client/doctor USES agent/protocol base core/cubin os/process client/settings client/target client/reports)
 layer(client/job USES agent/protocol base core/report core/render os/process client/reports)
 
@@ -67,19 +71,21 @@ layer(remote/link USES base)
 layer(remote/sync USES base remote/link LINKS zstd::zstd)
 layer(remote/monitor USES agent/protocol base core/report core/render remote/link)
 
-layer(ui/console USES base core/cubin core/expr core/report core/render core/debugger client/session remote/link LINKS
+layer(ui/console USES base core/cubin core/expr core/report core/render core/debugger client/session LINKS
   ${CMAKE_DL_LIBS})
-layer(ui/dap USES agent/protocol base core/analysis core/render core/debugger client/target ui/console)
-layer(ui/cli USES agent/protocol base core/model core/dump core/report core/render os/process os/inject engine/server
-  client/settings client/target client/reports client/doctor client/job remote/link remote/sync remote/monitor
-  ui/console ui/dap LINKS CLI11::CLI11 Threads::Threads)
+layer(ui/remote_console USES core/render remote/link ui/console)
+layer(ui/dap USES agent/protocol base core/analysis core/render core/debugger client/launch client/target ui/console)
+layer(ui/cli USES agent/protocol base core/dump core/report core/render os/process engine/server client/settings
+  client/launch client/target client/reports client/doctor client/job remote/link remote/sync remote/monitor ui/console
+  ui/remote_console ui/dap LINKS CLI11::CLI11 Threads::Threads)
 
 include(${PROJECT_SOURCE_DIR}/cmake/debugger_calls.cmake)
 include(${PROJECT_SOURCE_DIR}/cmake/remote.cmake)
 target_include_directories(ws_ui_console SYSTEM PRIVATE ${LIBEDIT_INCLUDE_DIR})
 target_compile_definitions(ws_ui_console PRIVATE WARPSIGHT_LIBEDIT="${WARPSIGHT_LIBEDIT}")
-target_compile_definitions(ws_ui_cli PRIVATE
-  WARPSIGHT_VERSION="${PROJECT_VERSION}" WARPSIGHT_AGENT_FROM_BIN="../${WARPSIGHT_AGENT_DIR}")
+target_compile_definitions(ws_os_symbolize PRIVATE WARPSIGHT_LIBDW="${WARPSIGHT_LIBDW}")
+target_compile_definitions(ws_client_launch PRIVATE WARPSIGHT_AGENT_FROM_BIN="../${WARPSIGHT_AGENT_DIR}")
+target_compile_definitions(ws_ui_cli PRIVATE WARPSIGHT_VERSION="${PROJECT_VERSION}")
 add_executable(warpsight $<TARGET_OBJECTS:ws_ui_cli>)
 target_link_libraries(warpsight PRIVATE ws_ui_cli)
 
@@ -88,6 +94,7 @@ target_link_libraries(warpsight PRIVATE ws_ui_cli)
 file(GLOB_RECURSE agent_sources CONFIGURE_DEPENDS agent/*.cpp)
 add_library(warpsight-agent SHARED ${agent_sources})
 target_include_directories(warpsight-agent PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(warpsight-agent SYSTEM PRIVATE ${ELFUTILS_INCLUDE_DIR})
 target_compile_definitions(warpsight-agent PRIVATE WARPSIGHT_BIN_FROM_AGENT="../../bin")
 target_compile_options(warpsight-agent PRIVATE -O2 -fno-exceptions -fno-rtti -fno-threadsafe-statics -U_GLIBCXX_ASSERTIONS)
 # A launch then runs through one stretch of code, and finds its small variables in one page, apart from the large tables.

@@ -12,6 +12,15 @@ NOBODY = 65534
 
 def pytest_addoption(parser):
     parser.addoption("--gpu", action="store_true", help="use the real GPU, not the stand-in driver")
+    parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped, as CI has all peers")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"no test may be skipped here: {report.longrepr[2]}"
+    return report
 
 
 @pytest.fixture

@@ -14,6 +14,12 @@ class Failure : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// The same, where the cause is how the command was typed. It has an exit status of its own.
+class WrongUsage : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
 template <typename... Args>
 [[noreturn]] void fail(std::format_string<Args...> text, Args&&... args) {
   throw Failure(std::format(text, std::forward<Args>(args)...));

@@ -4,6 +4,7 @@
 
 #include "base/environment.h"
 #include "base/failure.h"
+#include "base/places.h"
 #include "base/text.h"
 
 namespace warpsight {
@@ -25,9 +26,7 @@ std::filesystem::path resolved(std::string_view file) {
     return usual;
   }
   // A shell expands no tilde after "debug:".
-  const std::filesystem::path home = environment_variable("HOME");
-  if (file.starts_with("~/") && home.is_absolute()) return home / file.substr(2);
-  return std::filesystem::absolute(file);
+  return std::filesystem::absolute(with_home_expanded(std::string(file)));
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <format>
 
-#include "agent/protocol/log_format.h"
+#include "base/freestanding/log_format.h"
 
 // Users attach the log to bug reports, so nothing from a program's arguments, environment or data goes into it.
 namespace warpsight {

@@ -6,15 +6,29 @@
 
 #include "base/environment.h"
 #include "base/failure.h"
+#include "base/freestanding/xdg.h"
 
 namespace warpsight {
+
+namespace {
+
+std::filesystem::path folder_by(const xdg::Folder& folder, const VariableLookUp& variable) {
+  return xdg::path_in(folder, variable(folder.variable).c_str(), variable("HOME").c_str()).data();
+}
+
+}  // namespace
 
 std::filesystem::path state_folder() { return state_folder_by(environment_variable); }
 
 std::filesystem::path state_folder_by(const VariableLookUp& variable) {
-  if (const std::filesystem::path state = variable("XDG_STATE_HOME"); state.is_absolute()) return state / "warpsight";
-  if (const std::filesystem::path home = variable("HOME"); home.is_absolute()) return home / ".local/state/warpsight";
-  fail("neither XDG_STATE_HOME nor HOME is set");
+  std::filesystem::path folder = folder_by(xdg::kState, variable);
+  if (folder.empty()) fail("neither XDG_STATE_HOME nor HOME is set");
+  return folder;
+}
+
+std::optional<std::filesystem::path> config_folder() {
+  const std::filesystem::path folder = folder_by(xdg::kConfig, environment_variable);
+  return folder.empty() ? std::nullopt : std::optional(folder);
 }
 
 std::filesystem::path with_home_expanded(const std::string& path, const VariableLookUp& variable) {
@@ -27,6 +41,10 @@ std::filesystem::path with_home_expanded(const std::string& path, const Variable
 const std::string& own_executable() {
   static const std::string path = std::filesystem::read_symlink("/proc/self/exe");
   return path;
+}
+
+std::filesystem::path installed_path(const std::filesystem::path& from_bin) {
+  return (std::filesystem::path(own_executable()).parent_path() / from_bin).lexically_normal();
 }
 
 std::string host_name() {

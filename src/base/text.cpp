@@ -104,6 +104,20 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
   return pieces;
 }
 
+std::string ranges_text(std::span<const std::uint32_t> numbers, std::string_view separator, std::size_t width) {
+  std::vector<std::string> ranges;
+  for (std::size_t first = 0, last = 0; first < numbers.size(); first = ++last) {
+    while (last + 1 < numbers.size() && numbers[last + 1] - numbers[last] <= 1) last++;
+    ranges.push_back(std::format("{:0{}}", numbers[first], width));
+    if (numbers[last] > numbers[first]) ranges.back() += std::format("-{:0{}}", numbers[last], width);
+  }
+  return join(ranges, separator);
+}
+
+std::string seconds_text(std::chrono::milliseconds duration) {
+  return std::format("{:g} s", std::chrono::duration<double>(duration).count());
+}
+
 std::string_view nearest_name(std::string_view word, std::span<const std::string_view> names) {
   // Letters that the longer one merely adds count little, so that "warn" is "warning" and "logfile" is "log".
   return std::ranges::min(names, {}, [word](std::string_view name) {

@@ -2,9 +2,11 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace warpsight {
@@ -28,6 +30,27 @@ std::string_view trimmed(std::string_view text);
 
 // Leaves out empty pieces.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
+
+// The items, each as `text_of` gives it, with `separator` between them.
+template <typename Items, typename TextOf = std::identity>
+std::string join(const Items& items, std::string_view separator, TextOf text_of = {}) {
+  std::string text;
+  for (std::string_view before; const auto& item : items) {
+    text.append(std::exchange(before, separator));
+    if constexpr (std::is_integral_v<std::remove_cvref_t<decltype(std::invoke(text_of, item))>>) {
+      text += std::to_string(std::invoke(text_of, item));
+    } else {
+      text += std::invoke(text_of, item);
+    }
+  }
+  return text;
+}
+
+// Sorted numbers as "0-3,7", each with at least `width` digits.
+std::string ranges_text(std::span<const std::uint32_t> numbers, std::string_view separator, std::size_t width = 1);
+
+// "1.5 s"
+std::string seconds_text(std::chrono::milliseconds duration);
 
 // The one of `names` that takes the fewest edits to reach from `word`, whatever its case.
 std::string_view nearest_name(std::string_view word, std::span<const std::string_view> names);

@@ -14,8 +14,10 @@ def lines(*marks):
     return [line(mark[:-2]) + int(mark[-2:]) if mark[-1].isdigit() else line(mark) for mark in marks]
 
 
-def assert_unchanged(transcript):
-    assert transcript.total in (None, FLOW_TOTAL)  # A tape has no program.
+def assert_unchanged(lab, transcript):
+    """A tape has no program, and so no result. There `play` checks that the driver was asked just what it was then."""
+    if lab.is_gpu:
+        assert transcript.total == FLOW_TOTAL
 
 
 def place(answer):
@@ -42,7 +44,7 @@ def test_step_visits_the_lines_that_cuda_gdb_does(lab, script):
     assert place(transcript["continue"]) == ("flow", line("flow"), 0, 1)
     assert transcript.lines("step") == STEPPED_BY_CUDA_GDB
     assert {place(answer)[2:] for answer in transcript.all("step")} == {(0, 1)}
-    assert_unchanged(transcript)
+    assert_unchanged(lab, transcript)
 
 
 def test_next_takes_its_block_over_a_barrier_and_leaves_other_blocks_frozen(lab):
@@ -57,7 +59,7 @@ def test_next_takes_its_block_over_a_barrier_and_leaves_other_blocks_frozen(lab)
     assert transcript.value("value") == "102"
     assert int(transcript["nexti"]["focus"]["pc"], 16) - int(transcript["stepi"]["focus"]["pc"], 16) == 16
     assert transcript["step 2"]["stop"]["reason"] == "thread-exit"
-    assert_unchanged(transcript)
+    assert_unchanged(lab, transcript)
 
 
 def test_a_block_steps_together(lab):
@@ -67,7 +69,7 @@ def test_a_block_steps_together(lab):
     block = transcript["finish"]["focus"]["block"]
     moved = [row["location"].endswith(f":{line('call')}") for row in transcript["info warps"]["rows"]]
     assert moved == [row["block"] == block for row in transcript["info warps"]["rows"]]
-    assert_unchanged(transcript)
+    assert_unchanged(lab, transcript)
 
 
 def test_conditions_log_points_and_temporary_breakpoints(lab):
@@ -87,7 +89,7 @@ def test_conditions_log_points_and_temporary_breakpoints(lab):
     assert (rows[1]["hits"], rows[1]["where"]) == (0, f"twice<...> at debuggee.cu:{line('twice')}")
     assert stack(transcript["where"])[0] == ("clamped", line("inlined"))
     assert place(transcript["fin"])[0] == "flow"
-    assert_unchanged(transcript)
+    assert_unchanged(lab, transcript)
 
 
 def test_values_are_read_in_every_frame_and_written(lab):
@@ -120,4 +122,5 @@ def test_values_are_read_in_every_frame_and_written(lab):
     assert transcript["finish"]["text"][-1].endswith(" = 70")
     (context,) = transcript["info contexts"]["rows"]
     assert (context["preemptible"], context["watchdog"]) == (True, False)
-    assert transcript.total is None or transcript.total > 1000000
+    if lab.is_gpu:
+        assert transcript.total > 1000000

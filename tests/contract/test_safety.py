@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import time
 
 import pytest
 
@@ -23,6 +22,33 @@ def start_stopped_report(lab, program, *options):
         command.end()
         lab.wait_for_state(program.pid, "attachable")
     raise AssertionError("no report could be stopped while it was attached")
+
+
+# What the log says at each step of an attach. The stand-in's "slow-handshake" lingers after each.
+HANDSHAKE = [
+    "started for process",
+    "cudbgApiClientPid = ",
+    "cudbgIpcFlag = 1",
+    "suspendDevice(0) = ",
+    "resumeDevice(0) = ",
+]
+LOGGED = {"WARPSIGHT_LOG": "trace:warpsight.log"}
+
+
+def report_until(lab, program, step):
+    """Starts a report, and returns it once the log shows that step."""
+    log = lab.folder / "warpsight.log"
+    command = lab.launch(lab.warpsight, "report", program.pid, "--gpu", "always", "--json", "--log", f"trace:{log}")
+    wait_until(lambda: log.exists() and step in log.read_text(), lambda: f"{step!r} in the log: {command.errors}")
+    return command
+
+
+def assert_it_reported_or_said_why_not(command, program):
+    if command.status() == 0:
+        assert json.loads(command.output)["process"]["pid"] == program.pid
+    else:
+        assert command.status() == 1
+        assert f"process {program.pid}" in command.errors
 
 
 @pytest.fixture
@@ -88,22 +114,23 @@ def test_only_the_owner_and_root_may_attach(public_lab, as_root):
 
 @pytest.mark.parametrize("name", ["load", "exited", "assert", "trap", "illegal-instruction"])
 def test_a_fault_around_an_attach_is_never_swallowed(lab, name):
-    program = lab.start(name, "gated", script="slow-callers").wait_for("ready")
-    command = lab.launch(lab.warpsight, "report", program.pid, "--gpu", "always")
-    wait_until(lambda: lab.row(program.pid)["engine_pid"] or command.process.poll() is not None, "the attach to begin")
+    program = lab.start(name, "gated", options=["--on-fault-exec", "cat >fault.json"], script="slow-callers", **LOGGED)
+    command = report_until(lab, program.wait_for("ready"), "cudbgApiClientPid = ")
     program.signal(signal.SIGUSR1)
     assert program.status() == CUDA_ERROR
-    assert "GPU fault: " in program.errors
     assert "cudaSuccess" not in program.output
-    command.status()
+    kind = {"load": "illegal-address", "exited": "illegal-address"}.get(name, name)
+    assert program.errors.count(f"warpsight: GPU fault: {kind}") == 1, program.errors
+    assert [fault["kind"] for fault in json.loads((lab.folder / "fault.json").read_text())["faults"]] == [kind]
+    assert_it_reported_or_said_why_not(command, program)
 
 
-@pytest.mark.parametrize("delay", [0.01, 0.02, 0.035, 0.05, 0.08])
-def test_a_program_that_exits_during_an_attach_keeps_its_status(lab, spinning, delay):
-    command = lab.launch(lab.warpsight, "report", spinning.pid, "--gpu", "always")
-    time.sleep(delay)  # Each meets another step of the handshake.
-    spinning.assert_unharmed()
-    assert command.status() in (0, 1)
+@pytest.mark.parametrize("step", HANDSHAKE)
+def test_a_program_that_exits_during_an_attach_keeps_its_status(lab, step):
+    program = lab.start("calls", script="slow-handshake", **LOGGED).wait_for("ready")
+    command = report_until(lab, program, step)
+    program.assert_unharmed()
+    assert_it_reported_or_said_why_not(command, program)
 
 
 @pytest.mark.parametrize("name", ["load", "exited", "assert"])

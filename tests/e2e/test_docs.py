@@ -31,11 +31,9 @@ def test_every_json_field_is_described(lab):
 
 
 def test_every_fault_kind_is_described():
-    names = {
-        name
-        for path in ROOT.glob("src/core/model/fault_kind.*")
-        for name in re.findall(r'\{"([a-z-]+)",', path.read_text())
-    }
+    names = re.findall(
+        r'"([a-z-]+)"', re.search(r"enum_names\((.*?)\)", (ROOT / "src/core/model/fault_kind.h").read_text(), re.S)[1]
+    )
     assert len(names) > 8
     assert {name for name in names if f"`{name}`" not in (ROOT / "docs/faults.md").read_text()} == set()
 
@@ -54,7 +52,7 @@ def test_every_reason_code_has_an_entry_with_a_fix():
 
 def test_every_setting_and_check_is_described(lab):
     keys = re.findall(
-        r'"([a-z-]+)"', re.search(r"kKeys\{(.*?)\}", (ROOT / "src/client/settings/settings.cpp").read_text(), re.S)[1]
+        r'Setting\{"([a-z-]+)",\s+[^,]+,\s+(?!nullptr)\w', (ROOT / "src/client/settings/table.cpp").read_text()
     )
     page = (ROOT / "docs/settings.md").read_text()
     assert set(re.findall(r"^\| `([a-z-]+)` \|", page.split("## Logs")[0], re.M)) == set(keys)

@@ -29,11 +29,11 @@ def settled_report(lab, program, is_settled):
     return wait_until(look, "the threads to settle")
 
 
-def start_launcher(lab, build):
+def start_launcher(lab, build, folder=None):
     dump = SCENARIOS["stuck"].dump
     name = lab.json("report", dump)["kernels"][0]["mangled"]
     return lab.run(
-        lab.programs / f"standin_launcher_{build}", name, STANDIN_DUMP=str(dump), WARPSIGHT_RECORD="on"
+        (folder or lab.programs) / f"standin_launcher_{build}", name, STANDIN_DUMP=str(dump), WARPSIGHT_RECORD="on"
     ).wait_for("ready")
 
 
@@ -57,7 +57,7 @@ def test_python_stacks_are_read_while_a_stuck_thread_holds_the_gil(lab, version)
     program.assert_unharmed()
 
 
-@pytest.mark.parametrize("build", ["optimised", "plain"])
+@pytest.mark.parametrize("build", ["optimised", "plain", "lto", "zstd", "dwarf64", "split", "separate"])
 def test_native_stacks_have_lines_and_equal_ones_fold(lab, build):
     program = start_launcher(lab, build)
 
@@ -73,6 +73,16 @@ def test_native_stacks_have_lines_and_equal_ones_fold(lab, build):
     assert f"It was launched from launcher.cpp:{marks(LAUNCHER, 'launch')[0]}" in text
     assert "and 2 more, blocked" in text
     program.assert_unharmed()
+
+
+def test_the_debug_file_of_another_build_is_not_believed(lab):
+    shutil.copy(lab.programs / "standin_launcher_separate", lab.folder)
+    shutil.copy(lab.programs / "standin_launcher_dwarf64", lab.folder / "launcher.debug")
+    program = start_launcher(lab, "separate", folder=lab.folder)
+    report = settled_report(lab, program, bool)
+    assert [lines_in(threads["frames"], LAUNCHER) for threads in report["host_threads"]] == [[]] * len(
+        report["host_threads"]
+    )
 
 
 def test_reading_stacks_interrupts_no_system_call_and_leaves_no_handler(lab):

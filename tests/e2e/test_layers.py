@@ -35,15 +35,15 @@ def test_a_folder_includes_just_what_it_declares():
 
 
 def test_the_agent_uses_no_other_code():
-    assert reached_from("agent") == set()
+    assert reached_from("agent") == {"base/freestanding"}
 
 
 def test_the_engine_parses_nothing():
-    assert reached_from("engine/") == {"agent/protocol", "base", "core/model", "os/process"}
+    assert reached_from("engine/") == {"agent/protocol", "base", "base/freestanding", "core/model", "os/process"}
 
 
 def test_the_core_knows_no_process():
-    assert reached_from("core/") == {"agent/protocol", "base"}
+    assert reached_from("core/") == {"agent/protocol", "base", "base/freestanding"}
 
 
 def test_one_folder_uses_the_debugger_api():

@@ -48,7 +48,7 @@ def test_a_failing_command_is_named(lab):
     program = lab.start("load", options=["--on-fault-exec", "echo from the hook; exit 9"])
     assert program.status() == CUDA_ERROR
     assert "from the hook" in program.errors
-    assert "ended with status 9" in program.errors
+    assert "exited with status 9" in program.errors
 
 
 def test_a_program_killed_at_its_fault_leaves_only_whole_snapshots(lab):

@@ -133,5 +133,4 @@ def play(lab, name, edit_tape=bytes):
         misses = tape.with_suffix(".misses")
         assert not misses.exists(), f"the driver is now asked other things; record again:\n{misses.read_text()[:500]}"
     running.assert_unharmed()
-    transcript.total = None
     return transcript

@@ -79,7 +79,7 @@ TEST(HostObject, NamesFunctionsAndSurvivesDamagedDebugInformation) {
   const SharedBytes file = map_file(Descriptor(open(LAUNCHER, O_RDONLY)).get(), LAUNCHER);
   const ElfSections sections(file.view, LAUNCHER);
   std::vector<Elf64_Shdr> tables;
-  host_dwarf::Chains wanted;
+  InlineChains wanted;
   for (std::uint32_t index = 0; index < sections.size(); index++) {
     const Elf64_Shdr section = sections[index];
     const std::string_view name = sections.name_of(section);
@@ -88,8 +88,8 @@ TEST(HostObject, NamesFunctionsAndSurvivesDamagedDebugInformation) {
       tables.push_back(section);
     for (std::uint64_t at = 0; name == ".text" && at < section.sh_size; at += 64) wanted[section.sh_addr + at];
   }
-  host_dwarf::Chains chains = wanted;
-  HostObject(file).describe(chains, true);
+  InlineChains chains = wanted;
+  HostObject(memory_file(file.view)).describe(chains, true);
   EXPECT_TRUE(std::ranges::any_of(chains, [](const auto& one) {
     return one.second.back().function == "main" && one.second.back().file.ends_with("launcher.cpp");
   }));
@@ -98,7 +98,7 @@ TEST(HostObject, NamesFunctionsAndSurvivesDamagedDebugInformation) {
     const Elf64_Shdr& table = tables[any_below(tables.size())];
     damage(std::span(bytes).subspan(table.sh_offset, std::min<std::size_t>(table.sh_size, 1 + any_below(4096))));
     chains = {{std::next(wanted.begin(), any_below(wanted.size()))->first, {}}};
-    HostObject(SharedBytes::own(std::move(bytes))).describe(chains, true);
+    HostObject(memory_file(bytes)).describe(chains, true);
     RC_ASSERT(std::ranges::none_of(chains, [](const auto& one) { return one.second.empty(); }));
   });
 }

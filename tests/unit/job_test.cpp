@@ -7,7 +7,6 @@
 #include "client/job/job_text.h"
 #include "client/job/node_answer.h"
 #include "client/job/ranges.h"
-#include "client/job/report_skimmer.h"
 #include "client/reports/snapshot_folder.h"
 #include "core/report/json.h"
 #include "support.h"
@@ -31,7 +30,7 @@ Merger any_ranks(std::uint32_t first, std::uint32_t count) {
   Merger ranks;
   for (std::uint32_t rank = first; rank < first + count; rank++) {
     const std::size_t which = any_below(kReports.size());
-    Member member;
+    Rank member;
     member.rank = member.pid = rank;
     ranks.add(signature_of(kReports.at(which)), {member}, kTexts.at(which));
   }
@@ -123,20 +122,13 @@ TEST(NodeAnswers, DamageCostsOnlyThatNode) {
   });
 }
 
-TEST(ReportSkimmer, AgreesWithAWholeReadingOfAnyText) {
-  Report report = report_of(*fixture("two"));
-  report.host_threads.emplace_back().frames = {{"python", R"(operator[] "frames": [\)", "a.py", 3, {}}};
-  const std::string whole = report_json(report);
-  ReportSkimmer skimmer;
-  EXPECT_TRUE(skimmer.skim(whole).host_threads == report.host_threads);
-  EXPECT_TRUE(skimmer.skim(whole).kernels == report.kernels);
+TEST(SavedReport, WithAStrayLetterIsReadOrRefused) {
+  const std::string whole = report_json(report_of(*fixture("two")));
   check_property([&] {
     std::string text = whole;
     text.insert(any_below(text.size()), 1, "  \\\"[]:1"[any_below(8)]);
-    Report skimmed;
-    Report read;
-    RC_ASSERT(failure_of([&] { skimmed = skimmer.skim(text); }) == failure_of([&] { read = report_from_json(text); }));
-    RC_ASSERT(signature_of(skimmed) == signature_of(read));
+    const std::string complaint = failure_of([&] { signature_of(report_from_json(text)); });
+    RC_ASSERT(complaint == "no failure" || complaint.find("warpsight") != std::string::npos);
   });
 }
 

@@ -15,8 +15,8 @@ std::string complaint_about(std::string_view text) {
 
 TEST(Settings, ReadTheSameHoweverTheyWereSaved) {
   const Settings plain = parse("on-fault = \"hold=90s\"\ntimeout = \"1.5s\"\nsource-map = [\"/a=/b\"]\n");
-  EXPECT_EQ(plain.on_fault, "hold=90");
-  EXPECT_EQ(plain.timeout, "1500ms");
+  EXPECT_EQ(plain.value("on-fault"), "hold=90");
+  EXPECT_EQ(plain.value("timeout"), "1500ms");
   EXPECT_EQ(parse("\xef\xbb\xbf'on-fault'=' hold=1.5m'\r\n\r\n\ttimeout = 1.5 # s\r\nsource-map = '/a=/b'"), plain);
   EXPECT_EQ(parse(""), Settings());
 }

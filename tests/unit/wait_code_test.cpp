@@ -76,7 +76,7 @@ TEST_P(Waits, AgreeWithNvdisasm) {
         const auto theirs = access->address->evaluate(machine.lane, machine.uniform);
         EXPECT_EQ(machine.address_of(*loop, *access->address).value_or(theirs.value_or(0)), theirs);
         EXPECT_EQ(access->size, loop->size);
-        EXPECT_EQ(access->space, kSpaceNames[raw(loop->space)]);
+        EXPECT_EQ(access->space, loop->space);
       }
     }
     offset += kInstructionSize;

@@ -52,7 +52,7 @@ bool has_failed_context() {
   return !is_held() && lasting_error() != kSuccess;
 }
 
-void note_fault(const protocol::Request& request) {
+void note_fault(const protocol::AgentRequest& request) {
   if (has_failed_context()) return;
   if (request.context != 0) mark_faulted_channels(pointer_to(request.context));
   hold_after_fault();
@@ -90,7 +90,7 @@ void set_debugged(bool value) {
   if (!value) catch_api_errors(false);
 }
 
-void answer(const protocol::Request& request) {
+void answer(const protocol::AgentRequest& request) {
   Refusal refusal = Refusal::kNone;
   std::uint32_t value = 0;
   switch (request.operation) {
@@ -140,7 +140,7 @@ void serve_engine() {
   // Asking before cuInit makes that hang, once a debugger is attached.
   const bool has_api = is_at_start_gate() || call_driver("cudbgGetAPIVersion", &major, &minor, &revision) == kSuccess;
   send_reply(connection, has_api ? Refusal::kNone : Refusal::kNoDebuggerApi, revision);
-  for (protocol::Request request; has_api && receive_request(connection, request);) answer(request);
+  for (protocol::AgentRequest request; has_api && receive_request(connection, request);) answer(request);
 
   restore_ptracer();
   open_call_gate();

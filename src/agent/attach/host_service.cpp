@@ -25,7 +25,7 @@ constinit std::atomic<int> client = -1;
 constinit bool wants_only_threads = false;
 
 void send_file(int file) {
-  protocol::Reply reply{.refusal = file >= 0 ? protocol::Refusal::kNone : protocol::Refusal::kNotNow};
+  protocol::AgentReply reply{.refusal = file >= 0 ? protocol::Refusal::kNone : protocol::Refusal::kNotNow};
   iovec body{&reply, sizeof reply};
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof file)> control{};
   msghdr message{nullptr, 0, &body, 1, control.data(), file >= 0 ? control.size() : 0, 0};

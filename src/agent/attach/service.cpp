@@ -18,7 +18,7 @@
 #include "agent/faults/fault_route.h"
 #include "agent/intercept/contexts.h"
 #include "agent/intercept/driver.h"
-#include "agent/protocol/address.h"
+#include "agent/protocol/socket_address.h"
 #include "agent/recorder/hang_watch.h"
 #include "agent/recorder/recording.h"
 #include "agent/recorder/streams.h"
@@ -38,13 +38,13 @@ constinit std::atomic<bool> is_stopping = false;
 bool serve(int connection) {
   const ucred peer = protocol::peer_of(connection);
   if (peer.uid != geteuid() && peer.uid != 0) {
-    const protocol::Reply refusal{.refusal = Refusal::kOtherUser};
+    const protocol::AgentReply refusal{.refusal = Refusal::kOtherUser};
     send(connection, &refusal, sizeof refusal, MSG_NOSIGNAL | MSG_DONTWAIT);
     return false;
   }
   constexpr int kTimeout = 500;
   pollfd incoming{connection, POLLIN, 0};
-  protocol::Request request;
+  protocol::AgentRequest request;
   if (poll(&incoming, 1, kTimeout) != 1 || !receive_request(connection, request)) return false;
 
   Refusal refusal = Refusal::kNone;
@@ -97,7 +97,7 @@ void accept_forever() {
 bool start_service() {
   if (listener >= 0) return true;
   is_driver_ready();  // Its first call takes the loader's lock, which the serving thread must never wait for.
-  const protocol::Address address = protocol::address_of("agent", getpid());
+  const protocol::SocketAddress address = protocol::address_of("agent", getpid());
   listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
   if (bind(listener, address.get(), address.length) == 0 && listen(listener, 64) == 0 &&
       start_thread(accept_forever, "warpsight")) {
@@ -119,7 +119,7 @@ void forget_service_after_fork() {
   if (const int socket = listener.exchange(-1); socket >= 0) close(socket);
 }
 
-bool receive_request(int connection, protocol::Request& request) {
+bool receive_request(int connection, protocol::AgentRequest& request) {
   request = {};
   ssize_t size = 0;
   while ((size = recv(connection, &request, sizeof request, 0)) < 0 && errno == EINTR) continue;
@@ -129,7 +129,7 @@ bool receive_request(int connection, protocol::Request& request) {
 }
 
 void send_reply(int connection, Refusal refusal, std::uint32_t value, bool is_notice) {
-  protocol::Reply reply{.refusal = refusal, .is_notice = is_notice ? 1U : 0U, .value = value};
+  protocol::AgentReply reply{.refusal = refusal, .is_notice = is_notice ? 1U : 0U, .value = value};
   reply.status.is_waiting_for_debugger = is_at_start_gate() ? 1 : 0;
   reply.status.is_exiting = is_exiting() ? 1 : 0;
   reply.status.is_debugged = is_debugged() ? 1 : 0;

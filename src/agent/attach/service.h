@@ -11,7 +11,7 @@ void stop_service();
 void forget_service_after_fork();
 
 // False if the other side has gone.
-bool receive_request(int connection, protocol::Request& request);
+bool receive_request(int connection, protocol::AgentRequest& request);
 
 // Adds the present status to the reply.
 void send_reply(int connection, protocol::Refusal refusal, std::uint32_t value = 0, bool is_notice = false);

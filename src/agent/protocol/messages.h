@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-// What the agent and warpsight's commands say to each other: one Request, one Reply, each one packet.
+// What the agent and warpsight's commands say to each other: one AgentRequest, one AgentReply, each one packet.
 // A job outlives upgrades, so both may grow at their end, and the enums by new numbers. A reader drops the part that it
 // does not know, and takes what is missing as zero. An unknown operation is refused. Any other change needs a new
 // version.
@@ -100,7 +100,7 @@ struct Status {
   bool is_held_at_all() const { return (is_held != 0 && is_only_reported == 0) || is_held_for_hang != 0; }
 };
 
-struct Request {
+struct AgentRequest {
   std::uint32_t version = kVersion;
   Operation operation = Operation::kStatus;
   std::uint32_t value = 0;
@@ -109,7 +109,7 @@ struct Request {
   std::uint64_t context = 0;
 };
 
-struct Reply {
+struct AgentReply {
   std::uint32_t version = kVersion;
   Refusal refusal = Refusal::kNone;
   std::uint32_t is_notice = 0;  // Not a reply: the status has changed in a way that a debugger must know.
@@ -120,6 +120,6 @@ struct Reply {
 // What version 3 began with. No message is shorter.
 constexpr std::size_t kShortestRequest = 280;
 constexpr std::size_t kShortestReply = 1888;
-static_assert(sizeof(Request) == kShortestRequest && sizeof(Reply) == kShortestReply);
+static_assert(sizeof(AgentRequest) == kShortestRequest && sizeof(AgentReply) == kShortestReply);
 
 }  // namespace warpsight::protocol

@@ -1,5 +1,8 @@
 #include "agent/recorder/launches.h"
 
+#include <algorithm>
+#include <bit>
+
 #include "agent/recorder/graphs.h"
 #include "agent/recorder/pacing.h"
 #include "agent/recorder/recording.h"
@@ -11,10 +14,26 @@ namespace {
 
 using protocol::LaunchRecord;
 
+constexpr std::size_t kRecordWords = sizeof(LaunchRecord) / sizeof(std::uint64_t);
+
 // Written without a lock. A reader keeps a record only if its serial is the same before and after.
 struct Slot {
   std::atomic<std::uint64_t> serial = 0;
-  LaunchRecord record{};
+  std::array<std::atomic<std::uint64_t>, kRecordWords> words{};
+
+  void write(const LaunchRecord& record) {
+    const auto source = std::bit_cast<std::array<std::uint64_t, kRecordWords>>(record);
+    serial.store(0, std::memory_order_relaxed);
+    for (std::size_t at = 0; at < kRecordWords; at++) words[at].store(source[at], std::memory_order_release);
+    serial.store(record.serial, std::memory_order_release);
+  }
+
+  std::optional<LaunchRecord> read() const {
+    const std::uint64_t before = serial;
+    std::array<std::uint64_t, kRecordWords> copy{};
+    std::ranges::copy(words, copy.begin());
+    return before != 0 && serial == before ? std::optional(std::bit_cast<LaunchRecord>(copy)) : std::nullopt;
+  }
 };
 constinit std::array<Slot, 2048> ring{};
 
@@ -26,10 +45,7 @@ DriverResult queue_launch(const DriverCall& call, Address stream, std::uint32_t 
     record.serial = work.serial();
     record.stream = work.stream_number();
     record.time = call.start();
-    slot.serial.store(0, std::memory_order_relaxed);
-    std::atomic_thread_fence(std::memory_order_release);
-    slot.record = record;
-    slot.serial.store(record.serial, std::memory_order_release);
+    slot.write(record);
     __builtin_prefetch(&ring[(work.launch_number() + 2) % ring.size()], 1);
   }
   const DriverResult result = call.forward();
@@ -79,10 +95,7 @@ DriverResult queue_other_work(const DriverCall& call, Address stream) {
 void write_launches(RecordFile& file, protocol::SummaryRecord& summary) {
   if (!is_recording()) return;
   for (const Slot& slot : ring) {
-    const std::uint64_t serial = slot.serial;
-    const LaunchRecord record = slot.record;
-    std::atomic_thread_fence(std::memory_order_acquire);
-    if (serial != 0 && slot.serial == serial) file.add(record);
+    if (const std::optional<LaunchRecord> record = slot.read()) file.add(*record);
   }
   const std::uint64_t count = workload().launches;
   summary.forgotten_launches = count - std::min(count, ring.size());

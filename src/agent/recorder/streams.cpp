@@ -14,7 +14,7 @@ namespace warpsight::agent {
 
 struct Stream {
   // Under `lock`, which is never held during a driver call.
-  struct Books {
+  struct State {
     std::uint32_t number = 0;  // 0 for a free place.
     Address handle = 0;        // 0 once it has been destroyed, or its thread has ended.
     Address context = 0;
@@ -31,7 +31,7 @@ struct Stream {
     bool is_busy = false;       // A query has just found work after the last marker.
     bool is_stalled = false;
     bool is_unpaced = false;  // Until it next makes progress.
-  } books;
+  } state;
 
   // Taken first. Its holder may be blocked in the driver, so only those who destroy the stream wait for it.
   SpinLock marker_lock;
@@ -82,8 +82,8 @@ struct Name {
 
   Stream* find() const {
     for (Stream& stream : streams()) {
-      const Stream::Books& books = stream.books;
-      if (books.handle == handle && books.thread == thread && (context == 0 || books.context == context))
+      const Stream::State& state = stream.state;
+      if (state.handle == handle && state.thread == thread && (context == 0 || state.context == context))
         return &stream;
     }
     return nullptr;
@@ -102,11 +102,11 @@ void free_finished_orphans();
   if (context != 0 && context == current_context()) get_device(&device);
   lock.lock();
   if (Stream* known = name.find(); known != nullptr || context == 0) return known;
-  auto* free = std::ranges::find(all_streams, 0U, [](const Stream& stream) { return stream.books.number; });
+  auto* free = std::ranges::find(all_streams, 0U, [](const Stream& stream) { return stream.state.number; });
   has_overflowed |= free == all_streams.end();
   if (free == all_streams.end()) return nullptr;
   places_used = std::max<std::size_t>(places_used, free - all_streams.begin() + 1);
-  free->books = {++stream_count, name.handle, context, name.thread, device, {}, {}};
+  free->state = {++stream_count, name.handle, context, name.thread, device, {}, {}};
   return free;
 }
 
@@ -115,34 +115,34 @@ Stream* find_or_add(const Name& name) {
   return known != nullptr ? known : add_stream(name);
 }
 
-void advance(Stream::Books& books, Progress reached) {
-  if (reached.serial <= books.finished.serial) return;
-  books.finished = {reached.serial, std::max(reached.load, books.finished.load)};
-  books.is_unpaced = books.is_busy = books.is_stalled = false;
+void advance(Stream::State& state, Progress reached) {
+  if (reached.serial <= state.finished.serial) return;
+  state.finished = {reached.serial, std::max(reached.load, state.finished.load)};
+  state.is_unpaced = state.is_busy = state.is_stalled = false;
   progress_count++;
 }
 
-void settle(Stream::Books& books, std::uint64_t serial) {
-  if (books.submitted.serial > serial) return advance(books, {serial, 0});
-  advance(books, books.submitted);
-  books.unmarked_load = 0;
-  books.is_far_ahead = false;
+void settle(Stream::State& state, std::uint64_t serial) {
+  if (state.submitted.serial > serial) return advance(state, {serial, 0});
+  advance(state, state.submitted);
+  state.unmarked_load = 0;
+  state.is_far_ahead = false;
 }
 
-std::uint64_t outstanding_load(const Stream::Books& books) {
-  return books.submitted.load - std::min(books.submitted.load, books.finished.load);
+std::uint64_t outstanding_load(const Stream::State& state) {
+  return state.submitted.load - std::min(state.submitted.load, state.finished.load);
 }
 
-std::uint64_t marker_spacing(const Stream::Books& books) {
-  if (detail == Detail::kEveryLaunch || (are_streams_watched && books.marked_serial <= books.finished.serial))
+std::uint64_t marker_spacing(const Stream::State& state) {
+  if (detail == Detail::kEveryLaunch || (are_streams_watched && state.marked_serial <= state.finished.serial))
     return kPlace;
-  return queue_limit() / (detail == Detail::kRecorder || books.is_far_ahead ? kMostSparseMarkers : 4);
+  return queue_limit() / (detail == Detail::kRecorder || state.is_far_ahead ? kMostSparseMarkers : 4);
 }
 
-void book(Stream::Books& books, std::uint32_t load, std::uint32_t launches) {
-  books.submitted = {last_serial, books.submitted.load + load};
-  books.launches += launches;
-  books.unmarked_load += load;
+void book(Stream::State& state, std::uint32_t load, std::uint32_t launches) {
+  state.submitted = {last_serial, state.submitted.load + load};
+  state.launches += launches;
+  state.unmarked_load += load;
 }
 
 // With `lock` held.
@@ -156,7 +156,7 @@ void book_tally(CallingThread* thread) {
   launch_count += count;
   last_serial++;
   for (Stream& stream : streams()) {
-    if (stream.books.number == tally.stream_number) return book(stream.books, count * kPlace, count);
+    if (stream.state.number == tally.stream_number) return book(stream.state, count * kPlace, count);
   }
 }
 
@@ -167,36 +167,36 @@ bool ask_driver(Stream& stream) {
   Progress reached;
   const Markers::State state = stream.markers.retire(reached);
   const std::scoped_lock guard(lock);
-  advance(stream.books, reached);
-  stream.books.has_failed |= state == Markers::State::kFailed;
-  stream.books.unfinished_serial = state == Markers::State::kPending ? stream.markers.oldest_serial() : 0;
+  advance(stream.state, reached);
+  stream.state.has_failed |= state == Markers::State::kFailed;
+  stream.state.unfinished_serial = state == Markers::State::kPending ? stream.markers.oldest_serial() : 0;
   return true;
 }
 
-bool has_pending_marker(const Stream::Books& books) {
-  return !books.has_failed && books.marked_serial > books.finished.serial;
+bool has_pending_marker(const Stream::State& state) {
+  return !state.has_failed && state.marked_serial > state.finished.serial;
 }
 
 // Waiting is of use only for a marker.
-Room room_in(const Stream::Books& books, std::uint32_t load) {
-  if (!has_pending_marker(books) || books.is_unpaced) return Room::kEnough;
-  return room_for(outstanding_load(books) + load);
+Room room_in(const Stream::State& state, std::uint32_t load) {
+  if (!has_pending_marker(state) || state.is_unpaced) return Room::kEnough;
+  return room_for(outstanding_load(state) + load);
 }
 
 [[gnu::noinline]] void wait_for_room(const DriverCall& call, Stream& stream, std::uint32_t load) {
   const bool has_room = pace(call, [&] {
     ask_driver(stream);
     const std::scoped_lock guard(lock);
-    return room_in(stream.books, load);
+    return room_in(stream.state, load);
   });
   call.note_delay();
   const std::scoped_lock guard(lock);
-  stream.books.is_unpaced = !has_room;
+  stream.state.is_unpaced = !has_room;
 }
 
 [[gnu::noinline]] void add_marker(Stream& stream, std::uint32_t number) {
   lock.lock();
-  const bool wants_news = stream.books.is_unpaced || (detail == Detail::kPacing && has_pending_marker(stream.books));
+  const bool wants_news = stream.state.is_unpaced || (detail == Detail::kPacing && has_pending_marker(stream.state));
   lock.unlock();
   if (wants_news) ask_driver(stream);
   // The holder is usually a query, which is over in microseconds, but it may be blocked in the driver.
@@ -206,35 +206,35 @@ Room room_in(const Stream::Books& books, std::uint32_t load) {
   }
   const std::scoped_lock marker_guard(std::adopt_lock, stream.marker_lock);
   lock.lock();
-  const Stream::Books books = stream.books;
+  const Stream::State state = stream.state;
   // Work that another thread is still queueing might come after the marker. That thread adds one when it is done.
   const bool is_overtaken = is_any_thread_queueing(number);
   lock.unlock();
-  if (books.number != number || is_overtaken || books.has_failed) return;
-  stream.markers.drop_up_to(books.finished.serial);
+  if (state.number != number || is_overtaken || state.has_failed) return;
+  stream.markers.drop_up_to(state.finished.serial);
   const std::size_t capacity = (detail == Detail::kEveryLaunch ? queue_limit() / kPlace : kMostSparseMarkers) + 8;
-  const bool was_added = stream.markers.add(books.handle, books.context, books.submitted, capacity);
+  const bool was_added = stream.markers.add(state.handle, state.context, state.submitted, capacity);
   const std::scoped_lock guard(lock);
-  stream.books.unmarked_load = 0;
-  stream.books.is_far_ahead = outstanding_load(books) > queue_limit() / 2;
-  if (was_added) stream.books.marked_serial = books.submitted.serial;
+  stream.state.unmarked_load = 0;
+  stream.state.is_far_ahead = outstanding_load(state) > queue_limit() / 2;
+  if (was_added) stream.state.marked_serial = state.submitted.serial;
 }
 
 // With its marker lock held.
 void free_place(Stream& stream) {
   stream.markers.destroy();
   const std::scoped_lock guard(lock);
-  stream.books = {};
+  stream.state = {};
 }
 
-bool is_orphan(const Stream::Books& books) { return books.number != 0 && books.handle == 0; }
+bool is_orphan(const Stream::State& state) { return state.number != 0 && state.handle == 0; }
 
 void free_finished_orphans() {
   for (Stream& stream : streams()) {
-    if (const std::scoped_lock guard(lock); !is_orphan(stream.books)) continue;
+    if (const std::scoped_lock guard(lock); !is_orphan(stream.state)) continue;
     if (!ask_driver(stream) || !stream.marker_lock.try_lock()) continue;
     const std::scoped_lock marker_guard(std::adopt_lock, stream.marker_lock);
-    if (const std::scoped_lock guard(lock); !is_orphan(stream.books) || has_pending_marker(stream.books)) continue;
+    if (const std::scoped_lock guard(lock); !is_orphan(stream.state) || has_pending_marker(stream.state)) continue;
     free_place(stream);
   }
 }
@@ -242,14 +242,14 @@ void free_finished_orphans() {
 // Gives the stream a last marker, by which its work is followed when its handle can no longer be used.
 void make_orphan(Stream& stream) {
   lock.lock();
-  const Stream::Books books = stream.books;
+  const Stream::State state = stream.state;
   lock.unlock();
-  if (books.submitted.serial > std::max(books.finished.serial, books.marked_serial) &&
-      capturing_graph(books.handle) == 0)
-    add_marker(stream, books.number);
+  if (state.submitted.serial > std::max(state.finished.serial, state.marked_serial) &&
+      capturing_graph(state.handle) == 0)
+    add_marker(stream, state.number);
   const std::scoped_lock marker_guard(stream.marker_lock);
   const std::scoped_lock guard(lock);
-  if (stream.books.number == books.number) stream.books.handle = 0;
+  if (stream.state.number == state.number) stream.state.handle = 0;
 }
 
 // For the work after the last marker. Another thread's own default stream cannot be named.
@@ -257,28 +257,28 @@ void query_unmarked_work(Stream& stream) {
   if (!stream.marker_lock.try_lock()) return;
   const std::scoped_lock marker_guard(std::adopt_lock, stream.marker_lock);
   struct Query {
-    Stream::Books books;
+    Stream::State state;
     DriverResult result;
   } query{};
   {
     const std::scoped_lock guard(lock);
-    query.books = stream.books;
-    const bool may_have_work = query.books.submitted.serial > query.books.finished.serial || unbooked_launches() > 0;
-    if (!may_have_work || has_pending_marker(query.books) || query.books.has_failed || query.books.handle == 0 ||
-        query.books.handle == kPerThreadStream || is_any_thread_queueing(query.books.number))
+    query.state = stream.state;
+    const bool may_have_work = query.state.submitted.serial > query.state.finished.serial || unbooked_launches() > 0;
+    if (!may_have_work || has_pending_marker(query.state) || query.state.has_failed || query.state.handle == 0 ||
+        query.state.handle == kPerThreadStream || is_any_thread_queueing(query.state.number))
       return;
   }
   const auto ask = [](void* data) {
-    auto& [books, result] = *static_cast<Query*>(data);
-    set_current_context(books.context);
-    result = query_stream(books.handle);
+    auto& [state, result] = *static_cast<Query*>(data);
+    set_current_context(state.context);
+    result = query_stream(state.handle);
     set_current_context(0);
   };
   if (!while_not_capturing(ask, &query)) return;
   const std::scoped_lock guard(lock);
-  if (query.result == kSuccess) settle(stream.books, query.books.submitted.serial);
-  if (query.result == kSuccess) stream.books.is_stalled = false;
-  stream.books.is_busy = query.result == kNotReady;
+  if (query.result == kSuccess) settle(stream.state, query.state.submitted.serial);
+  if (query.result == kSuccess) stream.state.is_stalled = false;
+  stream.state.is_busy = query.result == kNotReady;
 }
 
 void refresh_progress() {
@@ -289,7 +289,7 @@ void refresh_progress() {
   is_refreshing = false;
 }
 
-bool is_known_busy(const Stream::Books& books) { return has_pending_marker(books) || books.is_busy; }
+bool is_known_busy(const Stream::State& state) { return has_pending_marker(state) || state.is_busy; }
 
 }  // namespace
 
@@ -317,7 +317,7 @@ QueuedWork::QueuedWork(const DriverCall& call, Address stream, std::uint32_t loa
   const std::scoped_lock guard(lock);
   book_tally(thread_);
   stream_ = find_or_add(name);
-  if (stream_ != nullptr && room_in(stream_->books, load) != Room::kEnough) [[unlikely]] {
+  if (stream_ != nullptr && room_in(stream_->state, load) != Room::kEnough) [[unlikely]] {
     lock.unlock();
     wait_for_room(call, *stream_, load);
     lock.lock();
@@ -328,16 +328,16 @@ QueuedWork::QueuedWork(const DriverCall& call, Address stream, std::uint32_t loa
   launch_count += is_launch ? 1 : 0;
   last_queued = call.start();
   if (stream_ == nullptr) return;
-  Stream::Books& books = stream_->books;
-  stream_number_ = books.number;
-  book(books, load, is_launch ? 1 : 0);
-  needs_marker_ = books.unmarked_load >= marker_spacing(books);
+  Stream::State& state = stream_->state;
+  stream_number_ = state.number;
+  book(state, load, is_launch ? 1 : 0);
+  needs_marker_ = state.unmarked_load >= marker_spacing(state);
   if (thread_ == nullptr) return;
   thread_->queueing_on.store(stream_number_, std::memory_order_relaxed);
   // A tally knows its stream by the handle alone, and only a query can tell whether its launches have finished.
   const bool is_plain = stream > kPerThreadStream || (stream == kLegacyStream && only_context() != nullptr);
   // Near the limit every launch counts, and several threads may have a tally.
-  if (detail != Detail::kPacing || !is_plain || outstanding_load(books) > queue_limit() / 4 * 3) return;
+  if (detail != Detail::kPacing || !is_plain || outstanding_load(state) > queue_limit() / 4 * 3) return;
   thread_->tally.stream = stream;
   thread_->tally.stream_number = stream_number_;
   thread_->tally.allowed = kMostUnbooked;
@@ -349,7 +349,7 @@ void QueuedWork::finish(DriverResult result) {
   if (stream_ == nullptr) return;
   if (result != kSuccess) [[unlikely]] {
     const std::scoped_lock guard(lock);
-    if (stream_->books.number == stream_number_) stream_->books.submitted.load -= load_;
+    if (stream_->state.number == stream_number_) stream_->state.submitted.load -= load_;
   } else if (needs_marker_) {
     add_marker(*stream_, stream_number_);
   }
@@ -364,14 +364,14 @@ std::uint64_t submitted_serial(const DriverCall& call) {
 void note_stream_finished(const DriverCall& call, Address stream, std::uint64_t serial) {
   const Name name(call, stream);
   const std::scoped_lock guard(lock);
-  if (Stream* known = name.find()) settle(known->books, serial);
+  if (Stream* known = name.find()) settle(known->state, serial);
 }
 
 void note_context_finished(Address context, std::uint64_t serial) {
   const std::scoped_lock guard(lock);
   synchronised_serial = std::max(synchronised_serial, serial);
   for (Stream& stream : streams()) {
-    if (stream.books.context == context) settle(stream.books, serial);
+    if (stream.state.context == context) settle(stream.state, serial);
   }
 }
 
@@ -390,18 +390,18 @@ void note_thread_ended(CallingThread& thread) {
   const std::scoped_lock guard(lock);
   book_tally(&thread);
   for (Stream& stream : streams()) {
-    if (stream.books.handle == kPerThreadStream && stream.books.thread == thread.id) stream.books.handle = 0;
+    if (stream.state.handle == kPerThreadStream && stream.state.thread == thread.id) stream.state.handle = 0;
   }
 }
 
 EndOfContext::EndOfContext(Address context) {
   for (Stream& stream : streams()) {
     if (const std::scoped_lock guard(lock);
-        stream.books.number == 0 || (context != 0 && stream.books.context != context))
+        stream.state.number == 0 || (context != 0 && stream.state.context != context))
       continue;
     ask_driver(stream);
     const std::scoped_lock marker_guard(stream.marker_lock);
-    if (const std::scoped_lock guard(lock); has_pending_marker(stream.books)) has_work_ = true;
+    if (const std::scoped_lock guard(lock); has_pending_marker(stream.state)) has_work_ = true;
     free_place(stream);
   }
   if (has_work_) ending_contexts_with_work++;
@@ -421,20 +421,20 @@ bool refresh_progress_within(Milliseconds timeout) {
 void await_progress() {
   const std::scoped_lock guard(lock);
   for (Stream& stream : streams()) {
-    Stream::Books& books = stream.books;
-    const bool is_unknown = books.handle != 0 && books.submitted.serial > books.finished.serial;
-    books.is_stalled = is_known_busy(books) || is_unknown;
+    Stream::State& state = stream.state;
+    const bool is_unknown = state.handle != 0 && state.submitted.serial > state.finished.serial;
+    state.is_stalled = is_known_busy(state) || is_unknown;
   }
 }
 
 Workload workload() {
   const std::scoped_lock guard(lock);
-  const bool is_busy = std::ranges::any_of(streams(), is_known_busy, &Stream::books);
+  const bool is_busy = std::ranges::any_of(streams(), is_known_busy, &Stream::state);
   return {is_busy || is_any_thread_queueing() || ending_contexts_with_work > 0,
           progress_count,
           launch_count + unbooked_launches(),
-          std::ranges::any_of(streams(), [](const Stream& stream) { return stream.books.is_stalled; }),
-          std::ranges::any_of(streams(), has_pending_marker, &Stream::books),
+          std::ranges::any_of(streams(), [](const Stream& stream) { return stream.state.is_stalled; }),
+          std::ranges::any_of(streams(), has_pending_marker, &Stream::state),
           !has_overflowed,
           last_queued};
 }
@@ -443,7 +443,7 @@ bool is_launch_queue_full() {
   constexpr Milliseconds kLongerThanAnyLaunch = 200;
   const std::scoped_lock guard(lock);
   const auto is_overfull = [](const Stream& stream) {
-    return has_pending_marker(stream.books) && stream.books.submitted.load > stream.books.finished.load + queue_limit();
+    return has_pending_marker(stream.state) && stream.state.submitted.load > stream.state.finished.load + queue_limit();
   };
   return std::ranges::any_of(streams(), is_overfull) && is_any_thread_queueing(0, kLongerThanAnyLaunch);
 }
@@ -453,10 +453,10 @@ void write_streams(RecordFile& file, protocol::SummaryRecord& summary, bool is_p
   summary.launches = launch_count;
   summary.synchronised_serial = synchronised_serial;
   for (const Stream& stream : streams()) {
-    const Stream::Books& books = stream.books;
-    if (books.number == 0 || is_orphan(books)) continue;
-    file.add(protocol::StreamRecord{books.number, books.handle, books.launches, books.finished.serial,
-                                    is_progress_fresh ? books.unfinished_serial : 0, books.device, books.thread});
+    const Stream::State& state = stream.state;
+    if (state.number == 0 || is_orphan(state)) continue;
+    file.add(protocol::StreamRecord{state.number, state.handle, state.launches, state.finished.serial,
+                                    is_progress_fresh ? state.unfinished_serial : 0, state.device, state.thread});
   }
 }
 

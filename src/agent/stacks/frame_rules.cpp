@@ -1,5 +1,6 @@
 #include "agent/stacks/frame_rules.h"
 
+#include <dwarf.h>
 #include <link.h>
 
 #include <algorithm>
@@ -92,40 +93,40 @@ class Interpreter {
     const std::uint8_t operation = code.read();
     const std::uint8_t low_bits = operation & 0x3f;
     switch (operation >= 0x40 ? operation & 0xc0 : operation) {
-      case 0x40: location_ += low_bits * code_unit_; break;
-      case 0x80: save(low_bits, code.leb()); break;
-      case 0xc0: save(low_bits, 0); break;
-      case 0x00: break;
-      case 0x02: location_ += code.read() * code_unit_; break;
-      case 0x03: location_ += code.read<std::uint16_t>() * code_unit_; break;
-      case 0x04: location_ += code.read<std::uint32_t>() * code_unit_; break;
-      case 0x05:
-      case 0x11: {
+      case DW_CFA_advance_loc: location_ += low_bits * code_unit_; break;
+      case DW_CFA_offset: save(low_bits, code.leb()); break;
+      case DW_CFA_restore: save(low_bits, 0); break;
+      case DW_CFA_nop: break;
+      case DW_CFA_advance_loc1: location_ += code.read() * code_unit_; break;
+      case DW_CFA_advance_loc2: location_ += code.read<std::uint16_t>() * code_unit_; break;
+      case DW_CFA_advance_loc4: location_ += code.read<std::uint32_t>() * code_unit_; break;
+      case DW_CFA_offset_extended:
+      case DW_CFA_offset_extended_sf: {
         const std::uint64_t number = code.leb();
-        save(number, code.leb(operation == 0x11));
+        save(number, code.leb(operation == DW_CFA_offset_extended_sf));
         break;
       }
-      case 0x06:
-      case 0x08: save(code.leb(), 0); break;
-      case 0x07: row.is_outermost |= code.leb() == kReturnAddress; break;
-      case 0x0a: remembered_[depth_++ % remembered_.size()] = row; break;
-      case 0x0b: row = remembered_[--depth_ % remembered_.size()]; break;
-      case 0x0c:
+      case DW_CFA_restore_extended:
+      case DW_CFA_same_value: save(code.leb(), 0); break;
+      case DW_CFA_undefined: row.is_outermost |= code.leb() == kReturnAddress; break;
+      case DW_CFA_remember_state: remembered_[depth_++ % remembered_.size()] = row; break;
+      case DW_CFA_restore_state: row = remembered_[--depth_ % remembered_.size()]; break;
+      case DW_CFA_def_cfa:
         use_register(code.leb());
         row.offset = code.leb();
         break;
-      case 0x0d: use_register(code.leb()); break;
-      case 0x0e: row.offset = code.leb(); break;
-      case 0x13: row.offset = code.leb(true) * data_unit_; break;
-      case 0x0f:
+      case DW_CFA_def_cfa_register: use_register(code.leb()); break;
+      case DW_CFA_def_cfa_offset: row.offset = code.leb(); break;
+      case DW_CFA_def_cfa_offset_sf: row.offset = code.leb(true) * data_unit_; break;
+      case DW_CFA_def_cfa_expression:
         code.skip_block();
         row.base_register = kNoRegister;
         break;
-      case 0x10:
+      case DW_CFA_expression:
         code.leb();
         code.skip_block();
         break;
-      case 0x2e: code.leb(); break;
+      case DW_CFA_GNU_args_size: code.leb(); break;
       default: row.base_register = kNoRegister; location_ = ~Address{0};
     }
   }

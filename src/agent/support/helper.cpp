@@ -25,7 +25,7 @@ namespace {
 
 constinit std::array<char, PATH_MAX + 64> helper_path{};
 
-struct Launch {
+struct HelperStart {
   const posix_spawn_file_actions_t* actions;
   const posix_spawnattr_t* attributes;
   char* const* arguments;
@@ -35,9 +35,9 @@ struct Launch {
 
 // A child of ours would send SIGCHLD, and confuse a program that waits for any child. So a go-between, which has no
 // exit signal, starts the helper and leaves it an orphan.
-int spawn_orphan(Launch launch) {
+int spawn_orphan(HelperStart launch) {
   const auto go_between = [](void* data) {
-    auto& own = *static_cast<Launch*>(data);
+    auto& own = *static_cast<HelperStart*>(data);
     own.error = posix_spawn(nullptr, helper_path.data(), own.actions, own.attributes, own.arguments, own.environment);
     return 0;
   };

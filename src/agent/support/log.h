@@ -1,6 +1,6 @@
 #pragma once
 
-#include "agent/protocol/log_format.h"
+#include "base/freestanding/log_format.h"
 
 namespace warpsight::agent {
 

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "client/settings/settings.h"
+#include "client/settings/table.h"
 #include "os/process/process_environment.h"
 #include "os/process/process_tree.h"
 
@@ -74,12 +75,13 @@ std::string processes_text() {
 std::string settings_text() {
   try {
     const Settings settings = load_settings();
-    const auto line = [](std::string_view key, const std::optional<std::string>& value) {
-      return value ? std::format("{} = {}\n", key, *value) : "";
-    };
-    return line("on-fault", settings.on_fault) + (settings.on_fault_exec ? "on-fault-exec is set\n" : "") +
-           line("snapshot-dir", settings.snapshot_folder) + line("log", settings.log) +
-           line("timeout", settings.timeout) + line("nvdisasm", settings.nvdisasm);
+    std::string text;
+    for (const Setting& setting : all_settings()) {
+      // A user's command could hold a secret.
+      for (const std::string& value : settings.list(std::string(setting.name)))
+        text += std::format("{} {}\n", setting.name, setting.name == "on-fault-exec" ? "is set" : "= " + value);
+    }
+    return text;
   } catch (const Failure&) {
     return "They cannot be read.\n";
   }

@@ -25,8 +25,7 @@ std::string describe(const Driver& driver) {
 
 Check check_devices() {
   if (const std::optional<Obstacle> obstacle = device_obstacle()) return Check::failed("devices", *obstacle);
-  std::string names;
-  for (const fs::path& file : device_files()) names += (names.empty() ? "" : " and ") + file.string();
+  const std::string names = join(device_files(), " and ", &fs::path::native);
   return names.empty() ? Check::skipped("devices", "there is no /dev/nvidiactl")
                        : Check::ok("devices", "this user may open " + names);
 }

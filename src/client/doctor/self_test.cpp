@@ -1,13 +1,13 @@
 #include "client/doctor/self_test.h"
 
 #include <fcntl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
 
 #include "agent/protocol/environment.h"
-#include "base/child_process.h"
+#include "base/pipes.h"
+#include "base/subprocess.h"
 #include "base/text.h"
 #include "client/doctor/test_program.h"
 #include "client/target/open_target.h"
@@ -20,48 +20,40 @@ constexpr std::chrono::seconds kTimeout{30};
 constexpr int kOldestGpu = 75;
 constexpr int kNewestGpu = 120;
 
-std::pair<Descriptor, Descriptor> make_pipe() {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) fail_errno("cannot make a pipe");
-  return {Descriptor(ends[0]), Descriptor(ends[1])};
-}
-
 class TestProgram {
  public:
-  explicit TestProgram(Variables variables) {
-    auto [its_input, input] = make_pipe();
-    auto [output, its_output] = make_pipe();
-    input_ = std::move(input);
-    output_ = std::move(output);
-    pid_ = start_child({"/proc/self/exe",
-                        {"warpsight", "test-program"},
-                        {its_input.get(), its_output.get(), -1},
-                        std::move(variables)});
+  explicit TestProgram(Variables variables)
+      : process_({"/proc/self/exe",
+                  {"warpsight", "test-program"},
+                  {input_.reading.get(), output_.writing.get(), -1},
+                  std::move(variables)}) {
+    input_.reading = {};
+    output_.writing = {};
   }
   TestProgram(const TestProgram&) = delete;
   TestProgram& operator=(const TestProgram&) = delete;
 
   ~TestProgram() {
     let_kernel_end();
-    if (!wait_for_child(pid_, Clock::now() + std::chrono::seconds(5))) kill(pid_, SIGKILL);
+    if (!process_.wait_until(Clock::now() + std::chrono::seconds(5))) process_.signal(SIGKILL);
   }
 
   // Fails unless its next step works.
   TestProgress next_step() const {
-    const std::optional<std::string> line = read_line(output_.get(), Clock::now() + kTimeout);
+    const std::optional<std::string> line = read_line(output_.reading.get(), Clock::now() + kTimeout);
     if (!line) fail("the test program died, or was silent for {} s", kTimeout.count());
     auto progress = nlohmann::json::parse(*line).get<TestProgress>();
     if (!progress.error.empty()) throw Failure(progress.error);
     return progress;
   }
 
-  void let_kernel_end() { input_ = Descriptor(); }
-  pid_t pid() const { return pid_; }
+  void let_kernel_end() { input_.writing = {}; }
+  pid_t pid() const { return process_.pid(); }
 
  private:
-  Descriptor input_;
-  Descriptor output_;
-  pid_t pid_ = 0;
+  Pipe input_;
+  Pipe output_;
+  Subprocess process_;
 };
 
 Check check_visibility(std::size_t gpus) {

@@ -11,7 +11,7 @@ namespace warpsight::job {
 namespace {
 
 struct Absent {
-  std::vector<Member> members;
+  std::vector<Rank> members;
   std::string first_reason;
 
   void add(const Unread& unread) {

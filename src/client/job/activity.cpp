@@ -4,19 +4,14 @@
 #include <format>
 #include <set>
 
+#include "base/text.h"
 #include "core/render/stack_text.h"
 #include "core/render/text.h"
 
 namespace warpsight::job {
 namespace {
 
-std::string joined(const std::set<std::string>& pieces, std::string_view separator) {
-  std::string text;
-  for (const std::string& piece : pieces) text.append(text.empty() ? "" : separator).append(piece);
-  return text;
-}
-
-std::string verdict_kind(const Report& report) { return report.verdict ? report.verdict->kind : ""; }
+VerdictKind verdict_kind(const Report& report) { return report.verdict ? report.verdict->kind : VerdictKind::kUnknown; }
 
 // The outermost call of the main thread into a library that talks to other ranks.
 std::string host_collective(const Report& report) {
@@ -41,20 +36,21 @@ std::string gpu_stack_key(const std::vector<Frame>& frames, bool with_lines) {
   return key;
 }
 
-std::string kernel_key(const Kernel& kernel, std::string_view verdict) {
+std::string kernel_key(const Kernel& kernel, VerdictKind verdict) {
   std::set<std::string> stacks;
   // Where NCCL's threads poll depends on the rank's place in the ring.
-  if (!is_nccl(kernel) && verdict != "progressing") {
-    for (const Group& group : kernel.groups) stacks.insert(gpu_stack_key(group.frames, verdict != "running"));
+  if (!is_nccl(kernel) && verdict != VerdictKind::kProgressing) {
+    for (const Group& group : kernel.groups)
+      stacks.insert(gpu_stack_key(group.frames, verdict != VerdictKind::kRunning));
   }
-  return std::format("{}({})", kernel.mangled.value_or("?"), joined(stacks, "|"));
+  return std::format("{}({})", kernel.mangled.value_or("?"), join(stacks, "|"));
 }
 
 // Native library frames are left out, since a thread that waits in a library spins through many of them.
 std::string host_stack_key(const HostThreads& threads) {
   std::string key = threads.call.value_or("") + "@";
   for (const HostFrame& frame : threads.frames) {
-    if (frame.library && frame.language != "python") continue;
+    if (frame.library && frame.language != Language::kPython) continue;
     key.append(frame.function.value_or("?")).append(":");
     key.append(frame.line || frame.library ? std::to_string(frame.line.value_or(0)) : std::to_string(frame.offset));
     key.append(";");
@@ -72,20 +68,20 @@ bool is_nccl(const Kernel& kernel) {
 Activity activity_of(const Report& report) {
   using Kind = Activity::Kind;
   if (!report.faults.empty()) return {Kind::kFault, fault_summary(report.faults.front()), "", true};
-  const std::string verdict = verdict_kind(report);
-  if (report.verdict && verdict == "context-failed")
+  const VerdictKind verdict = verdict_kind(report);
+  if (verdict == VerdictKind::kContextFailed)
     return {Kind::kFault, "its CUDA context has ended with an error", "", true};
   const bool are_all_nccl = std::ranges::all_of(report.kernels, is_nccl);
   std::set<std::string> names;
   for (const Kernel& kernel : report.kernels) {
     if (are_all_nccl || !is_nccl(kernel)) names.insert(shortened(kernel.name.value_or("an unknown kernel"), false));
   }
-  Activity activity{Kind::kKernel, joined(names, " and "), "", true};
+  Activity activity{Kind::kKernel, join(names, " and "), "", true};
   if (!report.host_threads.empty()) activity.host_place = host_place(report.host_threads.front().frames);
-  if (verdict == "progressing") {
+  if (verdict == VerdictKind::kProgressing) {
     activity.kind = Kind::kMoving;
     activity.is_still = false;
-  } else if (verdict == "unreadable" || verdict == "not-read") {
+  } else if (verdict == VerdictKind::kUnreadable || verdict == VerdictKind::kNotRead) {
     activity.kind = Kind::kUnreadable;
   } else if (report.kernels.empty()) {
     activity.what = host_collective(report);
@@ -93,15 +89,10 @@ Activity activity_of(const Report& report) {
   } else if (are_all_nccl) {
     activity.kind = Kind::kWaiting;
   } else {
-    activity.is_still = report.verdict && (verdict != "running" || report.verdict->looks == 2);
-    activity.is_stuck = verdict == "deadlock" || verdict == "endless-loop";
+    activity.is_still = report.verdict && (verdict != VerdictKind::kRunning || report.verdict->looks == 2);
+    activity.is_stuck = verdict == VerdictKind::kDeadlock || verdict == VerdictKind::kEndlessLoop;
   }
   return activity;
-}
-
-std::string_view name_of(Activity::Kind kind) {
-  constexpr std::array<std::string_view, 6> kNames{"faulted", "waiting", "in-kernel", "idle", "moving", "unreadable"};
-  return kNames.at(raw(kind));
 }
 
 std::uint64_t signature_of(const Report& report) {
@@ -114,7 +105,7 @@ std::uint64_t signature_of(const Report& report) {
   }
   // After a fault, the other threads are wherever the GPU stopped them.
   if (report.faults.empty()) {
-    const std::string verdict = verdict_kind(report);
+    const VerdictKind verdict = verdict_kind(report);
     if (activity.kind == Activity::Kind::kKernel) parts.insert(std::format("{} {}", verdict, activity.is_still));
     for (const Kernel& kernel : report.kernels) parts.insert(kernel_key(kernel, verdict));
     for (const HostThreads& threads : report.host_threads) {
@@ -123,8 +114,7 @@ std::uint64_t signature_of(const Report& report) {
         parts.insert((is_main ? "main " : "") + host_stack_key(threads));
     }
   }
-  return std::hash<std::string>()(
-      std::format("{}\n{}\n{}", name_of(activity.kind), activity.what, joined(parts, "\n")));
+  return std::hash<std::string>()(std::format("{}\n{}\n{}", name_of(activity.kind), activity.what, join(parts, "\n")));
 }
 
 }  // namespace warpsight::job

@@ -22,8 +22,11 @@ struct Activity {
   bool is_stuck = false;   // Nothing outside its kernel can free it.
 };
 
+constexpr auto names_of(Activity::Kind) {
+  return enum_names("faulted", "waiting", "in-kernel", "idle", "moving", "unreadable");
+}
+
 Activity activity_of(const Report& report);
-std::string_view name_of(Activity::Kind kind);
 
 bool is_nccl(const Kernel& kernel);
 

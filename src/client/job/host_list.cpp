@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "base/failure.h"
+#include "base/numbers.h"
 #include "base/text.h"
 
 namespace warpsight::job {
@@ -26,13 +27,13 @@ void check_host_count(std::size_t count) {
 std::vector<std::string> numbers_between_brackets(std::string_view ranges) {
   std::vector<std::string> numbers;
   for (const std::string_view range : split(ranges, ", ")) {
-    const std::string first(range.substr(0, range.find('-')));
-    const std::string last(range.substr(range.find('-') + 1));
-    if (!is_number(first) || !is_number(last) || std::stoul(last) < std::stoul(first))
-      fail("'{}' is not a number, or a range such as 01-16", range);
-    check_host_count(numbers.size() + std::stoul(last) - std::stoul(first) + 1);
-    for (auto number = std::stoul(first); number <= std::stoul(last); number++)
-      numbers.push_back(std::format("{:0{}}", number, first.size()));
+    const std::string_view digits = range.substr(0, range.find('-'));
+    const auto first = parse_number<std::uint32_t>(digits);
+    const auto last = parse_number<std::uint32_t>(range.substr(range.find('-') + 1));
+    if (!first || !last || *last < *first) fail("'{}' is not a number, or a range such as 01-16", range);
+    check_host_count(numbers.size() + *last - *first + 1);
+    for (std::uint64_t number = *first; number <= *last; number++)
+      numbers.push_back(std::format("{:0{}}", number, digits.size()));
   }
   if (numbers.empty()) fail("there are no numbers between '[' and ']'");
   return numbers;

@@ -6,7 +6,7 @@
 namespace warpsight::job {
 namespace {
 
-Json process_json(const Member& member) {
+Json process_json(const Rank& member) {
   return {{"rank", member.rank},
           {"node", member.node},
           {"pid", member.pid},
@@ -22,7 +22,7 @@ Json group_json(const RankGroup& group) {
             {"shown", process_json(group.shown)},
             {"processes", Json::array()},
             {"report", Json::parse(report_json(group.report))}};
-  for (const Member& member : group.members) json["processes"].push_back(process_json(member));
+  for (const Rank& member : group.members) json["processes"].push_back(process_json(member));
   return json;
 }
 

@@ -21,19 +21,19 @@ std::vector<RankGroup> groups_in(Merger& ranks) {
     try {
       Report report = report_from_json(std::exchange(bin.sample, {}));
       Activity activity = activity_of(report);
-      Member shown = bin.members.front();
+      Rank shown = bin.members.front();
       groups.push_back({std::move(bin.members), std::move(shown), std::move(report), std::move(activity)});
     } catch (const Failure& failure) {
-      for (const Member& member : bin.members) ranks.unread.push_back({member, failure.what()});
+      for (const Rank& member : bin.members) ranks.unread.push_back({member, failure.what()});
     }
   }
   return groups;
 }
 
-std::vector<Member*> all_members(std::vector<RankGroup>& groups) {
-  std::vector<Member*> members;
+std::vector<Rank*> all_members(std::vector<RankGroup>& groups) {
+  std::vector<Rank*> members;
   for (RankGroup& group : groups) {
-    for (Member& member : group.members) members.push_back(&member);
+    for (Rank& member : group.members) members.push_back(&member);
   }
   return members;
 }
@@ -43,15 +43,15 @@ std::vector<Member*> all_members(std::vector<RankGroup>& groups) {
 void keep_one_report_of_each_process(JobReport& report) {
   using Process = std::tuple<std::string, std::int32_t, std::optional<std::uint32_t>>;
   using Worth = std::tuple<bool, bool, bool, std::optional<std::string>>;
-  const auto process_of = [](const Member& member) {
+  const auto process_of = [](const Rank& member) {
     return Process(member.node.value_or(member.file.value_or("")), member.pid.value_or(0), member.rank);
   };
-  const auto worth_of = [](const RankGroup& group, const Member& member) {
+  const auto worth_of = [](const RankGroup& group, const Rank& member) {
     return Worth(!group.report.faults.empty(), member.faulted_at.has_value(), !member.file, member.file);
   };
   std::map<Process, Worth> best;
   for (const RankGroup& group : report.groups) {
-    for (const Member& member : group.members) {
+    for (const Rank& member : group.members) {
       Worth& worth = best[process_of(member)];
       worth = std::max(worth, worth_of(group, member));
     }
@@ -60,7 +60,7 @@ void keep_one_report_of_each_process(JobReport& report) {
                 [&](const Unread& unread) { return unread.who.pid && best.contains(process_of(unread.who)); });
   std::size_t dropped = 0;
   for (RankGroup& group : report.groups) {
-    dropped += std::erase_if(group.members, [&](const Member& member) {
+    dropped += std::erase_if(group.members, [&](const Rank& member) {
       const auto found = best.find(process_of(member));
       if (found == best.end() || found->second != worth_of(group, member)) return true;
       best.erase(found);
@@ -73,33 +73,33 @@ void keep_one_report_of_each_process(JobReport& report) {
 }
 
 void number_those_without_rank(JobReport& report) {
-  std::vector<Member*> members = all_members(report.groups);
+  std::vector<Rank*> members = all_members(report.groups);
   std::uint32_t next = 0;
-  for (const Member* member : members)
+  for (const Rank* member : members)
     next = std::max({next, member->rank ? *member->rank + 1 : 0, member->size.value_or(0)});
-  std::erase_if(members, [](const Member* member) { return member->rank.has_value(); });
+  std::erase_if(members, [](const Rank* member) { return member->rank.has_value(); });
   if (members.empty()) return;
   // Shorter names first, so that rank10.core follows rank9.core.
-  std::ranges::sort(members, {}, [](const Member* member) {
+  std::ranges::sort(members, {}, [](const Rank* member) {
     return std::tuple(member->file.value_or("").size(), member->file, member->node, member->pid);
   });
   report.ranks_are_numbered_here = true;
   report.notes.push_back(std::format("No launcher's rank is known for {}, so {} numbered here from {}, by {}.",
                                      counted(members.size(), "report"), members.size() == 1 ? "it is" : "they are",
                                      next, members.front()->file ? "file name" : "pid"));
-  for (Member* member : members) member->rank = next++;
+  for (Rank* member : members) member->rank = next++;
   for (RankGroup& group : report.groups) {
     if (!group.shown.rank) group.shown.rank = group.members.front().rank;
   }
 }
 
 void describe_job(JobReport& report) {
-  std::vector<Member*> members = all_members(report.groups);
+  std::vector<Rank*> members = all_members(report.groups);
   for (Unread& unread : report.unread) members.push_back(&unread.who);
-  std::ranges::stable_sort(members, {}, &Member::rank);
+  std::ranges::stable_sort(members, {}, &Rank::rank);
   std::vector<std::uint32_t> found;
   std::set<std::string> ids;
-  for (const Member* member : members) {
+  for (const Rank* member : members) {
     if (member->rank) found.push_back(*member->rank);
     if (member->job) ids.insert(*member->job);
     if (!report.launcher) report.launcher = member->launcher;
@@ -148,7 +148,7 @@ JobReport make_job_report(Merger ranks, Coverage coverage) {
   number_those_without_rank(report);
   describe_job(report);
   for (RankGroup& group : report.groups)
-    std::ranges::sort(group.members, {}, [](const Member& one) { return std::tie(one.rank, one.node, one.pid); });
+    std::ranges::sort(group.members, {}, [](const Rank& one) { return std::tie(one.rank, one.node, one.pid); });
   std::ranges::sort(report.groups, {}, [](const RankGroup& group) {
     return std::tuple(-std::ssize(group.members), group.members.front().rank, group.members.front().pid);
   });
@@ -157,23 +157,23 @@ JobReport make_job_report(Merger ranks, Coverage coverage) {
   return report;
 }
 
-std::vector<std::uint32_t> ranks_of(const std::vector<Member>& members) {
+std::vector<std::uint32_t> ranks_of(const std::vector<Rank>& members) {
   std::set<std::uint32_t> ranks;
-  for (const Member& member : members) {
+  for (const Rank& member : members) {
     if (member.rank) ranks.insert(*member.rank);
   }
   return {ranks.begin(), ranks.end()};
 }
 
-std::vector<std::string> nodes_of(const std::vector<Member>& members) {
+std::vector<std::string> nodes_of(const std::vector<Rank>& members) {
   std::set<std::string> nodes;
-  for (const Member& member : members) {
+  for (const Rank& member : members) {
     if (member.node) nodes.insert(*member.node);
   }
   return {nodes.begin(), nodes.end()};
 }
 
-std::string who_is(const std::vector<Member>& members) {
+std::string who_is(const std::vector<Rank>& members) {
   const std::vector<std::uint32_t> ranks = ranks_of(members);
   const std::string nodes = shortened(node_ranges(nodes_of(members)), false);
   return std::format("{} {}{}{}", ranks.size() == 1 ? "Rank" : "Ranks", shortened(rank_ranges(ranks), false),
@@ -181,7 +181,7 @@ std::string who_is(const std::vector<Member>& members) {
 }
 
 std::string unread_text(const Unread& unread) {
-  const Member& who = unread.who;
+  const Rank& who = unread.who;
   return std::format("{}: {}", who.rank ? who_is({who}) : who.file.value_or(who.node.value_or("?")), unread.reason);
 }
 

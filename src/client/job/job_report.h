@@ -7,8 +7,8 @@
 namespace warpsight::job {
 
 struct RankGroup {
-  std::vector<Member> members;  // By rank, and all have one.
-  Member shown;                 // Whose report it is.
+  std::vector<Rank> members;  // By rank, and all have one.
+  Rank shown;                 // Whose report it is.
   Report report;
   Activity activity;
 };
@@ -43,11 +43,11 @@ enum class Coverage : std::uint8_t {
 // Fails if no rank was read.
 JobReport make_job_report(Merger ranks, Coverage coverage);
 
-std::vector<std::uint32_t> ranks_of(const std::vector<Member>& members);
-std::vector<std::string> nodes_of(const std::vector<Member>& members);
+std::vector<std::uint32_t> ranks_of(const std::vector<Rank>& members);
+std::vector<std::string> nodes_of(const std::vector<Rank>& members);
 
 // "Rank 3 on node2", "Ranks 0-2,4 on node[1-3]"; long lists are cut.
-std::string who_is(const std::vector<Member>& members);
+std::string who_is(const std::vector<Rank>& members);
 
 // "Rank 3 on node2: ...", for a node or a file too.
 std::string unread_text(const Unread& unread);

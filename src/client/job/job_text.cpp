@@ -41,7 +41,8 @@ std::string coverage_text(const JobReport& report) {
 
 void draw_in_brief(Page& page, const Report& report, SourceFiles& sources, TextStyle style) {
   const bool is_in_nccl = !report.kernels.empty() && std::ranges::all_of(report.kernels, is_nccl);
-  if (report.verdict && (!is_in_nccl || report.verdict->kind == "progressing")) page.line(2, report.verdict->summary);
+  if (report.verdict && (!is_in_nccl || report.verdict->kind == VerdictKind::kProgressing))
+    page.line(2, report.verdict->summary);
   draw_first(page, report.kernels, kMostStacks, style, [&](const Kernel& kernel) {
     const std::string name = std::format("{} on GPU {}", display_name(kernel.full_name, false), kernel.device);
     if (is_nccl(kernel)) {
@@ -89,7 +90,7 @@ Page closing_page(const JobReport& report, TextStyle style) {
 }
 
 std::string group_heading(const RankGroup& group) {
-  const Member& shown = group.shown;
+  const Rank& shown = group.shown;
   const std::string source = shown.file ? *shown.file : std::format("process {}", shown.pid.value_or(0));
   if (group.members.size() == 1) return std::format("{}, {}", who_is(group.members), source);
   return std::format("{}: {} alike; this is rank {}, {}", who_is(group.members), with_commas(group.members.size()),

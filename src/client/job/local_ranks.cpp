@@ -13,7 +13,7 @@ namespace warpsight::job {
 namespace {
 
 struct Candidate {
-  Member member;
+  Rank member;
   pid_t pid = 0;
   std::vector<Process> ancestors;
   bool has_context = false;
@@ -44,9 +44,9 @@ std::vector<Candidate> chosen_cuda_processes(const RankChoice& choice) {
 
 }  // namespace
 
-std::vector<Member> find_local_ranks(const RankChoice& choice) {
+std::vector<Rank> find_local_ranks(const RankChoice& choice) {
   const std::vector<Candidate> candidates = chosen_cuda_processes(choice);
-  std::vector<Member> ranks;
+  std::vector<Rank> ranks;
   for (const Candidate& one : candidates) {
     // Launchers and a rank's helpers may start the driver, only to count the GPUs.
     const auto is_its_rank = [&one](const Candidate& other) {
@@ -58,10 +58,10 @@ std::vector<Member> find_local_ranks(const RankChoice& choice) {
   return ranks;
 }
 
-void require_one_job(const std::vector<const Member*>& members) {
+void require_one_job(const std::vector<const Rank*>& members) {
   constexpr std::size_t kMostNamed = 8;
   std::set<std::string> ids;
-  for (const Member* member : members) {
+  for (const Rank* member : members) {
     if (member->job) ids.insert(*member->job);
   }
   if (ids.size() <= 1) return;

@@ -12,9 +12,9 @@ struct RankChoice {
 };
 
 // The CUDA processes on this machine that are ranks, with or without the agent. It attaches to none.
-std::vector<Member> find_local_ranks(const RankChoice& choice);
+std::vector<Rank> find_local_ranks(const RankChoice& choice);
 
 // Fails, naming them, if the members are of several jobs.
-void require_one_job(const std::vector<const Member*>& members);
+void require_one_job(const std::vector<const Rank*>& members);
 
 }  // namespace warpsight::job

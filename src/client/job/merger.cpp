@@ -6,8 +6,8 @@
 namespace warpsight::job {
 namespace {
 
-bool is_better_sample(const Member& one, const Member& other) {
-  const auto order = [](const Member& member) {
+bool is_better_sample(const Rank& one, const Rank& other) {
+  const auto order = [](const Rank& member) {
     return std::make_tuple(member.faulted_at.value_or(std::numeric_limits<double>::infinity()), member.rank,
                            std::cref(member.file), std::cref(member.node), member.pid);
   };
@@ -16,7 +16,7 @@ bool is_better_sample(const Member& one, const Member& other) {
 
 }  // namespace
 
-void Member::set_place(const std::optional<JobPlace>& place) {
+void Rank::set_place(const std::optional<JobPlace>& place) {
   if (!place) return;
   rank = place->rank;
   job = place->id;
@@ -24,8 +24,8 @@ void Member::set_place(const std::optional<JobPlace>& place) {
   launcher = place->launcher;
 }
 
-Member member_of(const Report& report) {
-  Member member;
+Rank rank_of_report(const Report& report) {
+  Rank member;
   member.set_place(report.job);
   member.node = report.process.host;
   member.pid = report.process.pid;
@@ -35,7 +35,7 @@ Member member_of(const Report& report) {
   return member;
 }
 
-void Merger::add(std::uint64_t signature, std::vector<Member> members, std::string_view sample) {
+void Merger::add(std::uint64_t signature, std::vector<Rank> members, std::string_view sample) {
   if (members.empty()) return;
   Bin& bin = bins[signature];
   const std::size_t place = bin.members.size();

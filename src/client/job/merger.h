@@ -7,7 +7,7 @@
 namespace warpsight::job {
 
 // One process of a job. A node that did not answer has only `node`, and a file that could not be read only `file`.
-struct Member {
+struct Rank {
   std::optional<std::uint32_t> rank;
   std::optional<std::string> node;
   std::optional<std::int32_t> pid;
@@ -19,13 +19,13 @@ struct Member {
   std::optional<double> call_seconds;  // Its host's longest CUDA call so far.
 
   void set_place(const std::optional<JobPlace>& place);
-  bool operator==(const Member&) const = default;
+  bool operator==(const Rank&) const = default;
 };
 
-Member member_of(const Report& report);
+Rank rank_of_report(const Report& report);
 
 struct Unread {
-  Member who;
+  Rank who;
   std::string reason;
 
   bool operator==(const Unread&) const = default;
@@ -36,17 +36,17 @@ struct Unread {
 class Merger {
  public:
   struct Bin {
-    std::vector<Member> members;  // The first is the sample's: the earliest to fault, or else the lowest rank.
+    std::vector<Rank> members;  // The first is the sample's: the earliest to fault, or else the lowest rank.
     std::string sample;
   };
 
   // `members` starts with the one whose report `sample` is.
-  void add(std::uint64_t signature, std::vector<Member> members, std::string_view sample);
+  void add(std::uint64_t signature, std::vector<Rank> members, std::string_view sample);
   void add(Merger other);
 
   std::map<std::uint64_t, Bin> bins;
   std::vector<Unread> unread;
-  std::vector<Member> listed;  // Found, where no report was asked for.
+  std::vector<Rank> listed;  // Found, where no report was asked for.
 };
 
 }  // namespace warpsight::job

@@ -9,6 +9,7 @@
 #include "base/environment.h"
 #include "base/failure.h"
 #include "base/log.h"
+#include "base/numbers.h"
 #include "base/places.h"
 #include "client/job/activity.h"
 #include "client/job/node_answer.h"
@@ -33,10 +34,10 @@ bool waits_for_debugger(pid_t pid) {
   }
 }
 
-void take_rank(Merger& ranks, const Member& found, const std::string& output, const std::string& trouble) {
+void take_rank(Merger& ranks, const Rank& found, const std::string& output, const std::string& trouble) {
   try {
     const Report report = report_from_json(output);
-    Member member = member_of(report);
+    Rank member = rank_of_report(report);
     if (!report.faults.empty()) member.faulted_at = saved_fault_time(found.pid.value_or(0));
     ranks.add(signature_of(report), {member}, output);
   } catch (const Failure&) {
@@ -45,11 +46,11 @@ void take_rank(Merger& ranks, const Member& found, const std::string& output, co
 }
 
 // A process for each rank, so that one that stalls or crashes costs no other.
-Merger read_ranks(const std::vector<Member>& found, const NodeRequest& request) {
+Merger read_ranks(const std::vector<Rank>& found, const NodeRequest& request) {
   const Deadline deadline = Clock::now() + request.timeout * 4 / 5;
   Merger ranks;
-  Errands errands;
-  for (const Member& member : found) {
+  SubprocessPool pool;
+  for (const Rank& member : found) {
     const pid_t pid = member.pid.value_or(0);
     if (waits_for_debugger(pid)) {
       ranks.unread.push_back({member, std::format("it waits for a debugger; 'warpsight release {}' lets it go", pid)});
@@ -66,9 +67,9 @@ Merger read_ranks(const std::vector<Member>& found, const NodeRequest& request) 
                     std::format("--looks={}", request.looks),
                     std::format("--timeout={}ms", attach_timeout.count())};
     if (request.gpu) command.push_back("--gpu=" + *request.gpu);
-    errands.add(command, whole_output(time_limit, std::bind_front(take_rank, std::ref(ranks), member)));
+    pool.add(command, whole_output(time_limit, std::bind_front(take_rank, std::ref(ranks), member)));
   }
-  errands.run(kMostRanksAtOnce);
+  pool.run(kMostRanksAtOnce);
   return ranks;
 }
 
@@ -77,8 +78,8 @@ Merger ranks_of_node(const NodeRequest& request, const std::string& node) {
   try {
     ranks.listed = find_local_ranks(request.choice);
     if (request.only_lists) return ranks;
-    std::vector<const Member*> members;
-    std::ranges::transform(ranks.listed, std::back_inserter(members), [](const Member& one) { return &one; });
+    std::vector<const Rank*> members;
+    std::ranges::transform(ranks.listed, std::back_inserter(members), [](const Rank& one) { return &one; });
     require_one_job(members);
     return read_ranks(ranks.listed, request);
   } catch (const Failure& failure) {
@@ -110,7 +111,7 @@ void answer_as_node(NodeRequest request) {
   if (request.is_slurm_step) {
     const std::optional<std::string> left = read_line(STDIN_FILENO, Clock::now() + request.timeout);
     if (!left) return;
-    request.timeout = Milliseconds(number_in<std::int32_t>(*left));
+    request.timeout = Milliseconds(leading_number<std::int32_t>(*left));
   }
   // When a job step ends, Slurm kills what is left of it, and an engine's death can crash its target. So the engines
   // become our children, and we outlast them, even if nobody listens any more.

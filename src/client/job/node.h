@@ -1,6 +1,6 @@
 #pragma once
 
-#include "client/job/errands.h"
+#include "base/subprocess_pool.h"
 #include "client/job/local_ranks.h"
 
 // `warpsight job-node`: one node's share of a job report.

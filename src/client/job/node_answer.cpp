@@ -11,7 +11,7 @@
 // an object that lists the members, and then each bin's sample, with tabs between.
 namespace warpsight::job {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Member, rank, node, pid, file, job, size, launcher, faulted_at,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Rank, rank, node, pid, file, job, size, launcher, faulted_at,
                                                 call_seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Unread, who, reason)
 
@@ -100,7 +100,7 @@ void AnswerReader::finish(Node& node, std::string_view size) {
     if (text.size() > kLargestAnswer) fail("its answer is over {}, which is the limit", size_text(kLargestAnswer));
     if (size != std::to_string(text.size())) fail("part of its answer was lost on the way");
     Merger ranks = ranks_in_answer(text);
-    for (Member& member : ranks.listed) member.node = node.name;
+    for (Rank& member : ranks.listed) member.node = node.name;
     ranks_.add(std::move(ranks));
   } catch (const Json::exception&) {
     ranks_.unread.push_back(unread_node(node.name, "its answer was damaged on the way"));

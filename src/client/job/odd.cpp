@@ -55,8 +55,8 @@ class OddFinder {
     return size;
   }
 
-  std::vector<Member> members_of(const GroupPlaces& places) const {
-    std::vector<Member> members;
+  std::vector<Rank> members_of(const GroupPlaces& places) const {
+    std::vector<Rank> members;
     for (const std::size_t place : places)
       std::ranges::copy(report_.groups[place].members, std::back_inserter(members));
     return members;
@@ -77,7 +77,7 @@ class OddFinder {
     return parties;
   }
 
-  void add(std::string kind, const std::vector<Member>& members, const GroupPlaces& groups, std::string_view predicate,
+  void add(std::string kind, const std::vector<Rank>& members, const GroupPlaces& groups, std::string_view predicate,
            bool is_inferred) {
     report_.odd.push_back({std::move(kind), std::format("{} {}", who_is(members), predicate), is_inferred,
                            ranks_of(members), nodes_of(members), groups});
@@ -111,8 +111,8 @@ class OddFinder {
       const std::optional<double> time = report_.groups[place].shown.faulted_at;
       return std::pair(!time, time);
     });
-    std::vector<Member> all = members_of(groups);
-    std::ranges::stable_sort(all, {}, &Member::faulted_at);
+    std::vector<Rank> all = members_of(groups);
+    std::ranges::stable_sort(all, {}, &Rank::faulted_at);
     const bool has_first =
         all.size() == 1 || (all.size() > 1 && all[0].faulted_at && all[0].faulted_at < all[1].faulted_at);
     if (has_first) {
@@ -129,7 +129,7 @@ class OddFinder {
           "Which rank faulted first is not known: only automatic snapshots have a fault's time.");
     }
     for (const std::size_t group : groups) {
-      std::vector<Member> members = report_.groups[group].members;
+      std::vector<Rank> members = report_.groups[group].members;
       if (has_first) std::erase(members, all.front());
       if (!members.empty())
         add("faulted", members, {group}, std::format("faulted{}: {}.", has_first ? " later" : "", activity(group).what),
@@ -212,9 +212,8 @@ class OddFinder {
     std::vector<GroupPlaces> parties =
         parties_of(where([](const Activity& one) { return one.kind != Kind::kMoving; }), false);
     if (!moving.empty()) parties.insert(parties.begin(), moving);
-    std::string text;
-    for (const GroupPlaces& party : std::span(parties).first(std::min(parties.size(), kMostClauses)))
-      text += (text.empty() ? "" : "; ") + clause(party);
+    const std::string text = join(std::span(parties).first(std::min(parties.size(), kMostClauses)), "; ",
+                                  [this](const GroupPlaces& party) { return clause(party); });
     return text + (parties.size() > kMostClauses ? "; the rest are elsewhere." : ".");
   }
 

@@ -4,18 +4,15 @@
 #include <format>
 #include <map>
 
+#include "base/numbers.h"
+#include "base/text.h"
+
 namespace warpsight::job {
 namespace {
 
 std::string padded_ranges(std::vector<std::uint32_t> numbers, std::size_t width) {
   std::ranges::sort(numbers);
-  std::string text;
-  for (std::size_t first = 0, last = 0; first < numbers.size(); first = ++last) {
-    while (last + 1 < numbers.size() && numbers[last + 1] - numbers[last] <= 1) last++;
-    text += std::format("{}{:0{}}", text.empty() ? "" : ",", numbers[first], width);
-    if (numbers[last] > numbers[first]) text += std::format("-{:0{}}", numbers[last], width);
-  }
-  return text;
+  return ranges_text(numbers, ",", width);
 }
 
 }  // namespace
@@ -31,10 +28,11 @@ std::string node_ranges(const std::vector<std::string>& nodes) {
     if (digits == 0 || digits > kMostDigits) {
       families[{node, 0}];
     } else {
-      families[{node.substr(0, node.size() - digits), digits}].push_back(std::stoul(node.substr(node.size() - digits)));
+      families[{node.substr(0, node.size() - digits), digits}].push_back(
+          leading_number<std::uint32_t>(node.substr(node.size() - digits)));
     }
   }
-  std::string text;
+  std::vector<std::string> names;
   for (auto family = families.begin(); family != families.end();) {
     auto& [key, numbers] = *family++;
     const auto& [stem, width] = key;
@@ -45,9 +43,9 @@ std::string node_ranges(const std::vector<std::string>& nodes) {
       numbers.insert(numbers.end(), family->second.begin(), family->second.end());
     const std::string list = padded_ranges(numbers, width);
     const bool is_one = list.find_first_of(",-") == std::string::npos;
-    text += std::format("{}{}{}", text.empty() ? "" : ",", stem, is_one ? list : "[" + list + "]");
+    names.push_back(stem + (is_one ? list : "[" + list + "]"));
   }
-  return text;
+  return join(names, ",");
 }
 
 }  // namespace warpsight::job

@@ -20,9 +20,9 @@ bool replace_all(std::string& text, std::string_view name, std::string_view valu
 }
 
 // A command without a host may reach any number of nodes, so it is heard out.
-Errands::Attend hear_nodes(const std::string& name, bool is_one_node, Milliseconds time_limit, Merger& ranks) {
+SubprocessPool::Attend hear_nodes(const std::string& name, bool is_one_node, Milliseconds time_limit, Merger& ranks) {
   const auto reader = std::make_shared<AnswerReader>(ranks, is_one_node ? std::optional(name) : std::nullopt);
-  return [=, &ranks](Child& child) {
+  return [=, &ranks](PipedProcess& child) {
     child.finish_input();
     reader->take(child.take_output());
     if (is_one_node && reader->done_count() > 0) return true;
@@ -57,20 +57,20 @@ Command Routes::command_on(const std::string& host, const Command& arguments) co
 }
 
 void ask_hosts(const Routes& routes, const NodeRequest& request, std::size_t most_at_once, Merger& ranks) {
-  Errands errands;
+  SubprocessPool pool;
   for (const std::string& host : routes.hosts)
-    errands.add(routes.command_on(host, request.arguments()), hear_nodes(host, true, request.timeout, ranks));
+    pool.add(routes.command_on(host, request.arguments()), hear_nodes(host, true, request.timeout, ranks));
   if (routes.hosts.empty())
-    errands.add(routes.command_on("", request.arguments()), hear_nodes("--via", false, request.timeout, ranks));
-  errands.run(most_at_once);
+    pool.add(routes.command_on("", request.arguments()), hear_nodes("--via", false, request.timeout, ranks));
+  pool.run(most_at_once);
 }
 
 void ask_this_node(const NodeRequest& request, Merger& ranks) {
   Command command = request.arguments();
   command.insert(command.begin(), own_executable());
-  Errands errands;
-  errands.add(command, hear_nodes("this machine", true, request.timeout, ranks));
-  errands.run(1);
+  SubprocessPool pool;
+  pool.add(command, hear_nodes("this machine", true, request.timeout, ranks));
+  pool.run(1);
 }
 
 }  // namespace warpsight::job

@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "client/job/activity.h"
 #include "client/job/local_ranks.h"
-#include "client/job/report_skimmer.h"
+#include "core/report/json.h"
 #include "os/process/job_place.h"
 
 namespace warpsight::job {
@@ -65,11 +65,11 @@ Unread unread_file(const std::string& path, std::string reason) {
   return unread;
 }
 
-void take_saved(Merger& ranks, const std::optional<std::string>& job, const std::string& path, const std::string& text,
-                ReportSkimmer& skimmer) {
-  const Report report = skimmer.skim(text);
+void take_saved(Merger& ranks, const std::optional<std::string>& job, const std::string& path,
+                const std::string& text) {
+  const Report report = report_from_json(text);
   if (report.devices.empty() && !report.verdict && report.faults.empty()) fail("it is not the report of one process");
-  Member member = member_of(report);
+  Rank member = rank_of_report(report);
   member.file = path;
   if (!job || !member.job || is_part_of_job(*member.job, *job)) ranks.add(signature_of(report), {member}, text);
 }
@@ -80,7 +80,6 @@ std::vector<std::string> read_json_reports(const std::vector<std::string>& files
   std::atomic<std::size_t> next = 0;
   const auto work = [&] {
     std::pair<Merger, std::vector<std::string>> done;
-    ReportSkimmer skimmer;
     for (std::size_t i = 0; (i = next++) < files.size();) {
       const std::string& path = files[i];
       try {
@@ -93,7 +92,7 @@ std::vector<std::string> read_json_reports(const std::vector<std::string>& files
           fail("it is over {}, the limit for a JSON report", size_text(kLargestJsonReport));
         const std::optional<std::string> text = read_text(path);
         if (!text) fail_errno("it cannot be read");
-        take_saved(done.first, job, path, *text, skimmer);
+        take_saved(done.first, job, path, *text);
       } catch (const std::runtime_error& error) {
         done.first.unread.push_back(unread_file(path, error.what()));
       }
@@ -116,20 +115,19 @@ std::vector<std::string> read_json_reports(const std::vector<std::string>& files
 void read_saved(const std::vector<std::string>& paths, const std::optional<std::string>& job, Merger& ranks) {
   const std::size_t threads = std::clamp(std::thread::hardware_concurrency(), 1U, 16U);
   Merger saved;
-  ReportSkimmer skimmer;
-  Errands errands;
+  SubprocessPool pool;
   for (const std::string& path : read_json_reports(files_at(paths), job, threads, saved)) {
     const auto take = [&, path](const std::string& output, const std::string& trouble) {
       if (output.empty()) return saved.unread.push_back(unread_file(path, trouble));
-      take_saved(saved, job, path, output, skimmer);
+      take_saved(saved, job, path, output);
     };
     // With its folder, so that it is never taken for a pid or an option.
-    errands.add({own_executable(), "report", "--json", fs::path(".") / path}, whole_output(kDumpTimeout, take));
+    pool.add({own_executable(), "report", "--json", fs::path(".") / path}, whole_output(kDumpTimeout, take));
   }
-  errands.run(threads);
-  std::vector<const Member*> members;
+  pool.run(threads);
+  std::vector<const Rank*> members;
   for (const Merger::Bin& bin : std::views::values(saved.bins)) {
-    for (const Member& member : bin.members) members.push_back(&member);
+    for (const Rank& member : bin.members) members.push_back(&member);
   }
   require_one_job(members);
   ranks.add(std::move(saved));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "client/job/errands.h"
+#include "base/subprocess_pool.h"
 #include "client/job/merger.h"
 
 namespace warpsight::job {

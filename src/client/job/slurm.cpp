@@ -38,7 +38,7 @@ class Steps {
 
   void run(const std::vector<std::string>& nodes, std::size_t most_at_once) {
     add(nodes);
-    errands_.run(most_at_once);
+    pool_.run(most_at_once);
   }
 
  private:
@@ -54,10 +54,10 @@ class Steps {
     command.insert(command.end(), {"--chdir=/", program_});
     std::ranges::copy(request_.arguments(), std::back_inserter(command));
     const auto step = std::make_shared<Step>(nodes, AnswerReader(ranks_), Clock::now() + request_.timeout / 3);
-    errands_.add(command, [this, step](Child& child) { return attend(*step, child); });
+    pool_.add(command, [this, step](PipedProcess& child) { return attend(*step, child); });
   }
 
-  bool attend(Step& step, Child& child) {
+  bool attend(Step& step, PipedProcess& child) {
     const std::size_t greeted = step.reader.nodes().size();
     step.reader.take(child.take_output());
     if (step.reader.nodes().size() > greeted) step.next_greeting = Clock::now() + greeting_timeout_;
@@ -100,7 +100,7 @@ class Steps {
   NodeRequest request_;
   std::string program_;
   Merger& ranks_;
-  Errands errands_;
+  SubprocessPool pool_;
   Deadline deadline_ = Clock::now() + request_.timeout;
   Milliseconds greeting_timeout_ = request_.timeout / 10;
 };

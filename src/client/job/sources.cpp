@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "base/failure.h"
+#include "base/text.h"
 #include "client/job/ranges.h"
 #include "client/job/saved.h"
 #include "client/job/slurm.h"
@@ -16,9 +17,9 @@ std::optional<std::string> job_of_first(const Merger& ranks) {
   return ranks.bins.empty() ? std::nullopt : ranks.bins.begin()->second.members.front().job;
 }
 
-Member only_one_of_rank(const Merger& ranks, std::uint32_t rank) {
-  std::vector<Member> found;
-  std::ranges::copy_if(ranks.listed, std::back_inserter(found), [rank](const Member& one) { return one.rank == rank; });
+Rank only_one_of_rank(const Merger& ranks, std::uint32_t rank) {
+  std::vector<Rank> found;
+  std::ranges::copy_if(ranks.listed, std::back_inserter(found), [rank](const Rank& one) { return one.rank == rank; });
   if (found.size() == 1) return found.front();
   if (found.empty()) {
     fail("rank {} was not found, {}{}", rank,
@@ -26,11 +27,9 @@ Member only_one_of_rank(const Merger& ranks, std::uint32_t rank) {
                               : "only " + shortened(rank_ranges(ranks_of(ranks.listed)), false),
          ranks.unread.empty() ? "" : ". Not read: " + unread_text(ranks.unread.front()));
   }
-  std::string list;
-  for (const Member& one : found) {
-    list += std::format("{}{} on {} in job {}", list.empty() ? "" : ", ", one.pid.value_or(0), one.node.value_or("?"),
-                        one.job.value_or("?"));
-  }
+  const std::string list = join(found, ", ", [](const Rank& one) {
+    return std::format("{} on {} in job {}", one.pid.value_or(0), one.node.value_or("?"), one.job.value_or("?"));
+  });
   fail("{} processes have rank {} ({}); choose one with --job, or by its pid", found.size(), rank,
        shortened(list, false));
 }
@@ -65,12 +64,12 @@ RankPlace find_rank(Sources sources, std::uint32_t rank, bool wants_terminal) {
   Merger ranks;
   if (sources.has_routes()) {
     ask_hosts(sources.routes, request, sources.most_at_once, ranks);
-    const Member found = only_one_of_rank(ranks, rank);
+    const Rank found = only_one_of_rank(ranks, rank);
     return {found.pid.value_or(0), std::bind_front(&Routes::command_on, sources.routes, found.node.value_or(""))};
   }
   ranks.listed = find_local_ranks(request.choice);
   const std::string job = request.choice.job.value_or("");
-  if (std::ranges::count(ranks.listed, rank, &Member::rank) > 0 || job.empty())
+  if (std::ranges::count(ranks.listed, rank, &Rank::rank) > 0 || job.empty())
     return {only_one_of_rank(ranks, rank).pid.value_or(0), {}};
 
   const SlurmJob slurm = [&] {
@@ -84,7 +83,7 @@ RankPlace find_rank(Sources sources, std::uint32_t rank, bool wants_terminal) {
   request.choice.job.reset();
   ranks.listed.clear();
   slurm.ask(request, sources.routes.program, sources.most_at_once, ranks);
-  const Member found = only_one_of_rank(ranks, rank);
+  const Rank found = only_one_of_rank(ranks, rank);
   Command step = slurm.step_on({found.node.value_or("")});
   step.insert(step.end(), {wants_terminal ? "--pty" : "--unbuffered", sources.routes.program});
   return {found.pid.value_or(0), [step](const Command& arguments) {

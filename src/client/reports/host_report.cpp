@@ -19,14 +19,14 @@ constexpr std::chrono::seconds kWatchTimeout{2};
 // Odd, so that the samples do not keep step with a loop that has a round period.
 constexpr std::chrono::microseconds kSampleInterval{7'300};
 
-Report report_of(pid_t pid, std::vector<SharedBytes> samples, const std::string& kind, const std::string& sentence) {
+Report report_of(pid_t pid, std::vector<SharedBytes> samples, VerdictKind kind, const std::string& sentence) {
   HostCapture capture = capture_host(pid);
   capture.samples = std::move(samples);
   return report_without_gpu(facts_of(pid), decode_host(capture), kind, sentence);
 }
 
 Report report_dead_context(pid_t pid, const protocol::Status& status) {
-  return report_of(pid, {}, "context-failed",
+  return report_of(pid, {}, VerdictKind::kContextFailed,
                    std::format("CUDA is dead in this process: {}.", why_cuda_is_dead(status)));
 }
 
@@ -42,7 +42,7 @@ GpuWork watch_work(pid_t pid, std::vector<SharedBytes>& samples) {
       if (next > end) return GpuWork::kUnknown;
       samples.push_back(capture_host(pid, HostPart::kThreads).records);
     }
-    const std::optional<protocol::Reply> reply = link->receive();
+    const std::optional<protocol::AgentReply> reply = link->receive();
     if (!reply) fail("process {} has ended", pid);
     if (reply->refusal != protocol::Refusal::kBusy) return static_cast<GpuWork>(reply->value);
   }
@@ -66,11 +66,12 @@ std::optional<Report> look_before_attaching(pid_t pid, GpuChoice choice) {
     if (choice == GpuChoice::kNever) throw;  // Otherwise the attach says what is wrong, or works.
   }
   if (work == GpuWork::kProgressing)
-    return report_of(process.pid, samples, "progressing", "Not hung: the GPU is finishing the work that it is given.");
+    return report_of(process.pid, samples, VerdictKind::kProgressing,
+                     "Not hung: the GPU is finishing the work that it is given.");
   if (work == GpuWork::kIdle)
-    return report_of(process.pid, samples, "gpu-idle", "The GPU is not hung: it has no work.");
+    return report_of(process.pid, samples, VerdictKind::kGpuIdle, "The GPU is not hung: it has no work.");
   if (choice == GpuChoice::kIfStuck) return std::nullopt;
-  return report_of(process.pid, samples, "not-read",
+  return report_of(process.pid, samples, VerdictKind::kNotRead,
                    std::format("The GPU was not read, as --gpu is never. {}",
                                work == GpuWork::kStuck ? "Some of its work was not seen to finish."
                                                        : "Whether its work is finishing is not known."));
@@ -83,7 +84,8 @@ std::optional<Report> report_on_host(pid_t pid) {
   try {
     if (status.lasting_error != 0) return report_dead_context(pid, status);
     if (status.attachment != protocol::Attachment::kAttaching && status.is_queue_full == 0) return std::nullopt;
-    return report_of(pid, {}, "unreadable", std::format("The GPU cannot be read: {}.", why_attach_stalls(status)));
+    return report_of(pid, {}, VerdictKind::kUnreadable,
+                     std::format("The GPU cannot be read: {}.", why_attach_stalls(status)));
   } catch (const Failure&) {
     return std::nullopt;
   }
@@ -92,13 +94,12 @@ std::optional<Report> report_on_host(pid_t pid) {
 Report report_fault_from_agent(const ProcessFacts& process, const protocol::Status& status,
                                const std::string& why_unread) {
   Fault fault;
-  fault.kind = "unknown";
   fault.reason = status.lasting_error != 0 ? "the driver gave the program " + cuda_error_text(status.lasting_error)
                                            : "the driver has stopped the GPU at a fault";
   if (!process.fault_pages.empty()) {
-    fault.kind = kIllegalAddress.name;
+    fault.kind = FaultKind::kIllegalAddress;
     fault.reason = "a kernel or a copy used an address that it may not access";
-    fault.page = std::format("{:#x}", process.fault_pages.front());
+    fault.page = Hex{process.fault_pages.front()};
   }
   if (status.gpu_count == 1) fault.device = status.gpus.front().ordinal;
   fault.notes.push_back(std::format("The {} and the thread are unknown, as the GPU could not be read: {}.",

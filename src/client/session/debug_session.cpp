@@ -1,88 +1,110 @@
 #include "client/session/debug_session.h"
 
-#include <csignal>
+#include <thread>
 
 #include "base/failure.h"
+#include "client/target/open_target.h"
 #include "os/process/agent_link.h"
 
 namespace warpsight {
+namespace {
 
-DebugSession::DebugSession(pid_t pid, std::chrono::milliseconds timeout) : LiveSession(pid, timeout) {
-  link().call<void>(EngineRequest::kTakeControl);
-  link().set_deadline(Deadline::max());
-}
+constexpr std::chrono::seconds kStartTimeout{60};
+constexpr std::chrono::seconds kExitTimeout{3};
 
-std::vector<Module> DebugSession::modules() {
-  code_revision_ = link().call<std::uint32_t>(EngineRequest::kCodeRevision);
-  return LiveSession::modules();
-}
+void nap() { std::this_thread::sleep_for(std::chrono::milliseconds(5)); }
 
-std::optional<std::string> DebugSession::probe() {
-  try {
-    link().call<std::uint32_t>(EngineRequest::kCodeRevision);
-    return std::nullopt;
-  } catch (const std::runtime_error& error) {
-    return error.what();
+}  // namespace
+
+DebugSession::DebugSession(std::function<void(const std::string&)> log, Interrupted interrupted)
+    : is_interrupted(std::move(interrupted)), debugger({{std::move(log), is_interrupted}, [](int) {}}) {}
+
+Stop DebugSession::attach(const std::string& target, std::chrono::milliseconds timeout) {
+  if (const std::optional<pid_t> process = pid_in(target)) {
+    live_ = std::make_unique<ControlSession>(*process, timeout);
+    return debugger.open(*live_, live_.get());
   }
+  dump_ = DumpFile::open(target);
+  return debugger.open(*dump_, nullptr);
 }
 
-void DebugSession::set_breakpoints(const std::set<CodeSite>& sites) {
-  if (sites == breakpoints_) return;
-  breakpoints_ = {CodeSite{}};  // If the call fails, some are set and some are not.
-  link().call<void>(EngineRequest::kSetBreakpoints, std::vector(sites.begin(), sites.end()));
-  breakpoints_ = sites;
+bool DebugSession::catch_start(const Interrupted& give_up) {
+  for (; !live_ && !launched_->exit_status() && !give_up(); nap()) {
+    if (const std::optional<pid_t> process = launched_->waiting_process())
+      live_ = std::make_unique<ControlSession>(*process, kStartTimeout);
+  }
+  if (live_) debugger.open(*live_, live_.get());
+  return live_ != nullptr;
 }
 
-void DebugSession::catch_api_errors(bool is_wanted) {
-  link().call<void>(EngineRequest::kCatchApiErrors, std::uint32_t{is_wanted});
+void DebugSession::forget_target() {
+  debugger.close();
+  launched_.reset();
+  live_.reset();
+  dump_.reset();
 }
 
-void DebugSession::resume(bool stops_at_loads) {
-  link().call<void>(EngineRequest::kResume, stops_at_loads, code_revision_);
+std::optional<DebugSession::Ending> DebugSession::notice_ending(const std::string& error) {
+  std::optional<Ending> ending = find_ending(error);
+  if (!ending) return ending;
+  forget_target();
+  return last_ending_ = ending;
 }
 
-TargetEvent DebugSession::wait() {
-  auto event = link().call<TargetEvent>(EngineRequest::kWait);
-  if (event.kind == TargetEvent::Kind::kStopped || event.kind == TargetEvent::Kind::kApiError) read_devices();
-  return event;
+std::optional<DebugSession::Ending> DebugSession::find_ending(std::string error) {
+  if (!live_) {
+    const std::optional<ExitStatus> status = launched_ ? launched_->exit_status() : std::nullopt;
+    if (!status) return std::nullopt;
+    return Ending{
+        std::format("The program {} without starting CUDA, or without the agent in its environment.", status->text()),
+        status->shell_code()};
+  }
+  const std::optional<std::string> lost = live_->probe();
+  if (!lost) return std::nullopt;
+  if (error.empty()) error = *lost;
+  const pid_t pid = live_->pid();
+  const bool is_exiting = live_->has_program_ended();
+  for (const Deadline end = Clock::now() + kExitTimeout; is_exiting && find_process(pid) && Clock::now() < end;) nap();
+  if (!is_exiting && find_process(pid)) {
+    if (launched_) launched_->kill();
+    return Ending{
+        std::format("The debugger no longer has process {}{}: {}.", pid, launched_ ? ", and has ended it" : "", error),
+        {},
+        true};
+  }
+  while (launched_ && !launched_->exit_status() && !is_interrupted()) nap();
+  if (const std::optional<ExitStatus> status = launched_ ? launched_->exit_status() : std::nullopt)
+    return Ending{std::format("The program {}.", status->text()), status->shell_code()};
+  return Ending{std::format("Process {} {}.", pid, find_process(pid) ? "is ending" : "has ended"), {}};
 }
 
-void DebugSession::pause() {
-  link().call<void>(EngineRequest::kPause);
-  read_devices();
+std::string DebugSession::detach() {
+  if (!has_target()) fail("no program is running");
+  std::string outcome = launched_ ? std::format("Process {} runs on.", pid()) : "";
+  if (live_) {
+    const auto reply = ask_agent(pid(), protocol::Operation::kStatus);
+    const bool gets_error = reply && reply->status.is_held != 0 && reply->status.may_resume == 0;
+    live_->detach();
+    outcome = std::format("Detached. Process {} {}.", pid(), gets_error ? "goes on with its CUDA error" : "runs on");
+  }
+  forget_target();
+  return outcome;
 }
 
-void DebugSession::step(LaneRef lane, bool is_trap) {
-  link().call<void>(EngineRequest::kStep, lane, is_trap);
-  read_devices();
+std::string DebugSession::kill() {
+  if (!has_target()) fail("no program is running");
+  if (dump_) fail("this is a dump, and there is no process to kill");
+  const pid_t killed = pid();
+  if (live_ && find_process(killed)) live_->kill();
+  if (launched_) launched_->kill();
+  forget_target();
+  return std::format("Process {} was killed.", killed);
 }
 
-void DebugSession::run_until(const std::vector<WarpRef>& warps_of_one_sm, CodeAddress address) {
-  link().call<void>(EngineRequest::kRunUntil, warps_of_one_sm, address);
-  read_devices();
-}
-
-void DebugSession::write(LaneRef lane, Space space, std::uint64_t address, ByteView bytes) {
-  link().call<void>(EngineRequest::kWrite, lane, space, address, bytes);
-}
-
-void DebugSession::write_register(LaneRef lane, Register target, std::uint32_t value) {
-  link().call<void>(EngineRequest::kWriteRegister, lane, target, value);
-}
-
-void DebugSession::describe_fault(const std::string& summary, bool may_resume) {
-  ask_agent(pid(), protocol::Operation::kDescribeHold, may_resume ? 1 : 0, summary);
-}
-
-void DebugSession::forgive_fault() {
-  resume_from_hold();
-  read_devices();
-}
-
-void DebugSession::detach() { leave(); }
-
-void DebugSession::kill() {
-  if (::kill(pid(), SIGKILL) != 0) fail_errno(std::format("cannot kill process {}", pid()));
+std::string DebugSession::leave(std::optional<bool> kills) {
+  if (pid() == 0) return {};
+  if (const std::optional<Ending> ending = notice_ending()) return ending->text;
+  return kills.value_or(was_launched()) ? kill() : detach();
 }
 
 }  // namespace warpsight

@@ -1,39 +1,66 @@
 #pragma once
 
-#include "client/target/live_session.h"
-#include "core/model/control.h"
+#include <functional>
+
+#include "client/session/control_session.h"
+#include "client/session/launched_program.h"
+#include "core/debugger/debugger.h"
+#include "core/debugger/listing.h"
+#include "core/dump/dump_file.h"
 
 namespace warpsight {
 
-// A live process whose engine has given us control.
-class DebugSession final : public LiveSession, public Control {
+// The life cycle of debugging, which the console and the editor share. Its target is a dump, a process that it has
+// attached to, or a program that it has started. It has one at a time, and the debugger's breakpoints outlive it.
+class DebugSession {
  public:
-  // `timeout` covers only the attach.
-  DebugSession(pid_t pid, std::chrono::milliseconds timeout);
+  using Interrupted = std::function<bool()>;
 
-  // Notes the revision of the code, so that a later load cannot be missed.
-  std::vector<Module> modules() override;
+  struct Ending {
+    std::string text;
+    std::optional<int> exit_code;  // Known only for a program that we started.
+    bool is_failure = false;       // The program did not end by itself.
+  };
 
-  // Why the engine no longer serves us; null if it does.
-  std::optional<std::string> probe();
+  // `log` gets the lines of log points.
+  DebugSession(std::function<void(const std::string&)> log, Interrupted interrupted);
 
-  void set_breakpoints(const std::set<CodeSite>& sites) override;
-  void catch_api_errors(bool is_wanted) override;
-  void resume(bool stops_at_loads) override;
-  TargetEvent wait() override;
-  void pause() override;
-  void step(LaneRef lane, bool is_trap) override;
-  void run_until(const std::vector<WarpRef>& warps_of_one_sm, CodeAddress address) override;
-  void write(LaneRef lane, Space space, std::uint64_t address, ByteView bytes) override;
-  void write_register(LaneRef lane, Register target, std::uint32_t value) override;
-  void describe_fault(const std::string& summary, bool may_resume) override;
-  void forgive_fault() override;
-  void detach() override;
-  void kill() override;
+  // To a pid or a dump.
+  Stop attach(const std::string& target, std::chrono::milliseconds timeout);
+  void start(const ProgramSpec& program) { launched_ = std::make_unique<LaunchedProgram>(program); }
+  // Opens the debugger once the started program waits just before CUDA starts. False if it ends first, or on `give_up`.
+  bool catch_start(const Interrupted& give_up);
+
+  bool has_target() const { return dump_ || live_ || launched_; }
+  bool was_launched() const { return launched_ != nullptr; }
+  // 0 for a dump, and without a target.
+  pid_t pid() const { return live_ ? live_->pid() : launched_ ? launched_->pid() : 0; }
+
+  // If the process has ended or is lost, forgets it and says how. `error` is what a call has just failed with, if any.
+  std::optional<Ending> notice_ending(const std::string& error = {});
+  const std::optional<Ending>& last_ending() const { return last_ending_; }
+
+  // Each forgets the target, and says what has become of it.
+  std::string detach();
+  std::string kill();
+  // For the end of the session. Unless `kills` says otherwise, it kills only a program that it started.
+  std::string leave(std::optional<bool> kills = std::nullopt);
+
+  Interrupted is_interrupted;
 
  private:
-  std::uint32_t code_revision_ = 0;
-  std::set<CodeSite> breakpoints_;
+  std::optional<Ending> find_ending(std::string error);
+  void forget_target();
+
+  std::unique_ptr<DumpFile> dump_;
+  std::unique_ptr<ControlSession> live_;
+  std::unique_ptr<LaunchedProgram> launched_;
+  std::optional<Ending> last_ending_;
+
+ public:
+  // After the target, to which they refer until they are destroyed.
+  Debugger debugger;
+  CodeListings listings;
 };
 
 }  // namespace warpsight

@@ -8,40 +8,50 @@
 #include <string>
 #include <vector>
 
-#include "base/descriptor.h"
+#include "base/subprocess.h"
 
 namespace warpsight {
 
-struct Launch {
+struct ProgramSpec {
   std::vector<std::string> command;
-  std::vector<std::pair<std::string, std::string>> variables;  // On top of ours.
-  std::string folder;                                          // Empty for ours.
+  Variables variables;  // On top of ours.
+  std::string folder;   // Empty for ours.
   std::array<int, 3> streams{0, 1, 2};
 };
 
 // A program that the debugger starts. It is in a session of its own, so that Ctrl-C does not reach it.
 class LaunchedProgram {
  public:
-  explicit LaunchedProgram(const Launch& launch);
-  LaunchedProgram(const LaunchedProgram&) = delete;
-  LaunchedProgram& operator=(const LaunchedProgram&) = delete;
-  ~LaunchedProgram();
+  explicit LaunchedProgram(const ProgramSpec& program) : process_(start(program)) {}
 
-  pid_t pid() const { return pid_; }
+  pid_t pid() const { return process_.pid(); }
   // The program or one of its descendants, once that waits just before CUDA starts.
   std::optional<pid_t> waiting_process() const;
-  // As a shell gives it: 128 more than the number of a signal. Null while it runs.
-  std::optional<int> exit_code();
-  // "exited with status 3"
-  std::string ending() const;
+  // Null while it runs.
+  std::optional<ExitStatus> exit_status() { return process_.wait_until(Clock::now()); }
   // With its whole process group.
   void kill();
 
  private:
-  std::filesystem::path ticket_folder_;
-  Descriptor ticket_lock_;
-  pid_t pid_ = 0;
-  std::optional<int> wait_status_;
+  // Where the first process that reaches CUDA says that it waits: see protocol::kWaitTicketVariable.
+  class TicketFolder {
+   public:
+    TicketFolder();
+    TicketFolder(const TicketFolder&) = delete;
+    TicketFolder& operator=(const TicketFolder&) = delete;
+    ~TicketFolder();
+
+    std::filesystem::path ticket() const { return path_ / "pid"; }
+
+   private:
+    std::filesystem::path path_;
+    Descriptor lock_;
+  };
+
+  Subprocess start(const ProgramSpec& program) const;
+
+  TicketFolder tickets_;
+  Subprocess process_;
 };
 
 }  // namespace warpsight

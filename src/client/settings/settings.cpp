@@ -5,24 +5,17 @@
 #define TOML_ASSERT(condition) static_assert(true)
 #include <toml++/toml.h>
 
-#include <algorithm>
-#include <array>
-
 #include "base/descriptor.h"
 #include "base/environment.h"
 #include "base/failure.h"
-#include "base/log.h"
+#include "base/places.h"
 #include "base/text.h"
-#include "client/settings/values.h"
+#include "client/settings/table.h"
 
 namespace warpsight {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::array<std::string_view, 12> kKeys{"on-fault", "on-fault-exec", "snapshot-dir", "log",
-                                                 "timeout",  "nvdisasm",      "source-map",   "record",
-                                                 "pacing",   "hang-timeout",  "on-hang",      "looks"};
 
 std::string text_of(const toml::node& value) {
   std::string text = value.value_exact<std::string>().value_or("");
@@ -32,58 +25,27 @@ std::string text_of(const toml::node& value) {
   return text;
 }
 
-// The file serves every working folder, so a relative path would mean another place each time.
-std::string path_in(std::string_view text) {
-  const fs::path home = environment_variable("HOME");
-  if (text.starts_with("~/") && home.is_absolute()) return home / text.substr(2);
-  if (!text.starts_with('/')) fail("the path '{}' must start with / or ~/", text);
-  return std::string(text);
+void read_value(Settings& settings, const Setting& setting, const toml::node& value) {
+  using Form = Setting::Form;
+  const auto add = [&](const std::string& text) { settings.add(setting.name, setting.from_file(text)); };
+  if (setting.form == Form::kTextOrList && value.is_array()) {
+    for (const toml::node& item : *value.as_array()) add(text_of(item));
+  } else if (setting.form == Form::kWholeNumber) {
+    add(value.is_integer() ? std::to_string(value.value_or(0L)) : "");
+  } else {
+    add(setting.form == Form::kTextOrNumber && value.is_number() ? std::format("{}", value.value_or(0.0))
+                                                                 : text_of(value));
+  }
 }
 
-std::string log_in(const toml::node& value) {
-  const std::string text = text_of(value);
-  const LogSetting setting = LogSetting::parse(text);
-  if (const std::string_view file = protocol::split_log_choice(trimmed(text)).file; !file.empty()) path_in(file);
-  return setting.text();
-}
-
-std::string duration_in(const toml::node& value) {
-  const std::string text = value.is_number() ? std::format("{}", value.value_or(0.0)) : text_of(value);
-  return std::format("{}ms", parse_duration(text).count());
-}
-
-std::string milliseconds_in(const toml::node& value) {
-  return milliseconds_value(value.is_number() ? duration_in(value) : text_of(value));
-}
-
-int looks_in(const toml::node& value) {
-  const std::int64_t looks = value.value_exact<std::int64_t>().value_or(0);
-  if (looks != 1 && looks != 2) fail("the value must be 1 or 2, without quotes");
-  return static_cast<int>(looks);
-}
-
-std::string source_map_in(const toml::node& value) {
-  const std::string text = text_of(value);
-  const std::size_t sign = text.find('=');
-  if (sign == std::string::npos || sign == 0) fail("write '{}' as OLD=NEW", text);
-  return text.substr(0, sign + 1) + path_in(text.substr(sign + 1));
-}
-
-void read_value(Settings& settings, std::string_view key, const toml::node& value) {
-  if (key == "on-fault") settings.on_fault = on_fault_value(trimmed(text_of(value)));
-  if (key == "on-fault-exec") settings.on_fault_exec = text_of(value);
-  if (key == "snapshot-dir") settings.snapshot_folder = path_in(text_of(value));
-  if (key == "log") settings.log = log_in(value);
-  if (key == "timeout") settings.timeout = duration_in(value);
-  if (key == "nvdisasm") settings.nvdisasm = path_in(text_of(value));
-  if (key == "record") settings.record = record_value(trimmed(text_of(value)));
-  if (key == "pacing") settings.pacing = milliseconds_in(value);
-  if (key == "hang-timeout") settings.hang_timeout = milliseconds_in(value);
-  if (key == "on-hang") settings.on_hang = on_hang_value(trimmed(text_of(value)));
-  if (key == "looks") settings.looks = looks_in(value);
-  if (key != "source-map") return;
-  if (!value.is_array()) return settings.source_maps.push_back(source_map_in(value));
-  for (const toml::node& item : *value.as_array()) settings.source_maps.push_back(source_map_in(item));
+Setting setting_with_key(std::string_view key, const std::string& place) {
+  std::vector<std::string_view> keys;
+  for (const Setting& setting : all_settings()) {
+    if (setting.from_file == nullptr) continue;
+    if (setting.name == key) return setting;
+    keys.push_back(setting.name);
+  }
+  fail("{}: there is no setting '{}'; the nearest is '{}'", place, key, nearest_name(key, keys));
 }
 
 toml::table parse_toml(std::string_view text, const std::string& name) {
@@ -98,11 +60,25 @@ toml::table parse_toml(std::string_view text, const std::string& name) {
 
 }  // namespace
 
+std::vector<std::string> Settings::list(const std::string& name) const {
+  return values_.contains(name) ? values_.at(name) : std::vector<std::string>();
+}
+
+std::optional<std::string> Settings::value(const std::string& name) const {
+  return values_.contains(name) ? std::optional(values_.at(name).front()) : std::nullopt;
+}
+
+void Settings::export_variables() const {
+  for (const Setting& setting : all_settings()) {
+    const std::optional<std::string> chosen = value(std::string(setting.name));
+    if (chosen && setting.variable != nullptr && environment_variable(setting.variable).empty())
+      setenv(setting.variable, chosen->c_str(), 1);
+  }
+}
+
 std::optional<fs::path> settings_path() {
-  constexpr std::string_view kFile = "warpsight/config.toml";
-  if (const fs::path folder = environment_variable("XDG_CONFIG_HOME"); folder.is_absolute()) return folder / kFile;
-  if (const fs::path home = environment_variable("HOME"); home.is_absolute()) return home / ".config" / kFile;
-  return std::nullopt;
+  const std::optional<fs::path> folder = config_folder();
+  return folder ? std::optional(*folder / "config.toml") : std::nullopt;
 }
 
 Settings parse_settings(std::string_view text, const std::string& name) {
@@ -111,11 +87,9 @@ Settings parse_settings(std::string_view text, const std::string& name) {
     const auto line = key.source().begin.line;
     if (value.is_table())
       fail("{}:{}: the file has no tables; put each key at the top, not in '{}'", name, line, key.str());
-    if (std::ranges::count(kKeys, key.str()) == 0)
-      fail("{}:{}: there is no setting '{}'; the nearest is '{}'", name, line, key.str(),
-           nearest_name(key.str(), kKeys));
+    const Setting setting = setting_with_key(key.str(), std::format("{}:{}", name, line));
     try {
-      read_value(settings, key.str(), value);
+      read_value(settings, setting, value);
     } catch (const Failure& failure) {
       fail("{}:{}: {}: {}", name, line, key.str(), failure.what());
     }

@@ -1,28 +1,27 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 namespace warpsight {
 
-// Each is checked, and spelled as its flag or variable takes it. docs/settings.md describes them.
-struct Settings {
-  std::optional<std::string> on_fault;
-  std::optional<std::string> on_fault_exec;
-  std::optional<std::string> snapshot_folder;
-  std::optional<std::string> log;
-  std::optional<std::string> timeout;
-  std::optional<std::string> nvdisasm;
-  std::vector<std::string> source_maps;
-  std::optional<std::string> record;
-  std::optional<std::string> pacing;
-  std::optional<std::string> hang_timeout;
-  std::optional<std::string> on_hang;
-  std::optional<int> looks;
+// What the settings file holds, by the names of table.h. Each value has been checked. Only a list has several.
+class Settings {
+ public:
+  void add(std::string_view name, std::string value) { values_[std::string(name)].push_back(std::move(value)); }
+  std::vector<std::string> list(const std::string& name) const;
+  std::optional<std::string> value(const std::string& name) const;
+
+  // Gives each variable that is not set its value from here, for this process and those that it starts.
+  void export_variables() const;
 
   bool operator==(const Settings&) const = default;
+
+ private:
+  std::map<std::string, std::vector<std::string>> values_;
 };
 
 // toml++ recurses once for each part of a dotted key, so a larger file could overflow the stack.

@@ -1,14 +1,13 @@
 #include "client/target/engine_link.h"
 
 #include <sys/socket.h>
-#include <sys/wait.h>
 
 #include <thread>
 
 #include "agent/protocol/environment.h"
-#include "base/child_process.h"
 #include "base/failure.h"
 #include "base/log.h"
+#include "base/subprocess.h"
 #include "os/process/agent_link.h"
 #include "os/process/diagnosis.h"
 #include "os/process/namespaces.h"
@@ -21,10 +20,10 @@ constexpr int kMostEngineStarts = 3;
 
 // Returns at once. Clients that have connected to `listener` are served when the engine is up.
 void start_engine(pid_t target, const Descriptor& listener) {
-  const pid_t child = start_child({"/proc/self/exe",
-                                   {protocol::kEngineProcessName, "engine", std::to_string(target)},
-                                   {-1, -1, -1, listener.get()}});
-  waitpid(child, nullptr, 0);
+  Subprocess starter({"/proc/self/exe",
+                      {protocol::kEngineProcessName, "engine", std::to_string(target)},
+                      {-1, -1, -1, listener.get()}});
+  starter.wait();
 }
 
 }  // namespace
@@ -48,7 +47,7 @@ EngineLink::EngineLink(pid_t pid, std::chrono::milliseconds timeout)
                     "its work moves, or run it with a longer --pacing",
                     pid));
   }
-  const protocol::Address address = address_for("engine", process_.pid);
+  const protocol::SocketAddress address = address_for("engine", process_.pid);
   // An engine that is detaching takes no one in, and drops its backlog when it ends.
   for (int starts = 0; !has_joined_; has_joined_ = try_to_join()) {
     if (Clock::now() >= deadline_ || starts == kMostEngineStarts) explain_silence();
@@ -78,7 +77,9 @@ std::optional<Bytes> EngineLink::exchange(ByteView request) {
   std::optional<Bytes> reply = channel_.receive(deadline_, kLargestReply);
   if (!reply) return std::nullopt;
   ByteReader reader(*reply, "the engine's reply");
-  if (reader.read<Outcome>() != Outcome::kDone) throw Failure(wire::get<std::string>(reader));
+  const auto outcome = reader.read<Outcome>();
+  has_target_ended_ |= outcome == Outcome::kTargetEnded;
+  if (outcome != Outcome::kDone) throw Failure(wire::get<std::string>(reader));
   return reply;
 }
 

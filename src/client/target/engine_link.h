@@ -33,6 +33,8 @@ class EngineLink {
 
   void set_deadline(Deadline deadline) { deadline_ = deadline; }
   pid_t pid() const { return process_.pid; }
+  // The engine has said that the program is exiting or gone.
+  bool has_target_ended() const { return has_target_ended_; }
 
  private:
   bool try_to_join();
@@ -44,6 +46,7 @@ class EngineLink {
   Deadline deadline_;
   Channel channel_{Descriptor()};
   bool has_joined_ = false;
+  bool has_target_ended_ = false;
 };
 
 }  // namespace warpsight

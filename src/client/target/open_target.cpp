@@ -1,8 +1,7 @@
 #include "client/target/open_target.h"
 
-#include <charconv>
-
 #include "base/failure.h"
+#include "base/numbers.h"
 #include "client/target/snapshot_selection.h"
 #include "os/process/agent_link.h"
 
@@ -20,9 +19,8 @@ std::uint64_t launch_count(pid_t pid) {
 
 std::optional<pid_t> pid_in(std::string_view target) {
   if (target.empty() || target.find_first_not_of("0123456789") != std::string_view::npos) return std::nullopt;
-  pid_t pid = 0;
-  if (std::from_chars(target.data(), target.data() + target.size(), pid).ec != std::errc())
-    fail("there is no process {}: no pid is that large", target);
+  const auto pid = parse_number<pid_t>(target);
+  if (!pid) fail("there is no process {}: no pid is that large", target);
   return pid;
 }
 

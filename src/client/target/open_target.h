@@ -10,6 +10,8 @@
 
 namespace warpsight {
 
+constexpr std::chrono::seconds kDefaultTimeout{10};
+
 // Null unless `target` is all digits. A dump with such a name is given as "./123".
 std::optional<pid_t> pid_in(std::string_view target);
 

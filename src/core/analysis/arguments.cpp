@@ -2,24 +2,30 @@
 
 #include <format>
 
+#include "base/text.h"
 #include "core/cubin/names.h"
 
 namespace warpsight {
 namespace {
 
-std::string words_of(ByteView bytes) {
-  constexpr std::size_t kMostShown = 64;
-  std::string text;
-  for (ByteReader reader(bytes.first(std::min(bytes.size(), kMostShown)), "an argument"); !reader.at_end();) {
-    const auto word = reader.read_versioned<std::uint64_t>(std::min<std::uint64_t>(8, reader.remaining()));
-    text += std::format("{}{:#x}", text.empty() ? "" : ", ", word);
-  }
-  if (bytes.size() <= 8) return text;
-  return bytes.size() > kMostShown ? std::format("{{{}, ...}} ({} bytes)", text, bytes.size()) : "{" + text + "}";
+constexpr std::size_t kMostBytesShown = 64;
+
+std::vector<std::uint64_t> words_in(ByteView bytes) {
+  std::vector<std::uint64_t> words;
+  for (ByteReader reader(bytes.first(std::min(bytes.size(), kMostBytesShown)), "an argument"); !reader.at_end();)
+    words.push_back(reader.read_versioned<std::uint64_t>(std::min<std::uint64_t>(8, reader.remaining())));
+  return words;
 }
 
-std::string value_of(std::string_view type, ByteView bytes) {
-  if (bytes.empty() || bytes.size() > 8) return words_of(bytes);
+std::string words_text(std::span<const std::uint64_t> words, std::size_t size) {
+  std::string text = join(words, ", ", [](std::uint64_t word) { return std::format("{:#x}", word); });
+  if (size <= 8) return text;
+  return size > kMostBytesShown ? std::format("{{{}, ...}} ({} bytes)", text, size) : "{" + text + "}";
+}
+
+// Null unless the type is a number's.
+std::optional<std::string> number_text(std::string_view type, ByteView bytes) {
+  if (bytes.empty() || bytes.size() > 8) return std::nullopt;
   const auto bits = ByteReader(bytes, "an argument").read_versioned<std::uint64_t>(bytes.size());
   if (type == "float" && bytes.size() == 4)
     return std::format("{}", std::bit_cast<float>(static_cast<std::uint32_t>(bits)));
@@ -27,8 +33,7 @@ std::string value_of(std::string_view type, ByteView bytes) {
   if (type == "bool") return bits != 0 ? "true" : "false";
   const bool is_unsigned = type.starts_with("unsigned ");
   const std::string_view base = type.substr(is_unsigned || type.starts_with("signed ") ? type.find(' ') + 1 : 0);
-  if (base != "char" && base != "short" && base != "int" && base != "long" && base != "long long")
-    return words_of(bytes);
+  if (base != "char" && base != "short" && base != "int" && base != "long" && base != "long long") return std::nullopt;
   const std::size_t unused = 64 - (8 * bytes.size());
   return is_unsigned ? std::to_string(bits) : std::to_string(static_cast<std::int64_t>(bits << unused) >> unused);
 }
@@ -41,8 +46,10 @@ std::vector<Argument> describe_arguments(std::string_view symbol, const KernelPa
   for (const KernelParameters::Slot& slot : layout.slots) {
     Argument argument;
     if (types.size() == layout.slots.size()) argument.type = types[arguments.size()];
-    argument.value = value_of(argument.type.value_or(""),
-                              ByteReader(bytes, "the kernel's arguments").seek(slot.offset).take(slot.size));
+    const ByteView own = ByteReader(bytes, "the kernel's arguments").seek(slot.offset).take(slot.size);
+    const std::optional<std::string> number = number_text(argument.type.value_or(""), own);
+    if (!number) argument.words = words_in(own);
+    argument.value = number.value_or(words_text(argument.words, own.size()));
     arguments.push_back(std::move(argument));
   }
   return arguments;

@@ -1,9 +1,9 @@
 #include "core/analysis/assertion.h"
 
-#include <charconv>
 #include <format>
 #include <map>
 
+#include "base/numbers.h"
 #include "core/cubin/register_flow.h"
 
 namespace warpsight {
@@ -24,7 +24,7 @@ std::optional<std::uint32_t> constant_in(std::string_view operand, const Constan
   operand.remove_prefix(is_negative ? 1 : 0);
   std::uint32_t number = 0;
   if (operand.starts_with("0x")) {
-    std::from_chars(operand.data() + 2, operand.data() + operand.size(), number, 16);
+    number = leading_number<std::uint32_t>(operand.substr(2), 16);
   } else if (operand != "RZ]" && operand != "URZ]") {
     return std::nullopt;
   }

@@ -62,7 +62,7 @@ std::optional<std::uint32_t> lane_by_high_word(const FaultingAccess& access, con
                                                const std::vector<std::uint64_t>& fault_pages) {
   const std::optional<AddressFormula> formula =
       access.operation.address ? access.operation.address->high_word() : std::nullopt;
-  if (!formula || access.kind != kIllegalAddress || !access.is_only_warp || fault_pages.size() != 1)
+  if (!formula || access.kind != FaultKind::kIllegalAddress || !access.is_only_warp || fault_pages.size() != 1)
     return std::nullopt;
   const LaneAddresses high_words = recover_addresses(access, *formula, warp, registers);
   const auto matches = [&](const auto& one) { return one.second == fault_pages.front() >> 32; };
@@ -106,20 +106,21 @@ Culprit find_culprit(Inspect& target, const FaultingAccess& access, const Warp& 
   }
 
   std::optional<MemoryRegion> window;
-  if (access.kind == kLocalOutOfRange) window = target.local_memory({warp.ref, first_lane(warp.valid)});
-  if (access.kind == kSharedOutOfRange) window = target.shared_memory(warp.ref);
+  if (access.kind == FaultKind::kLocalOutOfRange) window = target.local_memory({warp.ref, first_lane(warp.valid)});
+  if (access.kind == FaultKind::kSharedOutOfRange) window = target.shared_memory(warp.ref);
   // In a cluster, the top byte of a shared address names the block.
-  const std::uint64_t offset_mask = access.kind == kSharedOutOfRange ? 0xffffff : ~std::uint64_t{0};
+  const std::uint64_t offset_mask = access.kind == FaultKind::kSharedOutOfRange ? 0xffffff : ~std::uint64_t{0};
   const std::uint64_t size = access.operation.size.value_or(1);
   for (const auto& [lane, address] : addresses.by_lane) {
-    const bool is_bad = (access.kind == kMisalignedAddress && address % size != 0) ||
-                        (window && !window->holds(address & offset_mask, size)) ||
-                        (access.kind == kIllegalAddress && std::ranges::count(fault_pages, address & -kPageSize) > 0);
+    const bool is_bad =
+        (access.kind == FaultKind::kMisalignedAddress && address % size != 0) ||
+        (window && !window->holds(address & offset_mask, size)) ||
+        (access.kind == FaultKind::kIllegalAddress && std::ranges::count(fault_pages, address & -kPageSize) > 0);
     if (is_bad) return {lane, address, {}};
   }
 
   // One of the lanes is at fault. If all used one address, or one page of global memory, then each is.
-  const std::uint64_t grain = access.kind == kIllegalAddress ? kPageSize : 1;
+  const std::uint64_t grain = access.kind == FaultKind::kIllegalAddress ? kPageSize : 1;
   const std::uint32_t first = addresses.by_lane.begin()->first;
   const std::uint64_t first_address = addresses.by_lane.at(first);
   const bool are_alike = std::ranges::all_of(

@@ -37,8 +37,6 @@ class Listings {
   std::map<const Function*, std::vector<Instruction>> known_;
 };
 
-std::string hex(std::uint64_t number) { return std::format("{:#x}", number); }
-
 class Explainer {
  public:
   Explainer(Inspect& target, CodeMap& code, Listings& listings, const FaultSite& site)
@@ -48,7 +46,7 @@ class Explainer {
         site_(site),
         place_(code.locate(site.device->id, site.grid, site.address)),
         warp_(site.warps.empty() ? nullptr : site.warps.front()),
-        kind_(site.exception == ExceptionCode::kNone ? kTrapOrBreakpoint : kind_of(site.exception)) {}
+        kind_(site.exception == ExceptionCode::kNone ? FaultKind::kTrap : kind_of(site.exception)) {}
 
   Fault explain() && {
     fault_.device = raw(site_.device->id);
@@ -61,8 +59,9 @@ class Explainer {
     attempt(&Explainer::add_frames);
     attempt(&Explainer::add_kernel);
     add_thread();
-    fault_.kind = kind_.name;
-    fault_.reason = kind_.reason;
+    fault_.kind = kind_;
+    fault_.reason = reason_for(kind_);
+    if (kind_ == FaultKind::kTrap && !is_surely_trap_) fault_.reason += " or a brkpt; only -lineinfo tells them apart";
     return std::move(fault_);
   }
 
@@ -89,7 +88,8 @@ class Explainer {
     const std::string ptx = place_.module->ptx_at(site_.address);
     const bool has_trap = ptx.find("trap;") != std::string::npos;
     const bool has_brkpt = ptx.find("brkpt;") != std::string::npos;
-    if (has_trap != has_brkpt) kind_ = has_trap ? kTrap : kBrkpt;
+    is_surely_trap_ = has_trap && !has_brkpt;
+    if (has_brkpt && !has_trap) kind_ = FaultKind::kBreakpoint;
   }
 
   void explain_instruction() {
@@ -108,17 +108,17 @@ class Explainer {
   }
 
   void explain_access(FaultingAccess access) {
-    const std::string_view space = access.operation.space;
-    fault_.access = {std::string(access.operation.operation), std::string(space), access.operation.size};
-    if (kind_ == kOutOfRange) {
-      if (space == "global") kind_ = kIllegalAddress;
-      if (space == "shared") kind_ = kSharedOutOfRange;
-      if (space == "local") kind_ = kLocalOutOfRange;
+    const Space space = access.operation.space;
+    fault_.access = {access.operation.operation, space, access.operation.size};
+    if (kind_ == FaultKind::kOutOfRangeAddress) {
+      if (space == Space::kGlobal) kind_ = FaultKind::kIllegalAddress;
+      if (space == Space::kShared) kind_ = FaultKind::kSharedOutOfRange;
+      if (space == Space::kLocal) kind_ = FaultKind::kLocalOutOfRange;
     }
     if (warp_ == nullptr) return;
-    if (kind_ == kLocalOutOfRange) lane_ = lane_out_of_stack(target_, *warp_);
-    if (kind_ == kLocalOutOfRange && lane_) {
-      kind_ = kStackOverflow;
+    if (kind_ == FaultKind::kLocalOutOfRange) lane_ = lane_out_of_stack(target_, *warp_);
+    if (kind_ == FaultKind::kLocalOutOfRange && lane_) {
+      kind_ = FaultKind::kStackOverflow;
       return;
     }
     access.kind = kind_;
@@ -132,7 +132,7 @@ class Explainer {
       warp_ = warp;
       lane_ = culprit.lane;
       if (!culprit.address) break;
-      fault_.address = hex(*culprit.address);
+      fault_.address = Hex{*culprit.address};
       return;
     }
     fault_.notes.push_back(doubt);
@@ -151,7 +151,7 @@ class Explainer {
   }
 
   void add_assertion() {
-    if (kind_ != kAssert || !fault_.instruction) return;
+    if (kind_ != FaultKind::kAssert || !fault_.instruction) return;
     CodeAddress call = site_.address;
     if (place_.function->symbol == "__assert_fail") {  // A -G build keeps this wrapper.
       if (const std::optional<CallChain> callers = callers_at_fault()) call = call_before(callers->front());
@@ -191,7 +191,7 @@ class Explainer {
 
   void add_kernel() {
     if (site_.grid != nullptr || place_)
-      fault_.context = hex(raw(site_.grid ? site_.grid->context : place_.owner->context));
+      fault_.context = Hex{raw(site_.grid ? site_.grid->context : place_.owner->context)};
     const CodePlace kernel = kernel_place();
     if (!kernel) return;
     fault_.mangled = kernel.function->symbol;
@@ -221,14 +221,15 @@ class Explainer {
   const Warp* warp_;  // The one that is shown.
   std::optional<std::uint32_t> lane_;
   FaultKind kind_;
+  bool is_surely_trap_ = false;
   Fault fault_;
 };
 
 // The kernel driver's list does not say which instruction touched a page, so it helps only if there is one of each.
 void add_page(std::vector<Fault>& faults, const std::vector<std::uint64_t>& pages) {
-  const auto is_illegal = [](const Fault& fault) { return fault.kind == kIllegalAddress.name; };
+  const auto is_illegal = [](const Fault& fault) { return fault.kind == FaultKind::kIllegalAddress; };
   if (pages.size() != 1 || std::ranges::count_if(faults, is_illegal) != 1) return;
-  std::ranges::find_if(faults, is_illegal)->page = hex(pages.front());
+  std::ranges::find_if(faults, is_illegal)->page = Hex{pages.front()};
 }
 
 }  // namespace

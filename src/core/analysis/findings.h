@@ -5,15 +5,59 @@
 #include <vector>
 
 #include "core/cubin/frame.h"
+#include "core/model/fault_kind.h"
 #include "core/model/host_state.h"
+#include "core/model/memory.h"
 
-// What the engine finds, as plain data. The members are the JSON fields, which docs/report.md describes.
+// What the analyses find, as plain data. The members are the JSON fields, which docs/report.md describes.
 namespace warpsight {
+
+// A number that text and JSON show in hexadecimal.
+enum class Hex : std::uint64_t {};
+
+enum class WaitKind : std::uint8_t {
+  kBlockBarrier,
+  kNamedBarrier,
+  kClusterBarrier,
+  kWarpSync,
+  kMbarrier,
+  kPoll,
+  kEmptyLoop,
+  kUnknown
+};
+constexpr auto names_of(WaitKind) {
+  return enum_names("block-barrier", "named-barrier", "cluster-barrier", "warp-sync", "mbarrier", "poll", "empty-loop",
+                    "unknown");
+}
+
+enum class VerdictKind : std::uint8_t {
+  kRunning,
+  kProgressing,
+  kDeadlock,
+  kBarrierWait,
+  kEndlessLoop,
+  kPolling,
+  kMbarrierWait,
+  kGpuIdle,
+  kHostStuck,
+  kContextFailed,
+  kUnreadable,
+  kNotRead,
+  kUnknown
+};
+constexpr auto names_of(VerdictKind) {
+  return enum_names("running", "progressing", "deadlock", "barrier-wait", "endless-loop", "polling", "mbarrier-wait",
+                    "gpu-idle", "host-stuck", "context-failed", "unreadable", "not-read", "unknown");
+}
+
+// Of an address to a block of memory.
+enum class Relation : std::uint8_t { kInside, kPastEnd, kBeforeStart };
+constexpr auto names_of(Relation) { return enum_names("inside", "past-end", "before-start"); }
 
 struct Group {
   std::uint64_t warps = 0;
   std::uint64_t threads = 0;
-  std::optional<std::string> waiting_at;
+  std::optional<WaitKind> waiting_at;
   bool callers_sampled = false;
   bool callers_known = true;
   Dim3 block_idx;  // The group's first thread.
@@ -54,12 +98,12 @@ struct Origin {
 
 // What an address has to do with the nearest block that the program allocated.
 struct MemoryNote {
-  std::string address;
-  std::string relation;  // "inside", "past-end" or "before-start"
+  Hex address{};
+  Relation relation{};
   std::uint64_t distance = 0;
-  std::string base;
+  Hex base{};
   std::uint64_t size = 0;
-  std::string kind;
+  MemoryKind kind{};
   std::optional<std::string> pool;
   HostStack allocated_at;
   std::optional<HostStack> freed_at;
@@ -82,8 +126,8 @@ struct Kernel {
 };
 
 struct Access {
-  std::string operation;  // "load", "store" or "atomic"
-  std::string space;      // "global", "shared", "local", "constant" or "generic"
+  AccessKind operation{};
+  Space space{};
   std::optional<std::uint32_t> size;
 
   bool operator==(const Access&) const = default;
@@ -101,8 +145,11 @@ struct Argument {
   std::optional<std::string> type;
   std::string value;
   std::vector<MemoryNote> memory;
+  std::vector<std::uint64_t> words;  // Those of the value that could be pointers. Not in the JSON.
 
-  bool operator==(const Argument&) const = default;
+  bool operator==(const Argument& other) const {
+    return type == other.type && value == other.value && memory == other.memory;
+  }
 };
 
 struct ListedInstruction {
@@ -113,10 +160,10 @@ struct ListedInstruction {
 };
 
 struct Fault {
-  std::string kind;
+  FaultKind kind = FaultKind::kUnknown;
   std::string reason;
   std::uint32_t device = 0;
-  std::optional<std::string> context;
+  std::optional<Hex> context;
   std::uint64_t warps = 0;
   bool warp_exited = false;
   std::optional<std::string> kernel;
@@ -129,8 +176,8 @@ struct Fault {
   std::vector<Frame> frames;
   std::optional<std::string> instruction;
   std::optional<Access> access;
-  std::optional<std::string> address;
-  std::optional<std::string> page;
+  std::optional<Hex> address;
+  std::optional<Hex> page;
   std::optional<MemoryNote> memory;
   std::optional<Origin> launch;
   std::optional<Assertion> assertion;
@@ -152,15 +199,15 @@ struct Mbarrier {
 
 // Threads of one block that do the same thing in a hang.
 struct Party {
-  std::optional<std::string> waiting_at;
+  std::optional<WaitKind> waiting_at;
   Dim3 block_idx;
   std::vector<std::uint32_t> warp_indexes;
   std::uint64_t threads = 0;
   std::optional<std::uint32_t> barrier;
   std::optional<std::uint32_t> barrier_threads;
-  std::optional<std::string> space;
-  std::optional<std::string> address;
-  std::optional<std::string> value;
+  std::optional<Space> space;
+  std::optional<Hex> address;
+  std::optional<Hex> value;
   std::optional<MemoryNote> memory;
   std::optional<Mbarrier> mbarrier;
   std::vector<Frame> frames;
@@ -169,7 +216,7 @@ struct Party {
 };
 
 struct Verdict {
-  std::string kind;
+  VerdictKind kind = VerdictKind::kUnknown;
   std::string summary;
   std::optional<std::string> file;
   std::optional<std::uint32_t> line;
@@ -189,7 +236,7 @@ struct Verdict {
 struct HostThreads {
   std::vector<std::int32_t> ids;
   std::string name;
-  std::string state;
+  ThreadState state = ThreadState::kUnknown;
   std::optional<std::string> call;
   std::optional<double> call_seconds;
   bool inferred = false;
@@ -203,7 +250,7 @@ struct HostPlace {
   std::int32_t thread = 0;
   std::uint32_t samples = 0;
   std::uint32_t of_samples = 0;
-  std::string state;  // As in most of those samples, and so are the other two.
+  ThreadState state = ThreadState::kUnknown;  // As in most of those samples, and so are the other two.
   std::optional<std::string> call;
   HostStack frames;
 
@@ -211,3 +258,10 @@ struct HostPlace {
 };
 
 }  // namespace warpsight
+
+template <>
+struct std::formatter<warpsight::Hex> : std::formatter<std::string> {
+  auto format(warpsight::Hex number, std::format_context& context) const {
+    return std::formatter<std::string>::format(std::format("{:#x}", raw(number)), context);
+  }
+};

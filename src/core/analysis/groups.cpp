@@ -80,7 +80,7 @@ std::vector<Gathering> gather(const StandsOfGrid& lane_groups, CodeMap& code) {
                                             is_known ? *place.callers : CallChain());
     Gathering& gathering = by_stack[{key_of(frames), place.is_waiting, is_known}];
     gathering.group.callers_known = is_known;
-    if (place.is_waiting) gathering.group.waiting_at = "block-barrier";
+    if (place.is_waiting) gathering.group.waiting_at = WaitKind::kBlockBarrier;
     gathering.add(at_place, std::move(frames));
   }
   std::vector<Gathering> gatherings;

@@ -25,19 +25,20 @@ std::optional<Mbarrier> decode_mbarrier(std::uint64_t word) {
   return state.expected_arrivals != 0 ? std::optional(state) : std::nullopt;
 }
 
-std::optional<std::string> name_of(Wait wait, const Party& party) {
+std::optional<WaitKind> kind_of(Wait wait, const Party& party) {
   switch (wait) {
     case Wait::kNone: return std::nullopt;
-    case Wait::kBarrier: return party.barrier == 0U && !party.barrier_threads ? "block-barrier" : "named-barrier";
-    case Wait::kClusterBarrier: return "cluster-barrier";
-    case Wait::kWarpSync: return "warp-sync";
-    case Wait::kMbarrier: return "mbarrier";
-    case Wait::kPoll: return "poll";
-    default: return "empty-loop";
+    case Wait::kBarrier:
+      return party.barrier == 0U && !party.barrier_threads ? WaitKind::kBlockBarrier : WaitKind::kNamedBarrier;
+    case Wait::kClusterBarrier: return WaitKind::kClusterBarrier;
+    case Wait::kWarpSync: return WaitKind::kWarpSync;
+    case Wait::kMbarrier: return WaitKind::kMbarrier;
+    case Wait::kPoll: return WaitKind::kPoll;
+    default: return WaitKind::kEmptyLoop;
   }
 }
 
-CodeAddress shown_instruction(const Member& member) {
+CodeAddress shown_instruction(const TeamMember& member) {
   if (member.wait == Wait::kNone || member.wait == Wait::kWarpSync) return member.lane_group->pc;
   if (is_at_barrier(member.wait) || !member.point.loop) return member.point.instruction;
   return member.point.function + member.point.loop->load;
@@ -55,7 +56,7 @@ std::set<std::pair<GridId, Dim3>> resident_blocks(const std::vector<Device>& dev
   return blocks;
 }
 
-bool still_waits(const Member& member, const std::vector<Device>& devices) {
+bool still_waits(const TeamMember& member, const std::vector<Device>& devices) {
   const Warp& before = *member.lane_group->warp;
   const auto device = std::ranges::find(devices, before.ref.device, &Device::id);
   const Warp* now = device != devices.end() ? device->warp(before.ref) : nullptr;
@@ -83,7 +84,7 @@ HangAnalysis::HangAnalysis(Inspect& target, const Census& census, CodeMap& code)
     : target_(target), code_(code), team_(most_stalled_team(census, code)) {
   first_blocks_ = resident_blocks(target.devices(), team_.members.empty() ? nullptr : team_.members.front().lane_group);
   if (team_.stall == Stall::kNone) {
-    for (Member& member : team_.members) member.wait = Wait::kNone;
+    for (TeamMember& member : team_.members) member.wait = Wait::kNone;
   }
   gathered_ = gather(team_.members);
   others_ = gather(team_.others_running);
@@ -106,9 +107,9 @@ std::optional<std::uint32_t> HangAnalysis::read_word(const LaneGroup& lane_group
   return std::nullopt;
 }
 
-std::vector<HangAnalysis::Gathered> HangAnalysis::gather(const std::vector<Member>& members) const {
+std::vector<HangAnalysis::Gathered> HangAnalysis::gather(const std::vector<TeamMember>& members) const {
   std::vector<Gathered> all;
-  for (const Member& member : members) {
+  for (const TeamMember& member : members) {
     const LaneGroup& lane_group = *member.lane_group;
     Party party;
     party.block_idx = lane_group.warp->block_idx;
@@ -117,7 +118,7 @@ std::vector<HangAnalysis::Gathered> HangAnalysis::gather(const std::vector<Membe
       const std::uint32_t threads = read_word(lane_group, barrier->threads).value_or(0) >> barrier->threads_shift;
       if (threads != 0) party.barrier_threads = threads;
     }
-    party.waiting_at = name_of(member.wait, party);
+    party.waiting_at = kind_of(member.wait, party);
     auto same = std::ranges::find_if(all, [&](const Gathered& other) {
       return shown_instruction(*other.first) == shown_instruction(member) && other.first->wait == member.wait &&
              other.first->lane_group->callers == lane_group.callers && other.party.block_idx == party.block_idx &&
@@ -134,7 +135,7 @@ void HangAnalysis::read_watched(Gathered& gathered) const {
   const std::optional<WaitLoop>& loop = gathered.first->point.loop;
   if (!loop) return;
   Party& party = gathered.party;
-  party.space = kSpaceNames[raw(loop->space)];
+  party.space = loop->space;
   std::uint64_t address = loop->displacement;
   for (const WaitLoop::Term& term : loop->terms) {
     const auto low = read_word(lane_group, term.low);
@@ -143,18 +144,18 @@ void HangAnalysis::read_watched(Gathered& gathered) const {
     address += (std::uint64_t{*high} << 32 | *low) * term.scale;
   }
   if (loop->space == Space::kShared) address &= kSharedOffsetMask;
-  party.address = std::format("{:#x}", address);
+  party.address = Hex{address};
   gathered.watched = {address, std::min(loop->size, 8U), loop->space};
   const std::optional<Bytes> bytes = target_.read(first_thread(lane_group), *gathered.watched);
   if (!bytes) return;
   const auto word = ByteReader(*bytes, "memory").read_versioned<std::uint64_t>(bytes->size());
-  party.value = std::format("{:#x}", word);
+  party.value = Hex{word};
   if (loop->kind == WaitLoop::Kind::kMbarrier) party.mbarrier = decode_mbarrier(word);
 }
 
 HangAnalysis::Traces HangAnalysis::read_traces() const {
   std::set<Register> changing;
-  for (const Member& member : team_.members) {
+  for (const TeamMember& member : team_.members) {
     if (member.point.loop) changing.insert(member.point.loop->written.begin(), member.point.loop->written.end());
   }
   Traces traces;
@@ -182,7 +183,7 @@ void HangAnalysis::compare(const Traces& before) {
   const std::vector<Device>& devices = target_.devices();
   have_blocks_changed_ =
       first_blocks_ != resident_blocks(devices, team_.members.empty() ? nullptr : team_.members.front().lane_group);
-  const auto has_moved = [&](const Member& member) {
+  const auto has_moved = [&](const TeamMember& member) {
     return member.wait != Wait::kNone && !still_waits(member, devices);
   };
   have_waiters_moved_ = std::ranges::any_of(team_.members, has_moved) || read_traces() != before;
@@ -190,17 +191,17 @@ void HangAnalysis::compare(const Traces& before) {
             have_waiters_moved_);
 }
 
-std::string_view HangAnalysis::kind() const {
+VerdictKind HangAnalysis::kind() const {
   // Nothing outside a block can end a wait at its barriers, or an empty loop.
   const bool is_hopeless = team_.stall >= Stall::kEmptyLoop && !have_waiters_moved_;
-  if (!is_hopeless && (have_blocks_changed_ || have_waiters_moved_)) return "progressing";
-  if (team_.members.empty()) return "gpu-idle";
+  if (!is_hopeless && (have_blocks_changed_ || have_waiters_moved_)) return VerdictKind::kProgressing;
+  if (team_.members.empty()) return VerdictKind::kGpuIdle;
   switch (team_.stall) {
-    case Stall::kBarriers: return looks_ == 2 ? "deadlock" : "barrier-wait";
-    case Stall::kEmptyLoop: return looks_ == 2 ? "endless-loop" : "running";
-    case Stall::kMbarrier: return "mbarrier-wait";
-    case Stall::kPolling: return "polling";
-    default: return "running";
+    case Stall::kBarriers: return looks_ == 2 ? VerdictKind::kDeadlock : VerdictKind::kBarrierWait;
+    case Stall::kEmptyLoop: return looks_ == 2 ? VerdictKind::kEndlessLoop : VerdictKind::kRunning;
+    case Stall::kMbarrier: return VerdictKind::kMbarrierWait;
+    case Stall::kPolling: return VerdictKind::kPolling;
+    default: return VerdictKind::kRunning;
   }
 }
 
@@ -240,11 +241,11 @@ Verdict HangAnalysis::verdict() const {
                                        lane_group.grid != nullptr ? lane_group.grid->entry : kNoAddress);
   if (entry) verdict.kernel = fold_templates(demangled_name(entry.function->mangled_name()), "");
   verdict.resident_blocks = team_.resident_blocks;
-  if (verdict.kind == "progressing") return verdict;
+  if (verdict.kind == VerdictKind::kProgressing) return verdict;
   verdict.waiting_blocks = team_.waiting_blocks;
 
   // Those at barriers wait for the rest of their team, and those in loops for whoever still runs.
-  const bool has_barrier = std::ranges::any_of(team_.members, is_at_barrier, &Member::wait);
+  const bool has_barrier = std::ranges::any_of(team_.members, is_at_barrier, &TeamMember::wait);
   std::vector<const Gathered*> waits;
   std::vector<const Gathered*> awaited;
   for (const Gathered& gathered : gathered_) {

@@ -24,18 +24,18 @@ class HangAnalysis {
  private:
   struct Gathered {
     Party party;
-    const Member* first;
+    const TeamMember* first;
     std::optional<MemoryRange> watched;
   };
   // What changes when a waiting thread gets anywhere: its registers, and the memory that it watches.
   using Traces = std::vector<std::optional<Bytes>>;
 
   std::optional<std::uint32_t> read_word(const LaneGroup& lane_group, const WordSource& word) const;
-  std::vector<Gathered> gather(const std::vector<Member>& members) const;
+  std::vector<Gathered> gather(const std::vector<TeamMember>& members) const;
   void read_watched(Gathered& gathered) const;
   Traces read_traces() const;
   void compare(const Traces& before);
-  std::string_view kind() const;
+  VerdictKind kind() const;
   std::vector<Party> with_frames(const std::vector<const Gathered*>& chosen) const;
 
   Inspect& target_;

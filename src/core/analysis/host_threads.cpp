@@ -40,7 +40,7 @@ std::vector<HostPlace> profile_host(const HostState& host) {
       const HostStack stack = host.stack(thread.stack);
       if (thread.id != main_thread && std::ranges::all_of(stack, &HostFrame::library)) continue;
       seen[{thread.id, host_place(stack)}].push_back(&thread);
-      samples_at_work[thread.id] += thread.state != "blocked" ? 1 : 0;
+      samples_at_work[thread.id] += thread.state != ThreadState::kBlocked ? 1 : 0;
     }
   }
   std::vector<HostPlace> places;

@@ -1,10 +1,6 @@
 #include "core/analysis/memory_notes.h"
 
-#include <charconv>
-#include <format>
 #include <ranges>
-
-#include "base/text.h"
 
 namespace warpsight {
 namespace {
@@ -15,12 +11,6 @@ using Allocation = HostState::Allocation;
 // than with another.
 constexpr std::uint64_t kReachOfFault = std::uint64_t{16} << 30;
 constexpr std::uint64_t kReachOfPointer = 64 << 20;
-
-std::uint64_t number_in(std::string_view text) {
-  std::uint64_t number = 0;
-  if (text.starts_with("0x")) std::from_chars(text.data() + 2, text.data() + text.size(), number, 16);
-  return number;
-}
 
 bool holds(const Allocation& block, std::uint64_t address) { return address - block.address < block.size; }
 
@@ -50,11 +40,11 @@ std::optional<std::string> pool_of(const HostState::Allocation& block, const Hos
                                                                                  {"/cupy", "CuPy"},
                                                                                  {"BFCAllocator", "XLA"},
                                                                                  {"pool_memory_resource", "RMM"}}};
-  if (block.kind == "stream-ordered") return std::nullopt;  // The driver is then the pool.
+  if (block.kind == MemoryKind::kStreamOrdered) return std::nullopt;  // The driver is then the pool.
   for (const HostFrame& frame : allocated_at) {
     const std::string names = frame.module.value_or("") + frame.function.value_or("");
     for (const auto& [mark, pool] : kPools) {
-      if (frame.language == "native" && names.find(mark) != std::string::npos) return std::string(pool);
+      if (frame.language == Language::kNative && names.find(mark) != std::string::npos) return std::string(pool);
     }
   }
   return std::nullopt;
@@ -64,12 +54,12 @@ std::optional<MemoryNote> note_on(const HostState& host, std::uint64_t address, 
   const Allocation* block = block_for(host, address, reach);
   if (block == nullptr) return std::nullopt;
   const HostStack allocated_at = host.stack(block->stack);
-  return MemoryNote{std::format("{:#x}", address),
-                    holds(*block, address)     ? "inside"
-                    : address < block->address ? "before-start"
-                                               : "past-end",
+  return MemoryNote{Hex{address},
+                    holds(*block, address)     ? Relation::kInside
+                    : address < block->address ? Relation::kBeforeStart
+                                               : Relation::kPastEnd,
                     distance_of(*block, address),
-                    std::format("{:#x}", block->address),
+                    Hex{block->address},
                     block->size,
                     block->kind,
                     pool_of(*block, allocated_at),
@@ -78,15 +68,16 @@ std::optional<MemoryNote> note_on(const HostState& host, std::uint64_t address, 
 }
 
 void add_memory_notes(const HostState& host, Fault& fault) {
-  const bool is_global = !fault.access || fault.access->space == "global" || fault.access->space == "generic";
+  const bool is_global =
+      !fault.access || fault.access->space == Space::kGlobal || fault.access->space == Space::kGeneric;
   if (const auto& address = fault.address ? fault.address : fault.page; address && is_global)
-    fault.memory = note_on(host, number_in(*address), kReachOfFault);
+    fault.memory = note_on(host, raw(*address), kReachOfFault);
   if (!fault.arguments) return;
   // A word that is not typed as a pointer is taken for one only if it lies in a block.
   for (Argument& argument : *fault.arguments) {
     const bool is_pointer = argument.type.value_or("").ends_with('*');
-    for (const std::string_view word : split(argument.value, "{, }")) {
-      if (auto note = note_on(host, number_in(word), is_pointer ? kReachOfPointer : 0))
+    for (const std::uint64_t word : argument.words) {
+      if (auto note = note_on(host, word, is_pointer ? kReachOfPointer : 0))
         argument.memory.push_back(std::move(*note));
     }
   }
@@ -95,7 +86,7 @@ void add_memory_notes(const HostState& host, Fault& fault) {
 void add_memory_notes(const HostState& host, Verdict& verdict) {
   for (std::vector<Party>* parties : {&verdict.waits, &verdict.awaited}) {
     for (Party& party : *parties) {
-      if (party.address && party.space != "shared") party.memory = note_on(host, number_in(*party.address), 0);
+      if (party.address && party.space != Space::kShared) party.memory = note_on(host, raw(*party.address), 0);
     }
   }
 }

@@ -109,7 +109,7 @@ HostStack launch_stack(const HostState& host, const Call& call) {
   const std::string kernel = short_name(host.kernel_name(call.name));
   const auto is_plumbing = [](const HostFrame& frame) { return frame.library; };
   const auto first_own = std::ranges::find_if_not(stack, is_plumbing);
-  if (first_own == stack.end() || first_own->language != "native" || !first_own->function) return stack;
+  if (first_own == stack.end() || first_own->language != Language::kNative || !first_own->function) return stack;
   const std::string function = fold_templates(first_own->function.value_or(""), "");
   first_own->library = function == kernel || kernel.ends_with("::" + function);
   return stack;

@@ -42,12 +42,12 @@ Stall stall_of(const LaneGroups& team, BarrierWaits& waits) {
   return has(Wait::kMbarrier) ? Stall::kMbarrier : has(Wait::kPoll) ? Stall::kPolling : Stall::kBarriers;
 }
 
-std::vector<Member> members_of(LaneGroups team, BarrierWaits& waits) {
+std::vector<TeamMember> members_of(LaneGroups team, BarrierWaits& waits) {
   std::ranges::sort(team, {}, [](const LaneGroup* lane_group) {
     return std::tuple(launch_order(lane_group->warp->block_idx), launch_order(lane_group->warp->first_thread),
                       first_lane(lane_group->lanes));
   });
-  std::vector<Member> members;
+  std::vector<TeamMember> members;
   for (const LaneGroup* lane_group : team)
     members.push_back({lane_group, waits.wait_of(*lane_group), waits.point_of(*lane_group)});
   return members;

@@ -8,7 +8,7 @@ namespace warpsight {
 // The least alarming first.
 enum class Stall : std::uint8_t { kNone, kSomeWait, kPolling, kMbarrier, kEmptyLoop, kBarriers };
 
-struct Member {
+struct TeamMember {
   const LaneGroup* lane_group;
   Wait wait;
   WaitPoint point;
@@ -16,8 +16,8 @@ struct Member {
 
 struct Team {
   Stall stall = Stall::kNone;
-  std::vector<Member> members;         // In the order of their threads.
-  std::vector<Member> others_running;  // If all members wait in loops: the first block of the grid that does not.
+  std::vector<TeamMember> members;         // In the order of their threads.
+  std::vector<TeamMember> others_running;  // If all members wait in loops: the first block of the grid that does not.
   std::uint64_t resident_blocks = 0;
   std::uint64_t waiting_blocks = 0;  // Those in which no thread can go on.
 };

@@ -1,5 +1,7 @@
 #include "core/cubin/call_frames.h"
 
+#include <dwarf.h>
+
 #include "base/byte_reader.h"
 #include "core/cubin/register_map.h"
 
@@ -7,23 +9,6 @@ namespace warpsight {
 namespace {
 
 constexpr std::string_view kFrameSection = ".debug_frame";
-
-enum FrameOperation : std::uint8_t {
-  kNothing = 0x00,
-  kAdvance1 = 0x02,
-  kAdvance2 = 0x03,
-  kAdvance4 = 0x04,
-  kSaveAt = 0x05,
-  kRestore = 0x06,
-  kUndefined = 0x07,
-  kSameValue = 0x08,
-  kSaveIn = 0x09,
-  kDefineCfa = 0x0c,
-  kDefineCfaRegister = 0x0d,
-  kDefineCfaOffset = 0x0e,
-  kSaveAtSigned = 0x11,
-  kAdvance = 0x40,
-};
 
 Register read_register(ByteReader& reader) {
   constexpr Register kNone{Register::File::kGeneral, ~0U};
@@ -34,34 +19,35 @@ Register read_register(ByteReader& reader) {
 // Returns how many code units the instruction advances by.
 std::uint64_t execute(ByteReader& reader, std::int64_t data_unit, FrameRules& rules) {
   const auto operation = reader.read<std::uint8_t>();
-  if ((operation & 0xc0) == kAdvance) return operation & 0x3f;
+  if ((operation & 0xc0) == DW_CFA_advance_loc) return operation & 0x3f;
   switch (operation) {
-    case kNothing: break;
-    case kAdvance1: return reader.read<std::uint8_t>();
-    case kAdvance2: return reader.read<std::uint16_t>();
-    case kAdvance4: return reader.read<std::uint32_t>();
-    case kSaveAt:
-    case kSaveAtSigned: {
+    case DW_CFA_nop: break;
+    case DW_CFA_advance_loc1: return reader.read<std::uint8_t>();
+    case DW_CFA_advance_loc2: return reader.read<std::uint16_t>();
+    case DW_CFA_advance_loc4: return reader.read<std::uint32_t>();
+    case DW_CFA_offset_extended:
+    case DW_CFA_offset_extended_sf: {
       std::uint32_t& offset = rules.saved_at[read_register(reader)];
-      offset = static_cast<std::uint32_t>((operation == kSaveAt ? reader.uleb() : reader.sleb()) * data_unit);
+      offset =
+          static_cast<std::uint32_t>((operation == DW_CFA_offset_extended ? reader.uleb() : reader.sleb()) * data_unit);
       break;
     }
-    case kSaveIn: {
+    case DW_CFA_register: {
       Register& holder = rules.saved_in[read_register(reader)];
       holder = read_register(reader);
       break;
     }
-    case kRestore:
-    case kUndefined:
-    case kSameValue: {
+    case DW_CFA_restore_extended:
+    case DW_CFA_undefined:
+    case DW_CFA_same_value: {
       const Register restored = read_register(reader);
       rules.saved_at.erase(restored);
       rules.saved_in.erase(restored);
       break;
     }
-    case kDefineCfa: rules.base = read_register(reader); [[fallthrough]];
-    case kDefineCfaOffset: rules.frame_size = static_cast<std::uint32_t>(reader.uleb()); break;
-    case kDefineCfaRegister: rules.base = read_register(reader); break;
+    case DW_CFA_def_cfa: rules.base = read_register(reader); [[fallthrough]];
+    case DW_CFA_def_cfa_offset: rules.frame_size = static_cast<std::uint32_t>(reader.uleb()); break;
+    case DW_CFA_def_cfa_register: rules.base = read_register(reader); break;
     default: reader.damaged("it has an operation that warpsight does not know");
   }
   return 0;

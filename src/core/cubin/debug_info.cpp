@@ -13,7 +13,7 @@ using namespace dwarf;
 constexpr std::uint32_t kDeepestBlock = 512;
 
 bool covers(const Entry& entry, CodeAddress address) {
-  return raw(address) >= entry.number(kLowPc) && raw(address) < entry.number(kHighPc);
+  return raw(address) >= entry.number(DW_AT_low_pc) && raw(address) < entry.number(DW_AT_high_pc);
 }
 
 }  // namespace
@@ -21,23 +21,25 @@ bool covers(const Entry& entry, CodeAddress address) {
 DebugInfo::DebugInfo(const Cubin& cubin)
     : tree_(cubin), types_(tree_), location_lists_(cubin.section(".debug_loc")), registers_(cubin) {
   for (const Entry& entry : tree_.all()) {
-    if (entry.tag == kSubprogram && entry.number(kLowPc) != 0) functions_[CodeAddress{entry.number(kLowPc)}] = &entry;
-    if (entry.tag == kVariable && entry.depth == 1) globals_.emplace_back(tree_.name_of(entry), &entry);
+    if (entry.tag == DW_TAG_subprogram && entry.number(DW_AT_low_pc) != 0)
+      functions_[CodeAddress{entry.number(DW_AT_low_pc)}] = &entry;
+    if (entry.tag == DW_TAG_variable && entry.depth == 1) globals_.emplace_back(tree_.name_of(entry), &entry);
   }
 }
 
 Variable DebugInfo::variable_of(const Entry& entry) {
-  return {tree_.name_of(entry), &types_.type_of(entry), entry.tag == kFormalParameter,
-          space_of(entry),      entry.find(kLocation),  tree_.inherited(entry, kConstValue)};
+  return {tree_.name_of(entry), &types_.type_of(entry),     entry.tag == DW_TAG_formal_parameter,
+          space_of(entry),      entry.find(DW_AT_location), tree_.inherited(entry, DW_AT_const_value)};
 }
 
 void DebugInfo::enter(const Entry& block, CodeAddress address, std::vector<FunctionScope>& scopes) {
-  if (block.tag != kLexicalBlock) scopes.push_back({{}, &types_.type_of(block)});
+  if (block.tag != DW_TAG_lexical_block) scopes.push_back({{}, &types_.type_of(block)});
   std::vector<Variable> own;
   const Entry* inner = nullptr;
   for (const Entry* child : tree_.children(block)) {
-    if (child->tag == kVariable || child->tag == kFormalParameter) own.push_back(variable_of(*child));
-    if ((child->tag == kLexicalBlock || child->tag == kInlinedSubroutine) && covers(*child, address)) inner = child;
+    if (child->tag == DW_TAG_variable || child->tag == DW_TAG_formal_parameter) own.push_back(variable_of(*child));
+    if ((child->tag == DW_TAG_lexical_block || child->tag == DW_TAG_inlined_subroutine) && covers(*child, address))
+      inner = child;
   }
   scopes.back().variables.insert(scopes.back().variables.begin(), own.begin(), own.end());
   if (inner != nullptr && inner->depth < kDeepestBlock) enter(*inner, address, scopes);
@@ -66,10 +68,11 @@ std::vector<std::string> DebugInfo::global_names() const {
 // nvcc leaves the namespaces out of a type's name.
 const Type* DebugInfo::type_named(std::string_view name) {
   for (const Entry& entry : tree_.all()) {
-    const bool is_type = entry.tag == kStructureType || entry.tag == kClassType || entry.tag == kUnionType ||
-                         entry.tag == kEnumerationType || entry.tag == kTypedef;
-    if (is_type && entry.find(kName) != nullptr &&
-        (is_named(name, entry.text(kName)) || is_named(tree_.name_of(entry), name)))
+    const bool is_type = entry.tag == DW_TAG_structure_type || entry.tag == DW_TAG_class_type ||
+                         entry.tag == DW_TAG_union_type || entry.tag == DW_TAG_enumeration_type ||
+                         entry.tag == DW_TAG_typedef;
+    if (is_type && entry.find(DW_AT_name) != nullptr &&
+        (is_named(name, entry.text(DW_AT_name)) || is_named(tree_.name_of(entry), name)))
       return &types_.read(entry);
   }
   return nullptr;
@@ -77,7 +80,7 @@ const Type* DebugInfo::type_named(std::string_view name) {
 
 std::optional<std::pair<const Type*, std::int64_t>> DebugInfo::enumerator(std::string_view name) {
   for (const Entry& entry : tree_.all()) {
-    if (entry.tag != kEnumerationType) continue;
+    if (entry.tag != DW_TAG_enumeration_type) continue;
     const Type& type = types_.read(entry);
     for (const Type::Enumerator& one : type.enumerators) {
       if (is_named(one.name, name)) return std::pair(&type, one.value);

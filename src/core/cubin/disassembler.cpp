@@ -1,17 +1,16 @@
 #include "core/cubin/disassembler.h"
 
 #include <fcntl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <csignal>
 
-#include "base/child_process.h"
 #include "base/environment.h"
 #include "base/failure.h"
+#include "base/numbers.h"
+#include "base/subprocess.h"
 #include "base/text.h"
 #include "core/model/coordinates.h"
 
@@ -28,8 +27,7 @@ std::vector<Instruction> parse_listing(std::string_view listing, std::size_t cou
     const std::size_t text_start = line.find("*/");
     const std::size_t text_end = line.find(';');
     if (!line.starts_with("/*") || text_end == std::string::npos || text_start >= text_end) continue;
-    std::uint64_t offset = 0;
-    std::from_chars(line.data() + 2, line.data() + line.size(), offset, 16);
+    const auto offset = leading_number<std::uint64_t>(line.substr(2), 16);
     if (offset / kInstructionSize >= instructions.size()) continue;
     instructions[offset / kInstructionSize] =
         Instruction::parse(line.substr(text_start + 2, text_end - text_start - 2));
@@ -52,7 +50,7 @@ std::string find_nvdisasm() {
 Instruction Instruction::parse(std::string_view text) {
   Instruction result;
   std::vector<std::string_view> words = split(text, " \t");
-  for (const std::string_view word : words) result.text.append(result.text.empty() ? "" : " ").append(word);
+  result.text = join(words, " ");
   if (!words.empty() && words.front().starts_with('@')) {
     result.guard = words.front().substr(1);
     words.erase(words.begin());
@@ -71,45 +69,40 @@ bool Instruction::has(std::string_view modifier) const { return std::ranges::cou
 class Disassembler::Run {
  public:
   Run(ByteView code, int architecture)
-      : architecture_(architecture), program_(find_nvdisasm()), input_(memory_file(code)) {
-    // The "a" variants add instructions and remove none.
-    const std::string target = std::format("SM{}{}", architecture, architecture >= 90 ? "a" : "");
-    const std::string path =
-        std::format("/proc/{}/fd/{}", std::filesystem::read_symlink("/proc/self").string(), input_.get());
-    child_ = start_child({program_, {program_, "-b", target, path}, {-1, output_.get(), -1}});
-  }
+      : architecture_(architecture), program_(find_nvdisasm()), input_(memory_file(code)), child_(start()) {}
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
 
-  ~Run() {
-    if (status_) return;
-    kill(child_, SIGKILL);
-    waitpid(child_, nullptr, 0);
-  }
+  ~Run() { child_.kill(); }
 
   int architecture() const { return architecture_; }
 
-  bool has_ended_by(Deadline deadline) {
-    if (!status_) status_ = wait_for_child(child_, deadline);
-    return status_.has_value();
-  }
+  bool has_ended_by(Deadline deadline) { return child_.wait_until(deadline).has_value(); }
 
   // nvdisasm opens its input again when it has started. If this comes later than that, it lists the old code.
   void replace_code(ByteView code) { dup3(memory_file(code).get(), input_.get(), O_CLOEXEC); }
 
   std::vector<Instruction> listing(std::size_t count) {
     if (!has_ended_by(Clock::now() + kTimeout)) fail("{} gave no answer in {} s", program_, kTimeout.count());
-    if (status_ != 0) fail("{} could not read this sm_{} code; a newer one may", program_, architecture_);
+    if (!child_.wait().is_success())
+      fail("{} could not read this sm_{} code; a newer one may", program_, architecture_);
     return parse_listing(as_text(map_file(output_.get(), "nvdisasm's output").view), count);
   }
 
  private:
+  Subprocess start() const {
+    // The "a" variants add instructions and remove none.
+    const std::string target = std::format("SM{}{}", architecture_, architecture_ >= 90 ? "a" : "");
+    const std::string path =
+        std::format("/proc/{}/fd/{}", std::filesystem::read_symlink("/proc/self").string(), input_.get());
+    return Subprocess({program_, {program_, "-b", target, path}, {-1, output_.get(), -1}});
+  }
+
   int architecture_;
   std::string program_;
   Descriptor input_;
   Descriptor output_ = memory_file({});
-  pid_t child_ = 0;
-  std::optional<int> status_;
+  Subprocess child_;
 };
 
 Disassembler::Disassembler() = default;

@@ -9,29 +9,6 @@
 namespace warpsight::dwarf {
 namespace {
 
-enum Form : std::uint8_t {
-  kAddress = 0x01,
-  kBlock2 = 0x03,
-  kBlock4,
-  kData2,
-  kData4,
-  kData8,
-  kString,
-  kBlock,
-  kBlock1,
-  kData1,
-  kFlag,
-  kSignedData,
-  kStringOffset,
-  kUnsignedData,
-  kSectionReference,
-  kReference1,
-  kReference2,
-  kReference4,
-  kReference8,
-  kUnsignedReference,
-};
-
 struct Abbreviation {
   std::uint64_t tag = 0;
   bool has_children = false;
@@ -56,26 +33,26 @@ Abbreviations read_abbreviations(ByteReader reader) {
 
 Value read_value(ByteReader& reader, std::uint64_t form, std::uint64_t unit_start, ByteView strings) {
   switch (form) {
-    case kData1:
-    case kFlag: return {reader.read<std::uint8_t>(), {}};
-    case kData2: return {reader.read<std::uint16_t>(), {}};
-    case kData4: return {reader.read<std::uint32_t>(), {}};
-    case kAddress:
-    case kSectionReference:
-    case kData8: return {reader.read<std::uint64_t>(), {}};
-    case kSignedData: return {static_cast<std::uint64_t>(reader.sleb()), {}};
-    case kUnsignedData: return {reader.uleb(), {}};
-    case kReference1: return {unit_start + reader.read<std::uint8_t>(), {}};
-    case kReference2: return {unit_start + reader.read<std::uint16_t>(), {}};
-    case kReference4: return {unit_start + reader.read<std::uint32_t>(), {}};
-    case kReference8: return {unit_start + reader.read<std::uint64_t>(), {}};
-    case kUnsignedReference: return {unit_start + reader.uleb(), {}};
-    case kString: return {0, reader.c_string()};
-    case kStringOffset: return {0, string_at(strings, reader.read<std::uint32_t>(), ".debug_str")};
-    case kBlock1: return {0, as_text(reader.take(reader.read<std::uint8_t>())), true};
-    case kBlock2: return {0, as_text(reader.take(reader.read<std::uint16_t>())), true};
-    case kBlock4: return {0, as_text(reader.take(reader.read<std::uint32_t>())), true};
-    case kBlock: return {0, as_text(reader.take(reader.uleb())), true};
+    case DW_FORM_data1:
+    case DW_FORM_flag: return {reader.read<std::uint8_t>(), {}};
+    case DW_FORM_data2: return {reader.read<std::uint16_t>(), {}};
+    case DW_FORM_data4: return {reader.read<std::uint32_t>(), {}};
+    case DW_FORM_addr:
+    case DW_FORM_ref_addr:
+    case DW_FORM_data8: return {reader.read<std::uint64_t>(), {}};
+    case DW_FORM_sdata: return {static_cast<std::uint64_t>(reader.sleb()), {}};
+    case DW_FORM_udata: return {reader.uleb(), {}};
+    case DW_FORM_ref1: return {unit_start + reader.read<std::uint8_t>(), {}};
+    case DW_FORM_ref2: return {unit_start + reader.read<std::uint16_t>(), {}};
+    case DW_FORM_ref4: return {unit_start + reader.read<std::uint32_t>(), {}};
+    case DW_FORM_ref8: return {unit_start + reader.read<std::uint64_t>(), {}};
+    case DW_FORM_ref_udata: return {unit_start + reader.uleb(), {}};
+    case DW_FORM_string: return {0, reader.c_string()};
+    case DW_FORM_strp: return {0, string_at(strings, reader.read<std::uint32_t>(), ".debug_str")};
+    case DW_FORM_block1: return {0, as_text(reader.take(reader.read<std::uint8_t>())), true};
+    case DW_FORM_block2: return {0, as_text(reader.take(reader.read<std::uint16_t>())), true};
+    case DW_FORM_block4: return {0, as_text(reader.take(reader.read<std::uint32_t>())), true};
+    case DW_FORM_block: return {0, as_text(reader.take(reader.uleb())), true};
     default: reader.damaged("an attribute has a form that DWARF 2 does not have");
   }
 }
@@ -83,7 +60,7 @@ Value read_value(ByteReader& reader, std::uint64_t form, std::uint64_t unit_star
 }  // namespace
 
 const Value* Entry::find(Attribute attribute) const {
-  const auto found = std::ranges::find(attributes, std::uint64_t{attribute}, &std::pair<std::uint64_t, Value>::first);
+  const auto found = std::ranges::find(attributes, attribute, &std::pair<std::uint64_t, Value>::first);
   return found != attributes.end() ? &found->second : nullptr;
 }
 

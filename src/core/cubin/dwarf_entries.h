@@ -1,5 +1,7 @@
 #pragma once
 
+#include <dwarf.h>
+
 #include <functional>
 #include <string_view>
 #include <vector>
@@ -8,54 +10,7 @@
 
 namespace warpsight::dwarf {
 
-enum Tag : std::uint8_t {
-  kArrayType = 0x01,
-  kClassType = 0x02,
-  kEnumerationType = 0x04,
-  kFormalParameter = 0x05,
-  kLexicalBlock = 0x0b,
-  kMember = 0x0d,
-  kPointerType = 0x0f,
-  kReferenceType = 0x10,
-  kCompileUnit = 0x11,
-  kStructureType = 0x13,
-  kTypedef = 0x16,
-  kUnionType = 0x17,
-  kInheritance = 0x1c,
-  kInlinedSubroutine = 0x1d,
-  kSubrangeType = 0x21,
-  kBaseType = 0x24,
-  kConstType = 0x26,
-  kEnumerator = 0x28,
-  kSubprogram = 0x2e,
-  kVariable = 0x34,
-  kVolatileType = 0x35,
-  kRestrictType = 0x37,
-  kRvalueReferenceType = 0x42,
-};
-
-enum Attribute : std::uint16_t {
-  kLocation = 0x02,
-  kName = 0x03,
-  kByteSize = 0x0b,
-  kBitOffset = 0x0c,
-  kBitSize = 0x0d,
-  kStatementList = 0x10,
-  kLowPc = 0x11,
-  kHighPc = 0x12,
-  kConstValue = 0x1c,
-  kUpperBound = 0x2f,
-  kAbstractOrigin = 0x31,
-  kAddressClass = 0x33,
-  kCount = 0x37,
-  kMemberLocation = 0x38,
-  kEncoding = 0x3e,
-  kSpecification = 0x47,
-  kType = 0x49,
-  kCallFile = 0x58,
-  kCallLine = 0x59,
-  kLinkageName = 0x2007,
-};
+using Attribute = std::uint64_t;  // A DW_AT_ constant.
 
 struct Value {
   std::uint64_t number = 0;  // A reference counts from the start of the section.

@@ -38,13 +38,14 @@ const Value* EntryTree::inherited(const Entry& entry, Attribute attribute) const
   const Entry* source = &entry;
   for (int hop = 0; source != nullptr && hop < kMostHops; hop++) {
     if (const Value* value = source->find(attribute)) return value;
-    source = at(source->number(source->find(kAbstractOrigin) != nullptr ? kAbstractOrigin : kSpecification));
+    source = at(
+        source->number(source->find(DW_AT_abstract_origin) != nullptr ? DW_AT_abstract_origin : DW_AT_specification));
   }
   return nullptr;
 }
 
 std::string EntryTree::name_of(const Entry& entry) const {
-  const Value* name = inherited(entry, kName);
+  const Value* name = inherited(entry, DW_AT_name);
   if (name == nullptr) return {};
   return name->text.starts_with("_Z") ? demangled_name(name->text) : std::string(name->text);
 }

@@ -1,5 +1,7 @@
 #include "core/cubin/line_table.h"
 
+#include <dwarf.h>
+
 #include <filesystem>
 #include <ranges>
 
@@ -8,18 +10,7 @@
 namespace warpsight {
 namespace {
 
-enum Opcode : std::uint8_t {
-  kExtended = 0,
-  kCopy = 1,
-  kAdvancePc = 2,
-  kAdvanceLine = 3,
-  kSetFile = 4,
-  kConstAddPc = 8,
-  kFixedAdvancePc = 9,
-};
-
-enum ExtendedOpcode : std::uint8_t { kEndSequence = 1, kSetAddress = 2, kInlinedCall = 0x90 };
-
+constexpr std::uint8_t kExtended = 0;  // It is followed by a DW_LNE_ opcode.
 constexpr std::size_t kLongestPath = 4096;
 
 // Code that lazy loading has not loaded starts at 0, and its nested functions not far above.
@@ -75,12 +66,12 @@ class LineTable::ProgramReader {
     }
     switch (opcode) {
       case kExtended: step_extended(); break;
-      case kCopy: rows_.push_back(row_); break;
-      case kAdvancePc: advance(reader_.uleb()); break;
-      case kAdvanceLine: row_.line += static_cast<std::uint32_t>(reader_.sleb()); break;
-      case kSetFile: row_.file = static_cast<std::uint32_t>(reader_.uleb()); break;
-      case kConstAddPc: advance((255 - opcode_base_) / line_range_); break;
-      case kFixedAdvancePc: row_.address = row_.address + reader_.read<std::uint16_t>(); break;
+      case DW_LNS_copy: rows_.push_back(row_); break;
+      case DW_LNS_advance_pc: advance(reader_.uleb()); break;
+      case DW_LNS_advance_line: row_.line += static_cast<std::uint32_t>(reader_.sleb()); break;
+      case DW_LNS_set_file: row_.file = static_cast<std::uint32_t>(reader_.uleb()); break;
+      case DW_LNS_const_add_pc: advance((255 - opcode_base_) / line_range_); break;
+      case DW_LNS_fixed_advance_pc: row_.address = row_.address + reader_.read<std::uint16_t>(); break;
       default:
         for (std::uint8_t operand = 0; operand < operand_counts_[opcode - 1]; operand++) reader_.uleb();
     }
@@ -89,9 +80,9 @@ class LineTable::ProgramReader {
   void step_extended() {
     ByteReader operands(reader_.take(reader_.uleb()), "a line table");
     switch (operands.read<std::uint8_t>()) {
-      case kEndSequence: end_sequence(); break;
-      case kSetAddress: row_.address = operands.read<CodeAddress>(); break;
-      case kInlinedCall:
+      case DW_LNE_end_sequence: end_sequence(); break;
+      case DW_LNE_set_address: row_.address = operands.read<CodeAddress>(); break;
+      case DW_LNE_NVIDIA_inlined_call:
         row_.call_site = static_cast<std::uint32_t>(operands.uleb());
         row_.name = static_cast<std::uint32_t>(operands.uleb());
         break;

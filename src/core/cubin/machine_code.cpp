@@ -1,8 +1,7 @@
 #include "core/cubin/machine_code.h"
 
-#include <charconv>
-
 #include "base/byte_reader.h"
+#include "base/numbers.h"
 #include "core/model/coordinates.h"
 
 namespace warpsight {
@@ -128,9 +127,7 @@ std::optional<std::uint32_t> MachineCode::offset_of_word_store(std::uint64_t off
 }
 
 int architecture_number(std::string_view name) {
-  int number = 0;
-  if (name.starts_with("sm_")) std::from_chars(name.data() + 3, name.data() + name.size(), number);
-  return number;
+  return name.starts_with("sm_") ? leading_number<int>(name.substr(3)) : 0;
 }
 
 }  // namespace warpsight

@@ -1,8 +1,8 @@
 #include "core/cubin/memory_operation.h"
 
 #include <algorithm>
-#include <charconv>
 
+#include "base/numbers.h"
 #include "base/text.h"
 
 namespace warpsight {
@@ -10,29 +10,29 @@ namespace {
 
 struct KnownOperation {
   std::string_view name;
-  std::string_view operation;
-  std::string_view space;
+  AccessKind operation;
+  Space space;
   bool is_simple;  // Each lane has one address, and the modifiers give the size.
 };
 
 constexpr std::array<KnownOperation, 17> kOperations{{
-    {"LDG", "load", "global", true},
-    {"STG", "store", "global", true},
-    {"ATOMG", "atomic", "global", true},
-    {"REDG", "atomic", "global", true},
-    {"LDS", "load", "shared", true},
-    {"STS", "store", "shared", true},
-    {"ATOMS", "atomic", "shared", true},
-    {"LDL", "load", "local", true},
-    {"STL", "store", "local", true},
-    {"LD", "load", "generic", true},
-    {"ST", "store", "generic", true},
-    {"ATOM", "atomic", "generic", true},
-    {"RED", "atomic", "global", true},
-    {"LDC", "load", "constant", false},
-    {"LDSM", "load", "shared", false},
-    {"STSM", "store", "shared", false},
-    {"LDGSTS", "load", "global", false},
+    {"LDG", AccessKind::kLoad, Space::kGlobal, true},
+    {"STG", AccessKind::kStore, Space::kGlobal, true},
+    {"ATOMG", AccessKind::kAtomic, Space::kGlobal, true},
+    {"REDG", AccessKind::kAtomic, Space::kGlobal, true},
+    {"LDS", AccessKind::kLoad, Space::kShared, true},
+    {"STS", AccessKind::kStore, Space::kShared, true},
+    {"ATOMS", AccessKind::kAtomic, Space::kShared, true},
+    {"LDL", AccessKind::kLoad, Space::kLocal, true},
+    {"STL", AccessKind::kStore, Space::kLocal, true},
+    {"LD", AccessKind::kLoad, Space::kGeneric, true},
+    {"ST", AccessKind::kStore, Space::kGeneric, true},
+    {"ATOM", AccessKind::kAtomic, Space::kGeneric, true},
+    {"RED", AccessKind::kAtomic, Space::kGlobal, true},
+    {"LDC", AccessKind::kLoad, Space::kConstant, false},
+    {"LDSM", AccessKind::kLoad, Space::kShared, false},
+    {"STSM", AccessKind::kStore, Space::kShared, false},
+    {"LDGSTS", AccessKind::kLoad, Space::kGlobal, false},
 }};
 
 std::optional<std::uint32_t> access_size(const Instruction& instruction) {
@@ -66,16 +66,15 @@ bool AddressFormula::add_term(std::string_view text) {
   if (const std::optional<Register> source = Register::parse(text)) {
     const std::string_view suffix = text.substr(dot);
     Term term{*source, is_64_bit_ && suffix != ".U32", 1};
-    if (suffix.starts_with(".X")) std::from_chars(suffix.data() + 2, suffix.data() + suffix.size(), term.scale);
+    if (suffix.starts_with(".X")) term.scale = parse_number<std::uint32_t>(suffix.substr(2)).value_or(1);
     terms_.push_back(term);
     return suffix.empty() || suffix == ".64" || suffix == ".U32" || term.scale > 1;
   }
   const bool is_negative = text.starts_with('-');
   text.remove_prefix(is_negative ? 1 : 0);
-  std::uint64_t number = 0;
-  const char* end = text.data() + text.size();
-  if (!text.starts_with("0x") || std::from_chars(text.data() + 2, end, number, 16).ptr != end) return false;
-  constant_ += is_negative ? -number : number;
+  const auto number = parse_hex(text);
+  if (!number) return false;
+  constant_ += is_negative ? -*number : *number;
   return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/cubin/register_flow.h"
 #include "core/model/gpu_state.h"
+#include "core/model/memory.h"
 
 namespace warpsight {
 
@@ -34,8 +35,8 @@ class AddressFormula {
 };
 
 struct MemoryOperation {
-  std::string_view operation;  // "load", "store" or "atomic"
-  std::string_view space;
+  AccessKind operation;
+  Space space;
   std::optional<std::uint32_t> size;
   std::optional<AddressFormula> address;
 

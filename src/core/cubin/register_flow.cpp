@@ -1,8 +1,8 @@
 #include "core/cubin/register_flow.h"
 
 #include <algorithm>
-#include <charconv>
 
+#include "base/numbers.h"
 #include "core/model/coordinates.h"
 
 namespace warpsight {
@@ -43,11 +43,8 @@ std::uint32_t result_width(const Instruction& instruction) {
 bool is_predicate(std::string_view operand) { return operand.starts_with('P') || operand.starts_with("UP"); }
 
 std::optional<std::size_t> branch_position(const Instruction& instruction) {
-  if (instruction.operands.empty() || !instruction.operands.back().starts_with("0x")) return std::nullopt;
-  const std::string& target = instruction.operands.back();
-  std::uint64_t offset = 0;
-  std::from_chars(target.data() + 2, target.data() + target.size(), offset, 16);
-  return offset / kInstructionSize;
+  const auto offset = instruction.operands.empty() ? std::nullopt : parse_hex(instruction.operands.back());
+  return offset ? std::optional(*offset / kInstructionSize) : std::nullopt;
 }
 
 }  // namespace

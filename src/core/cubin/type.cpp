@@ -59,9 +59,8 @@ std::string usual_spelling(std::string_view name) {
   std::erase(words, "signed");
   if (words.size() > 1) std::erase(words, "int");
   if (words.empty()) words.emplace_back("int");
-  std::string spelling = is_unsigned ? "unsigned" : "";
-  for (const std::string_view word : words) spelling.append(spelling.empty() ? "" : " ").append(word);
-  return spelling;
+  if (is_unsigned) words.insert(words.begin(), "unsigned");
+  return join(words, " ");
 }
 
 }  // namespace

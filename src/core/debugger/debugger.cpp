@@ -87,7 +87,8 @@ std::optional<Stop> Debugger::examine_faults() {
       explain_faults(debuggee().target(), debuggee().code(), disassembler);
   Stop stop{Stop::Reason::kFault};
   const Fault& first = faults.front();
-  const bool may_resume = std::ranges::all_of(faults, [](const Fault& fault) { return fault.kind == kBrkpt.name; });
+  const bool may_resume =
+      std::ranges::all_of(faults, [](const Fault& fault) { return fault.kind == FaultKind::kBreakpoint; });
   if (debuggee().is_live()) debuggee().control().describe_fault(fault_summary(first), may_resume);
   for (const Thread& leader : debuggee().warps()) {
     if (!leader.warp->has_fault() || leader.warp->block_idx != first.block_idx || !first.thread_idx) continue;

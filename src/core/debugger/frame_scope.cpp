@@ -1,8 +1,8 @@
 #include "core/debugger/frame_scope.h"
 
 #include <algorithm>
-#include <charconv>
 
+#include "base/numbers.h"
 #include "core/cubin/names.h"
 #include "core/debugger/variable_place.h"
 
@@ -23,9 +23,11 @@ std::optional<Register> register_named(std::string_view name) {
 std::optional<std::int64_t> history_number(std::string_view name, std::size_t count) {
   const bool is_relative = name.starts_with("$$");
   const std::string_view digits = name.substr(is_relative ? 2 : 1);
-  std::uint32_t number = is_relative ? 1 : 0;
-  if (!digits.empty() && std::from_chars(digits.begin(), digits.end(), number).ptr != digits.end()) return std::nullopt;
-  return is_relative || number == 0 ? static_cast<std::int64_t>(count) - number : number;
+  const std::optional<std::uint32_t> number = !digits.empty() ? parse_number<std::uint32_t>(digits)
+                                              : is_relative   ? 1
+                                                              : 0;
+  if (!number) return std::nullopt;
+  return is_relative || number == 0U ? static_cast<std::int64_t>(count) - *number : *number;
 }
 
 // As the demangler spells it, such as "float const*". What we do not know is shown as bytes.

@@ -16,9 +16,11 @@ using Number = std::uint64_t;
 std::shared_ptr<const HostState> recorded(Debugger& debugger) {
   std::shared_ptr<const HostState> host = debugger.debuggee().target().host();
   if (!host) fail("this dump has no record of the host; snapshots of a program under 'warpsight run' do");
-  if (host->recording == "off") fail("the recorder is off; start the program with 'warpsight run --record on'");
-  if (host->recording == "under-tool") fail("the recorder steps aside under NVIDIA's own tools");
-  if (host->recording != "on") fail("the agent was loaded too late to record; start the program with 'warpsight run'");
+  if (host->recording == Recording::kOff)
+    fail("the recorder is off; start the program with 'warpsight run --record on'");
+  if (host->recording == Recording::kUnderTool) fail("the recorder steps aside under NVIDIA's own tools");
+  if (host->recording != Recording::kOn)
+    fail("the agent was loaded too late to record; start the program with 'warpsight run'");
   return host;
 }
 
@@ -53,7 +55,7 @@ Table allocations(Debugger& debugger) {
   for (const HostState::Allocation& block : host->allocations) {
     const HostStack stack = host->stack(block.stack);
     const std::optional<std::string> pool = pool_of(block, stack);
-    table.rows.push_back({hex(block.address), block.size, block.kind, pool ? Cell(*pool) : Cell(),
+    table.rows.push_back({hex(block.address), block.size, std::string(name_of(block.kind)), pool ? Cell(*pool) : Cell(),
                           std::string(block.freeing_stack ? "freed" : "live"), host_place(stack),
                           block.freeing_stack ? Cell(host_place(host->stack(*block.freeing_stack))) : Cell()});
   }

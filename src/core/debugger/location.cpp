@@ -1,12 +1,12 @@
 #include "core/debugger/location.h"
 
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
 #include <set>
 #include <utility>
 
 #include "base/failure.h"
+#include "base/numbers.h"
 #include "base/text.h"
 #include "core/cubin/machine_code.h"
 #include "core/cubin/names.h"
@@ -39,9 +39,7 @@ class FunctionMatcher {
   bool operator()(std::string_view symbol) const {
     if (symbol.empty() || symbol.find(core_) == std::string_view::npos) return false;
     const std::string name = without_spaces(demangled_name(symbol));
-    std::string parameters;
-    for (const std::string& type : parameter_types(symbol))
-      parameters += (parameters.empty() ? "" : ",") + without_spaces(type);
+    const std::string parameters = join(parameter_types(symbol), ",", without_spaces);
     const std::array spellings{std::string(symbol), name, fold_templates(name, ""), name + "(" + parameters + ")"};
     return std::ranges::any_of(spellings, [this](const std::string& spelling) { return is_named(spelling, wanted_); });
   }
@@ -150,8 +148,7 @@ Location Location::parse(std::string_view text, const std::optional<std::string>
   const std::string_view last = trimmed(text.substr(has_file ? colon + 1 : 0));
   if (last.empty()) fail("a line or a function is missing after the colon");
   if (last.find_first_not_of("0123456789") != std::string_view::npos) return {Kind::kFunction, std::string(last)};
-  std::uint32_t line = 0;
-  std::from_chars(last.data(), last.data() + last.size(), line);
+  const auto line = leading_number<std::uint32_t>(last);
   if (line == 0) fail("there is no line {}", last);
   if (!has_file && !current_file) fail("there is no current file yet: write it as FILE:{}", line);
   return {Kind::kLine,

@@ -27,7 +27,7 @@ std::optional<expr::Value> returned_value(const Type* type, FrameScope scope) {
 
 void Debugger::require_movable() {
   debuggee().control();
-  if (!std::ranges::all_of(faults(), [](const Fault& fault) { return fault.kind == kBrkpt.name; }))
+  if (!std::ranges::all_of(faults(), [](const Fault& fault) { return fault.kind == FaultKind::kBreakpoint; }))
     fail(
         "the kernel cannot go on after its GPU fault; it can still be read, and detach gives the program its CUDA "
         "error");

@@ -1,8 +1,8 @@
 #include "core/debugger/table.h"
 
 #include <algorithm>
-#include <charconv>
 
+#include "base/numbers.h"
 #include "base/text.h"
 #include "core/debugger/debuggee.h"
 #include "core/expr/tokens.h"
@@ -36,8 +36,9 @@ std::optional<Dim3> parse_index(std::string_view text) {
   std::array<std::uint32_t, 3> axes{};
   if (parts.empty() || parts.size() > axes.size()) return std::nullopt;
   for (std::size_t axis = 0; axis < parts.size(); axis++) {
-    const auto [end, error] = std::from_chars(parts[axis].begin(), parts[axis].end(), axes[axis]);
-    if (error != std::errc() || end != parts[axis].end()) return std::nullopt;
+    const auto number = parse_number<std::uint32_t>(parts[axis]);
+    if (!number) return std::nullopt;
+    axes[axis] = *number;
   }
   return Dim3{axes[0], axes[1], axes[2]};
 }
@@ -57,10 +58,9 @@ void Table::filter(std::string_view filters) {
   const std::vector<std::string_view> words = words_of(filters);
   for (std::size_t at = 0; at < words.size(); at += 2) {
     const auto column = std::ranges::find(columns, words[at]);
-    std::string names;
-    for (const std::string& name : columns) names += (names.empty() ? "" : ", ") + name;
     if (column == columns.end())
-      throw expr::Mistake(filters, words[at].data() - filters.data(), "this is not a column; there are " + names);
+      throw expr::Mistake(filters, words[at].data() - filters.data(),
+                          "this is not a column; there are " + join(columns, ", "));
     if (at + 1 == words.size()) throw expr::Mistake(filters, filters.size(), "the value to look for is missing here");
     std::erase_if(rows,
                   [&](const std::vector<Cell>& row) { return !matches(row[column - columns.begin()], words[at + 1]); });

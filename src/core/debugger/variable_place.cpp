@@ -1,28 +1,13 @@
 #include "core/debugger/variable_place.h"
 
+#include <dwarf.h>
+
 #include <algorithm>
 
 namespace warpsight {
 namespace {
 
 using expr::Piece;
-
-enum Operation : std::uint8_t {
-  kAddress = 0x03,
-  kDereference = 0x06,
-  kConstant = 0x10,
-  kSignedConstant = 0x11,
-  kPlus = 0x22,
-  kPlusConstant = 0x23,
-  kLiteral0 = 0x30,
-  kLiteral31 = 0x4f,
-  kInRegister = 0x90,
-  kFromFrameBase = 0x91,
-  kFromRegister = 0x92,
-  kPiece = 0x93,
-  kNothing = 0x96,
-  kIsValue = 0x9f,
-};
 
 // The number is the name's ASCII, with the first character highest.
 std::string ptx_register_named(std::uint64_t number) {
@@ -50,37 +35,37 @@ class Locator {
 
   void step(ByteReader& reader) {
     const auto operation = reader.read<std::uint8_t>();
-    if (operation >= kLiteral0 && operation <= kLiteral31) return stack_.push_back(operation - kLiteral0);
+    if (operation >= DW_OP_lit0 && operation <= DW_OP_lit31) return stack_.push_back(operation - DW_OP_lit0);
     switch (operation) {
-      case kNothing: break;
-      case kAddress: stack_.push_back(reader.read<std::uint64_t>()); break;
-      case kConstant: stack_.push_back(reader.uleb()); break;
-      case kSignedConstant: stack_.push_back(reader.sleb()); break;
-      case kPlusConstant: top(reader) += reader.uleb(); break;
-      case kPlus: {
+      case DW_OP_nop: break;
+      case DW_OP_addr: stack_.push_back(reader.read<std::uint64_t>()); break;
+      case DW_OP_constu: stack_.push_back(reader.uleb()); break;
+      case DW_OP_consts: stack_.push_back(reader.sleb()); break;
+      case DW_OP_plus_uconst: top(reader) += reader.uleb(); break;
+      case DW_OP_plus: {
         const std::uint64_t term = top(reader);
         stack_.pop_back();
         top(reader) += term;
         break;
       }
-      case kDereference:
+      case DW_OP_deref:
         top(reader) = load_word(expr::Value::at(builtin_type("unsigned long"), space_, top(reader)), frame_);
         space_ = Space::kGeneric;
         break;
-      case kInRegister: ptx_register_ = ptx_register_named(reader.uleb()); break;
-      case kFromFrameBase:
+      case DW_OP_regx: ptx_register_ = ptx_register_named(reader.uleb()); break;
+      case DW_OP_fbreg:
         stack_.push_back(static_cast<std::uint32_t>(frame_.frame_base() + static_cast<std::uint64_t>(reader.sleb())));
         space_ = Space::kLocal;
         break;
-      case kFromRegister: {
+      case DW_OP_bregx: {
         const std::string name = ptx_register_named(reader.uleb());
         const Type& type =
             builtin_type(name.starts_with("%rd") || name.starts_with("%SP") ? "unsigned long" : "unsigned int");
         stack_.push_back(load_word({&type, pieces_of(name, type.size)}, frame_) + reader.sleb());
         break;
       }
-      case kIsValue: is_value_ = true; break;
-      case kPiece: finish_piece(reader.uleb()); break;
+      case DW_OP_stack_value: is_value_ = true; break;
+      case DW_OP_piece: finish_piece(reader.uleb()); break;
       default:
         throw expr::Unavailable::unreadable(std::format("warpsight does not know DWARF operation {:#x}", operation));
     }

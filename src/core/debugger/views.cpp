@@ -48,7 +48,7 @@ class Places {
 };
 
 std::string state_of(const Warp& warp) {
-  if (warp.exception != ExceptionCode::kNone) return std::string(kind_of(warp.exception).name);
+  if (warp.exception != ExceptionCode::kNone) return std::string(name_of(kind_of(warp.exception)));
   return warp.trapped != 0 ? "trap" : "stopped";
 }
 
@@ -206,9 +206,11 @@ Table threads(Debugger& debugger) {
   for (const Kernel& kernel :
        group_threads(Census(debuggee.target(), debuggee.code(), CallerDetail::kSampledIfMany), debuggee.code())) {
     for (const Group& group : kernel.groups) {
-      table.rows.push_back({Number{kernel.device}, kernel.grid_id, cell_of(kernel.name), group.threads, group.warps,
-                            group.block_idx, group.thread_idx, cell_of(group.waiting_at),
-                            place_of(*own_frame(group.frames))});
+      table.rows.push_back(
+          {Number{kernel.device}, kernel.grid_id, cell_of(kernel.name), group.threads, group.warps, group.block_idx,
+           group.thread_idx,
+           cell_of(group.waiting_at ? std::optional<std::string>(name_of(*group.waiting_at)) : std::nullopt),
+           place_of(*own_frame(group.frames))});
     }
   }
   return table;

@@ -1,8 +1,8 @@
 #include "core/dump/dump_writer.h"
 
-#include <charconv>
 #include <ranges>
 
+#include "base/numbers.h"
 #include "core/dump/elf_builder.h"
 #include "core/dump/host_section.h"
 
@@ -40,9 +40,8 @@ class DumpWriter {
   }
 
   CudbgDeviceTableEntry device_row(const Device& device) {
-    std::uint32_t version = 0;
-    const std::string_view digits = std::string_view(device.arch).substr(std::min<std::size_t>(3, device.arch.size()));
-    std::from_chars(digits.data(), digits.data() + digits.size(), version);
+    const auto version =
+        leading_number<std::uint32_t>(device.arch.substr(std::min<std::size_t>(3, device.arch.size())));
     CudbgDeviceTableEntry row{};
     row.devName = add_string(device.name);
     row.devType = add_string(device.chip);

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
+#include "base/numbers.h"
 #include "base/text.h"
 #include "core/expr/literals.h"
 
@@ -154,7 +154,7 @@ class Parser {
     if (type.base.empty() || (next().text == "<" && !add_template_arguments(type.base))) return std::nullopt;
     for (; next().text == "*" || next().text == "const"; take()) type.pointers += next().text == "*" ? 1 : 0;
     if (next().text == "[" && next(1).kind == TokenKind::kNumber && next(2).text == "]") {
-      std::from_chars(next(1).text.data(), next(1).text.data() + next(1).text.size(), type.elements.emplace());
+      type.elements = leading_number<std::uint64_t>(next(1).text);
       at_ += 3;
     }
     return type;

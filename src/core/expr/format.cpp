@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/text.h"
 #include "core/expr/evaluate.h"
 #include "core/expr/floats.h"
 
@@ -56,12 +57,12 @@ class Formatter {
  private:
   std::string record(const Value& unread, int depth) {
     const Value value = settled(unread, storage_);
-    std::string text;
-    for (const Type::Member& member : value.type->plain().members) {
-      text += text.empty() ? "" : ", ";
-      if (!member.name.empty()) text += member.is_base ? std::format("<{}> = ", member.name) : member.name + " = ";
-      text += text_of(value.member(member), depth + 1);
-    }
+    const std::string text = join(value.type->plain().members, ", ", [&](const Type::Member& member) {
+      const std::string label = member.name.empty() ? ""
+                                : member.is_base    ? "<" + member.name + "> = "
+                                                    : member.name + " = ";
+      return label + text_of(value.member(member), depth + 1);
+    });
     return "{" + text + "}";
   }
 

@@ -5,46 +5,74 @@
 
 namespace warpsight {
 
+std::string_view reason_for(FaultKind kind) {
+  switch (kind) {
+    case FaultKind::kIllegalAddress: return "a thread used an address that it may not access";
+    case FaultKind::kMisalignedAddress: return "a thread used an address that is not a multiple of the access size";
+    case FaultKind::kOutOfRangeAddress: return "a thread used an address outside its shared or local memory";
+    case FaultKind::kSharedOutOfRange: return "a thread used an address outside its block's shared memory";
+    case FaultKind::kLocalOutOfRange: return "a thread used an address outside its local memory";
+    case FaultKind::kStackOverflow: return "a thread ran out of stack; cudaLimitStackSize sets how much it has";
+    case FaultKind::kIllegalInstruction:
+      return "a warp executed an instruction that is invalid, or has invalid operands";
+    case FaultKind::kAssert: return "an assertion failed";
+    case FaultKind::kTrap: return "a thread executed a trap";
+    case FaultKind::kBreakpoint: return "a thread executed a brkpt";
+    case FaultKind::kInvalidAddressSpace: return "an instruction was given an address in a space that it cannot use";
+    case FaultKind::kInvalidPc: return "a warp jumped to an address that holds no code";
+    case FaultKind::kClusterOutOfRange: return "a thread used an address outside another block's shared memory";
+    case FaultKind::kClusterBlockNotPresent: return "a thread used a block of its cluster that is not running";
+    case FaultKind::kStackCorruption: return "a thread overwrote the canary on its stack";
+    case FaultKind::kTensorMemoryAccess: return "a warp used tensor memory that it has not allocated";
+    case FaultKind::kTensorMemoryLeak: return "a block ended without freeing its tensor memory";
+    case FaultKind::kDriverTooOld: return "the code calls a function that needs a newer driver";
+    case FaultKind::kConstantOutOfRange: return "a thread used an address outside constant memory";
+    case FaultKind::kMbarrierArrival: return "an mbarrier got more arrivals than it expects, or was locked";
+    case FaultKind::kClusterPoison: return "an access within the cluster met an uncorrectable memory error";
+    default: return "the driver reports an exception that this version of warpsight does not know";
+  }
+}
+
 FaultKind kind_of(ExceptionCode code) {
   switch (raw(code)) {
     case 4:
     case 25:
     case 26:
     case 27:
-    case 28: return kIllegalInstruction;
-    case 5: return kOutOfRange;
-    case 6: return kMisalignedAddress;
-    case 7: return {"invalid-address-space", "an instruction was given an address in a space that it cannot use"};
+    case 28: return FaultKind::kIllegalInstruction;
+    case 5: return FaultKind::kOutOfRangeAddress;
+    case 6: return FaultKind::kMisalignedAddress;
+    case 7: return FaultKind::kInvalidAddressSpace;
     case 8:
     case 23:
-    case 24: return {"invalid-pc", "a warp jumped to an address that holds no code"};
+    case 24: return FaultKind::kInvalidPc;
     case 9:
     case 33:
-    case 35: return kStackOverflow;
+    case 35: return FaultKind::kStackOverflow;
     case 10:
     case 14:
-    case 30: return kIllegalAddress;
-    case 12: return kAssert;
-    case 17: return {"cluster-out-of-range", "a thread used an address outside another block's shared memory"};
+    case 30: return FaultKind::kIllegalAddress;
+    case 12: return FaultKind::kAssert;
+    case 17: return FaultKind::kClusterOutOfRange;
     case 18:
-    case 34: return {"cluster-block-not-present", "a thread used a block of its cluster that is not running"};
-    case 19: return {"stack-corruption", "a thread overwrote the canary on its stack"};
-    case 20: return {"tensor-memory-access", "a warp used tensor memory that it has not allocated"};
-    case 21: return {"tensor-memory-leak", "a block ended without freeing its tensor memory"};
-    case 22: return {"driver-too-old", "the code calls a function that needs a newer driver"};
-    case 29: return {"constant-out-of-range", "a thread used an address outside constant memory"};
-    case 31: return {"mbarrier-arrival", "an mbarrier got more arrivals than it expects, or was locked"};
-    case 32: return {"cluster-poison", "an access within the cluster met an uncorrectable memory error"};
-    default: return {"unknown", "the driver reports an exception that this version of warpsight does not know"};
+    case 34: return FaultKind::kClusterBlockNotPresent;
+    case 19: return FaultKind::kStackCorruption;
+    case 20: return FaultKind::kTensorMemoryAccess;
+    case 21: return FaultKind::kTensorMemoryLeak;
+    case 22: return FaultKind::kDriverTooOld;
+    case 29: return FaultKind::kConstantOutOfRange;
+    case 31: return FaultKind::kMbarrierArrival;
+    case 32: return FaultKind::kClusterPoison;
+    default: return FaultKind::kUnknown;
   }
 }
 
 int cuda_error_of(ExceptionCode code) {
   const FaultKind kind = kind_of(code);
-  if (kind == kIllegalAddress || kind == kOutOfRange) return 700;
-  if (kind == kAssert) return 710;
-  if (kind == kIllegalInstruction) return 715;
-  return kind == kMisalignedAddress ? 716 : 0;
+  if (kind == FaultKind::kIllegalAddress || kind == FaultKind::kOutOfRangeAddress) return 700;
+  if (kind == FaultKind::kAssert) return 710;
+  if (kind == FaultKind::kIllegalInstruction) return 715;
+  return kind == FaultKind::kMisalignedAddress ? 716 : 0;
 }
 
 std::string cuda_error_text(int error) {
@@ -67,7 +95,7 @@ std::string cuda_error_text(int error) {
 }
 
 LaneMask stopped_after_their_fault(const Warp& warp) {
-  if (warp.exception != ExceptionCode::kNone) return kind_of(warp.exception) == kAssert ? warp.faulting : 0;
+  if (warp.exception != ExceptionCode::kNone) return kind_of(warp.exception) == FaultKind::kAssert ? warp.faulting : 0;
   return warp.trapped != 0 ? warp.active : 0;
 }
 

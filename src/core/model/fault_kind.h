@@ -2,36 +2,48 @@
 
 #include <string_view>
 
+#include "base/named_enum.h"
 #include "core/model/gpu_state.h"
 
 namespace warpsight {
 
-struct FaultKind {
-  std::string_view name;  // Stable: scripts match on it.
-  std::string_view reason;
-
-  bool operator==(const FaultKind& other) const { return name == other.name; }
+// The names are stable: scripts match on them.
+enum class FaultKind : std::uint8_t {
+  kIllegalAddress,
+  kMisalignedAddress,
+  kOutOfRangeAddress,
+  kSharedOutOfRange,
+  kLocalOutOfRange,
+  kStackOverflow,
+  kIllegalInstruction,
+  kAssert,
+  kTrap,
+  kBreakpoint,
+  kInvalidAddressSpace,
+  kInvalidPc,
+  kClusterOutOfRange,
+  kClusterBlockNotPresent,
+  kStackCorruption,
+  kTensorMemoryAccess,
+  kTensorMemoryLeak,
+  kDriverTooOld,
+  kConstantOutOfRange,
+  kMbarrierArrival,
+  kClusterPoison,
+  kUnknown
 };
+constexpr auto names_of(FaultKind) {
+  return enum_names("illegal-address", "misaligned-address", "out-of-range-address", "shared-out-of-range",
+                    "local-out-of-range", "stack-overflow", "illegal-instruction", "assert", "trap", "breakpoint",
+                    "invalid-address-space", "invalid-pc", "cluster-out-of-range", "cluster-block-not-present",
+                    "stack-corruption", "tensor-memory-access", "tensor-memory-leak", "driver-too-old",
+                    "constant-out-of-range", "mbarrier-arrival", "cluster-poison", "unknown");
+}
 
-inline constexpr FaultKind kIllegalAddress{"illegal-address", "a thread used an address that it may not access"};
-inline constexpr FaultKind kMisalignedAddress{"misaligned-address",
-                                              "a thread used an address that is not a multiple of the access size"};
-inline constexpr FaultKind kOutOfRange{"out-of-range-address",
-                                       "a thread used an address outside its shared or local memory"};
-inline constexpr FaultKind kSharedOutOfRange{"shared-out-of-range",
-                                             "a thread used an address outside its block's shared memory"};
-inline constexpr FaultKind kLocalOutOfRange{"local-out-of-range", "a thread used an address outside its local memory"};
-inline constexpr FaultKind kStackOverflow{"stack-overflow",
-                                          "a thread ran out of stack; cudaLimitStackSize sets how much it has"};
-inline constexpr FaultKind kIllegalInstruction{
-    "illegal-instruction", "a warp executed an instruction that is invalid, or has invalid operands"};
-inline constexpr FaultKind kAssert{"assert", "an assertion failed"};
-inline constexpr FaultKind kTrap{"trap", "a thread executed a trap"};
-inline constexpr FaultKind kTrapOrBreakpoint{"trap",
-                                             "a thread executed a trap or a brkpt; only -lineinfo tells them apart"};
-inline constexpr FaultKind kBrkpt{"breakpoint", "a thread executed a brkpt"};
+// "an assertion failed"
+std::string_view reason_for(FaultKind kind);
 
-// What the code alone says. The faulting instruction can narrow kOutOfRange down.
+// What the code alone says. The faulting instruction can narrow kOutOfRangeAddress down.
 FaultKind kind_of(ExceptionCode code);
 
 // The CUresult that the exception gives a program, where that is known and is not the general 719; else 0.

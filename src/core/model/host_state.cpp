@@ -49,7 +49,7 @@ bool HostState::is_known_finished(const Launch& launch) const {
 
 const HostFrame* own_host_frame(const HostStack& stack) {
   auto found = std::ranges::find(stack, false, &HostFrame::library);
-  if (found == stack.end()) found = std::ranges::find(stack, "python", &HostFrame::language);
+  if (found == stack.end()) found = std::ranges::find(stack, Language::kPython, &HostFrame::language);
   return found != stack.end() ? &*found : nullptr;
 }
 

@@ -4,13 +4,29 @@
 #include <string>
 #include <vector>
 
+#include "base/named_enum.h"
 #include "core/model/coordinates.h"
 
 // What the agent knew of the host at one moment: its threads, and the flight recorder's contents.
 namespace warpsight {
 
+enum class Language : std::uint8_t { kNative, kPython };
+constexpr auto names_of(Language) { return enum_names("native", "python"); }
+
+// The agent's records number these three in the same order. A later agent's values are unknown.
+enum class ThreadState : std::uint8_t { kRunning, kBlocked, kInDriver, kPaced, kUnknown };
+constexpr auto names_of(ThreadState) { return enum_names("running", "blocked", "in-driver", "paced", "unknown"); }
+
+enum class MemoryKind : std::uint8_t { kDevice, kManaged, kPinned, kStreamOrdered, kMapped, kUnknown };
+constexpr auto names_of(MemoryKind) {
+  return enum_names("device", "managed", "pinned", "stream-ordered", "mapped", "unknown");
+}
+
+enum class Recording : std::uint8_t { kOn, kOff, kUnderTool, kLoadedLate, kUnknown };
+constexpr auto names_of(Recording) { return enum_names("on", "off", "under-tool", "loaded-late", "unknown"); }
+
 struct HostFrame {
-  std::string language;  // "python" or "native"
+  Language language = Language::kNative;
   std::optional<std::string> function;
   std::optional<std::string> file;
   std::optional<std::uint32_t> line;
@@ -33,7 +49,7 @@ struct HostState {
   struct Thread {
     std::int32_t id = 0;
     std::string name;
-    std::string state;  // "running", "blocked", "in-driver" or "paced"
+    ThreadState state = ThreadState::kUnknown;
     std::string call;
     std::uint64_t call_milliseconds = 0;
     bool is_inferred = false;
@@ -80,12 +96,12 @@ struct HostState {
   struct Allocation {
     std::uint64_t address = 0;
     std::uint64_t size = 0;
-    std::string kind;  // "device", "managed", "pinned", "stream-ordered" or "mapped"
+    MemoryKind kind = MemoryKind::kDevice;
     StackIndex stack = 0;
     std::optional<StackIndex> freeing_stack;
   };
 
-  std::string recording;  // "on", "off", "under-tool" or "loaded-late"
+  Recording recording = Recording::kUnknown;
   bool has_unknown_python = false;
   std::uint64_t launch_count = 0;
   std::uint64_t forgotten_launches = 0;

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 
+#include "base/named_enum.h"
 #include "core/model/coordinates.h"
 
 namespace warpsight {
@@ -13,6 +14,11 @@ enum class Space : std::uint32_t { kGeneric, kGlobal, kShared, kLocal, kParamete
 
 inline constexpr std::array<std::string_view, 6> kSpaceNames{"generic", "global",    "shared",
                                                              "local",   "parameter", "constant"};
+
+constexpr auto names_of(Space) { return kSpaceNames; }
+
+enum class AccessKind : std::uint8_t { kLoad, kStore, kAtomic };
+constexpr auto names_of(AccessKind) { return enum_names("load", "store", "atomic"); }
 
 constexpr std::uint32_t constant_bank_of(Space space) { return space == Space::kParameter ? 0 : 3; }
 

@@ -1,7 +1,8 @@
 #include "core/model/register.h"
 
-#include <charconv>
 #include <format>
+
+#include "base/numbers.h"
 
 namespace warpsight {
 
@@ -12,8 +13,9 @@ std::optional<Register> Register::parse(std::string_view text) {
   Register result;
   if (text.front() == 'R') result.file = is_uniform ? File::kUniform : File::kGeneral;
   if (text.front() == 'P') result.file = is_uniform ? File::kUniformPredicate : File::kPredicate;
-  const auto [end, error] = std::from_chars(text.data() + 1, text.data() + text.size(), result.number);
-  if (error != std::errc() || (end != text.data() + text.size() && *end != '.')) return std::nullopt;
+  const auto number = parse_number<std::uint32_t>(text.substr(1, text.find('.') - 1));
+  if (!number) return std::nullopt;
+  result.number = *number;
   return result;
 }
 

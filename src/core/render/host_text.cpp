@@ -19,9 +19,9 @@ std::string frame_text(const HostFrame& frame, bool is_full) {
   const auto path = [is_full](const std::string& text) {
     return is_full ? text : std::filesystem::path(text).filename().string();
   };
-  const std::string name = !frame.function              ? "an unnamed function"
-                           : frame.language == "python" ? *frame.function
-                                                        : display_name(frame.function, is_full);
+  const std::string name = !frame.function                       ? "an unnamed function"
+                           : frame.language == Language::kPython ? *frame.function
+                                                                 : display_name(frame.function, is_full);
   if (frame.file && frame.line)
     return std::format("{} at {}:{}{}", name, path(*frame.file), *frame.line, frame.inlined ? " (inlined)" : "");
   return frame.module ? std::format("{} in {}+{:#x}", name, path(*frame.module), frame.offset) : name;
@@ -33,11 +33,7 @@ void draw_frame(Page& page, const HostFrame& frame, bool is_own, SourceFiles& so
     return;
   }
   page.line(2, "> " + frame_text(frame, is_full), Tone::kStrong);
-  Frame place;
-  place.file = frame.file;
-  place.line = frame.line;
-  place.library = true;  // A missing host source is not worth a note.
-  if (const auto source = sources.line_of(place))
+  if (const auto source = sources.line_of(source_place_of(frame)))
     page.line(4, std::format("{:>6} | {}", frame.line.value_or(0), shortened(*source, is_full)));
 }
 
@@ -51,26 +47,27 @@ std::string threads_text(const HostThreads& threads) {
   std::string text = std::format("Host thread {} ({})", threads.ids.empty() ? 0 : threads.ids.front(), threads.name);
   if (threads.ids.size() > 1) text += std::format(" and {} more", threads.ids.size() - 1);
   text += threads.call ? std::format(", in {} for {:.1f} s", *threads.call, threads.call_seconds.value_or(0))
-                       : ", " + threads.state;
-  if (threads.state == "paced") text += ", waiting for room in the launch queue";
+                       : std::format(", {}", threads.state);
+  if (threads.state == ThreadState::kPaced) text += ", waiting for room in the launch queue";
   return text + (threads.inferred ? " (its stack is partly inferred)" : "");
 }
 
 }  // namespace
 
 std::string memory_text(const MemoryNote& note) {
-  const std::string relation = note.relation == "inside"     ? "into"
-                               : note.relation == "past-end" ? "past the end of"
-                                                             : "before";
-  const std::string where = note.distance == 0 && note.relation == "inside"
+  const std::string relation = note.relation == Relation::kInside    ? "into"
+                               : note.relation == Relation::kPastEnd ? "past the end of"
+                                                                     : "before";
+  const std::string where = note.distance == 0 && note.relation == Relation::kInside
                                 ? "the start of"
                                 : std::format("{} {}", counted(note.distance, "byte"), relation);
-  std::string text = std::format("{} the {} {}block allocated at {}", where, size_text(note.size),
-                                 note.kind == "device" ? "" : note.kind + " ", host_place(note.allocated_at));
+  std::string text =
+      std::format("{} the {} {}block allocated at {}", where, size_text(note.size),
+                  note.kind == MemoryKind::kDevice ? "" : std::format("{} ", note.kind), host_place(note.allocated_at));
   if (note.freed_at)
-    text += std::format(", freed {}at {}", note.kind == "stream-ordered" ? "in stream order " : "",
+    text += std::format(", freed {}at {}", note.kind == MemoryKind::kStreamOrdered ? "in stream order " : "",
                         host_place(*note.freed_at));
-  if (note.relation != "inside" && note.distance > note.size) text += ", which is the nearest";
+  if (note.relation != Relation::kInside && note.distance > note.size) text += ", which is the nearest";
   return note.pool ? text + std::format(" (a block of {}'s pool, which may hold many tensors)", *note.pool) : text;
 }
 
@@ -80,7 +77,7 @@ void draw_host_stack(Page& page, const HostStack& stack, SourceFiles& sources, b
   std::size_t shown = 0;
   for (const HostFrame& frame : stack) {
     const bool is_callee = own != nullptr && &frame + 1 == own && frame.function && frame.language == own->language &&
-                           frame.language == "python";
+                           frame.language == Language::kPython;
     const bool is_wanted = &frame == own || (shown < kMostOwnFrames && (own == nullptr || !frame.library));
     if (is_full || is_callee || is_wanted) draw_frame(page, frame, &frame == own, sources, is_full);
     shown += is_wanted ? 1 : 0;
@@ -111,7 +108,7 @@ void draw_host_profile(Page& page, std::span<const HostPlace> profile, SourceFil
   page.line(0, "Where the host spent its time:", Tone::kStrong);
   for (const HostPlace& place : profile.first(count)) {
     page.line(2, std::format("{} of {} samples of thread {}, {}", place.samples, place.of_samples, place.thread,
-                             place.call ? "in " + *place.call : place.state));
+                             place.call ? "in " + *place.call : std::string(name_of(place.state))));
     draw_host_stack(page, place.frames, sources, is_full);
   }
   if (count < profile.size())

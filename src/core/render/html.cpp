@@ -14,8 +14,6 @@ namespace {
 
 using Lines = std::span<const Page::Line>;
 
-constexpr std::uint32_t kLinesAround = 2;
-
 constexpr std::string_view kReportStyle = R"(
 .source { margin: .2rem 0 .4rem 5ch; border-left: 3px solid var(--edge) }
 .source .here { background: var(--lit) }

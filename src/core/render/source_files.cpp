@@ -18,12 +18,18 @@ std::optional<std::string> read_source(const std::string& path) {
 
 }  // namespace
 
+Frame source_place_of(const HostFrame& frame) { return {.file = frame.file, .line = frame.line, .library = true}; }
+
 std::string SourceFiles::local_path(const std::string& path) const {
   for (const Mapping& mapping : mappings_) {
     const std::string folder = mapping.built_in + (mapping.built_in.ends_with('/') ? "" : "/");
     if (path.starts_with(folder)) return mapping.found_in + "/" + path.substr(folder.size());
   }
   return path;
+}
+
+void SourceFiles::quote(const Frame& frame, std::uint32_t first, std::uint32_t last, Quotes& quotes) {
+  for (std::string& line : lines_of(frame, first, last)) quotes[frame.file.value_or("")][first++] = std::move(line);
 }
 
 void SourceFiles::offer(const Quotes& quotes) {
@@ -56,7 +62,6 @@ std::vector<std::string> SourceFiles::lines_of(const Frame& frame, std::uint32_t
     rest.remove_prefix(std::min(line.size() + 1, rest.size()));
     if (number < first) continue;
     std::ranges::replace(lines.emplace_back(line.substr(0, line.find_last_not_of('\r') + 1)), '\t', ' ');
-    given_[*frame.file][number] = lines.back();
   }
   return lines;
 }

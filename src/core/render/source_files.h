@@ -6,8 +6,15 @@
 #include <vector>
 
 #include "core/cubin/frame.h"
+#include "core/model/host_state.h"
 
 namespace warpsight {
+
+// No view of a report shows more than so many lines on either side of a frame's own.
+constexpr std::uint32_t kLinesAround = 2;
+
+// The place of a host frame. It counts as a library's, since a missing host source is not worth a note.
+Frame source_place_of(const HostFrame& frame);
 
 // Finds the lines that a report quotes.
 class SourceFiles {
@@ -28,8 +35,8 @@ class SourceFiles {
   std::vector<std::string> lines_of(const Frame& frame, std::uint32_t first, std::uint32_t last);
   std::string local_path(const std::string& path) const;
 
-  // The lines given out since the last call, and, on another machine, their use for files that are not there.
-  Quotes take_quotes() { return std::exchange(given_, {}); }
+  // For another machine, which may lack the files: `quote` adds lines to `quotes` here, and `offer` takes them there.
+  void quote(const Frame& frame, std::uint32_t first, std::uint32_t last, Quotes& quotes);
   void offer(const Quotes& quotes);
 
   const std::set<std::string>& missing() const { return missing_; }
@@ -39,7 +46,6 @@ class SourceFiles {
   std::vector<std::string> offered_lines(const std::string& file, std::uint32_t first, std::uint32_t last);
 
   std::vector<Mapping> mappings_;
-  Quotes given_;
   Quotes offered_;
   std::map<std::string, std::optional<std::string>> contents_;
   std::set<std::string> missing_;

@@ -47,8 +47,8 @@ std::string who_faulted(const Fault& fault) {
 std::string access_text(const Access& access, const Fault& fault) {
   std::string text = access.size ? std::format("{}-byte ", *access.size) : "";
   text += std::format("{}, {} memory", access.operation, access.space);
-  if (fault.address) return text + ", at " + *fault.address;
-  return fault.page ? text + ", somewhere in the 4 KiB page at " + *fault.page : text;
+  if (fault.address) return std::format("{}, at {}", text, *fault.address);
+  return fault.page ? std::format("{}, somewhere in the 4 KiB page at {}", text, *fault.page) : text;
 }
 
 class ReportDrawer {
@@ -127,8 +127,8 @@ class ReportDrawer {
     if (fault.warps == 0 && !fault.warp_exited) return draw_unread_fault(fault);
     const std::string kernel =
         display_name(fault.mangled ? std::optional(demangled_name(*fault.mangled)) : std::nullopt, is_full_);
-    page_.line(
-        2, std::format("In {} on GPU {}{}.", kernel, fault.device, fault.context ? ", context " + *fault.context : ""));
+    page_.line(2, std::format("In {} on GPU {}{}.", kernel, fault.device,
+                              fault.context ? std::format(", context {}", *fault.context) : ""));
     page_.line(2, who_faulted(fault));
     draw_stack(page_, fault.frames, sources_, is_full_);
     if (const auto& assertion = fault.assertion) {
@@ -153,14 +153,14 @@ class ReportDrawer {
   }
 
   void draw_unread_fault(const Fault& fault) {
-    if (fault.page) page_.line(2, "Access:      somewhere in the 4 KiB page at " + *fault.page);
+    if (fault.page) page_.line(2, std::format("Access:      somewhere in the 4 KiB page at {}", *fault.page));
     if (fault.memory) page_.line(2, "Memory:      that page's first byte is " + memory_text(*fault.memory));
     for (const std::string& note : fault.notes) page_.line(2, note);
   }
 
   void draw_launch(const std::optional<Origin>& origin) {
     if (!origin) {
-      if (report_.recorder == "on") page_.line(2, "The recorder has no launch that fits it.", Tone::kFaint);
+      if (report_.recorder == Recording::kOn) page_.line(2, "The recorder has no launch that fits it.", Tone::kFaint);
       return;
     }
     draw_origin(page_, *origin, sources_, is_full_);
@@ -173,7 +173,8 @@ class ReportDrawer {
       const std::string type = argument.type ? std::format("({}) ", display_name(argument.type, is_full_)) : "";
       page_.line(2, std::format("{:13}{}{}", &argument == arguments.data() ? "Arguments:" : "", type, argument.value));
       for (const MemoryNote& note : first_few(argument.memory, kMostPointersInArgument)) {
-        const std::string which = note.address == argument.value ? "" : note.address + " is ";
+        const std::string which =
+            std::format("{}", note.address) == argument.value ? "" : std::format("{} is ", note.address);
         page_.line(17, which + memory_text(note), Tone::kFaint);
       }
     }
@@ -238,7 +239,7 @@ class ReportDrawer {
     std::vector<std::string> notes;
     if (needs_lineinfo_)
       notes.emplace_back("Some code has no line information. Build it with nvcc -lineinfo, which does not slow it.");
-    if (report_.recorder == "off" && (!report_.kernels.empty() || !report_.faults.empty()))
+    if (report_.recorder == Recording::kOff && (!report_.kernels.empty() || !report_.faults.empty()))
       notes.emplace_back("With 'warpsight run --record on', a report also says who launched each kernel.");
     if (needs_host_lines_)
       notes.emplace_back("The host code has no line information. Build it with -g, and do not strip it.");
@@ -274,7 +275,7 @@ std::string report_text(const Report& report, SourceFiles& sources, TextStyle st
 }
 
 std::string fault_summary(const Fault& fault) {
-  std::string text = fault.kind;
+  std::string text(name_of(fault.kind));
   if (fault.kernel) text += " in " + shortened(*fault.kernel, false);
   if (const Frame* own = own_frame(fault.frames); own != nullptr && own->line) text += " at " + place_text(*own, false);
   return text;

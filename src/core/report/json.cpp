@@ -2,11 +2,18 @@
 
 #include "base/failure.h"
 #include "base/json_text.h"
+#include "base/numbers.h"
 
 namespace warpsight {
 
 void to_json(Json& json, const Dim3& value) { json = {value.x, value.y, value.z}; }
 void from_json(const nlohmann::json& json, Dim3& value) { value = {json.at(0), json.at(1), json.at(2)}; }
+void to_json(Json& json, Hex value) { json = std::format("{}", value); }
+void from_json(const nlohmann::json& json, Hex& value) {
+  const auto number = parse_hex(json.get_ref<const std::string&>());
+  if (!number) fail("this is not a warpsight report: {} is not an address", json.dump());
+  value = Hex{*number};
+}
 
 // A field that an older release did not write keeps its default.
 #define FIELDS NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT

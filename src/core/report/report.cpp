@@ -77,7 +77,7 @@ Report ReportMaker::finish(const HostState* host) {
   report.notes = code_.problems();
   if (hang_) {
     Verdict& verdict = report.verdict.emplace(hang_->verdict());
-    if (verdict.kind == "gpu-idle" && has_launched_) verdict.kind = "progressing";
+    if (verdict.kind == VerdictKind::kGpuIdle && has_launched_) verdict.kind = VerdictKind::kProgressing;
     if (host != nullptr) add_memory_notes(*host, verdict);
     summarise(verdict, host);
   }
@@ -87,7 +87,7 @@ Report ReportMaker::finish(const HostState* host) {
   return report;
 }
 
-Report report_without_gpu(const ProcessFacts& process, const HostState& host, const std::string& kind,
+Report report_without_gpu(const ProcessFacts& process, const HostState& host, VerdictKind kind,
                           const std::string& sentence) {
   Report report;
   describe_process(report, process);

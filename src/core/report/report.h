@@ -39,7 +39,7 @@ struct Report {
   std::vector<Gpu> devices;
   std::vector<Fault> faults;
   std::vector<Kernel> kernels;
-  std::optional<std::string> recorder;
+  std::optional<Recording> recorder;
   std::vector<HostThreads> host_threads;
   std::vector<HostPlace> host_profile;
   std::vector<std::string> notes;
@@ -77,7 +77,7 @@ class ReportMaker {
 };
 
 // From the host alone. `sentence` opens the verdict, which goes on to say where the host is.
-Report report_without_gpu(const ProcessFacts& process, const HostState& host, const std::string& kind,
+Report report_without_gpu(const ProcessFacts& process, const HostState& host, VerdictKind kind,
                           const std::string& sentence);
 
 // For a fault at which the GPU could not be read. `host` may be null.

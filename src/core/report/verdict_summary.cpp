@@ -16,17 +16,6 @@ std::string place_of(const Party& party) {
   return own != nullptr ? place_text(*own, false) : "an unknown place";
 }
 
-// "0-3, 7"
-std::string ranges_text(const std::vector<std::uint32_t>& numbers) {
-  std::string text;
-  for (std::size_t first = 0, last = 0; first < numbers.size(); first = ++last) {
-    while (last + 1 < numbers.size() && numbers[last + 1] == numbers[last] + 1) last++;
-    text += std::format("{}{}", text.empty() ? "" : ", ", numbers[first]);
-    if (last > first) text += std::format("-{}", numbers[last]);
-  }
-  return text;
-}
-
 std::string mbarrier_text(const Mbarrier& state) {
   std::string text = std::format(", in phase {} with {} of {} pending", state.phase, state.pending_arrivals,
                                  counted(state.expected_arrivals, "arrival"));
@@ -41,10 +30,7 @@ std::string party_clause(const Party& party) {
 }
 
 std::string clauses(const std::vector<Party>& parties, std::size_t most) {
-  std::string text;
-  for (const Party& party : std::span(parties).first(std::min(most, parties.size())))
-    text += (text.empty() ? "" : "; ") + party_clause(party);
-  return text;
+  return join(std::span(parties).first(std::min(most, parties.size())), "; ", party_clause);
 }
 
 // The one in a CUDA call, else the last to launch, else the main thread.
@@ -66,7 +52,7 @@ std::string host_sentence(Verdict& verdict, const HostState* host) {
     verdict.file = own->file;
     verdict.line = own->line;
   }
-  const std::string doing = !thread->call.empty() ? "in " + thread->call : thread->state;
+  const std::string doing = !thread->call.empty() ? "in " + thread->call : std::string(name_of(thread->state));
   return std::format(" Host thread {} is {} at {}.", thread->id, doing, host_place(stack));
 }
 
@@ -78,9 +64,9 @@ std::string idle_summary(Verdict& verdict, const HostState* host) {
   if (!host->launches.empty()) {
     const std::uint64_t idle = host->launches.back().age_milliseconds;
     text += std::format(", and none has been launched for {:.1f} s", static_cast<double>(idle) / 1000);
-    if (verdict.looks == 2 && idle >= kLongIdle) verdict.kind = "host-stuck";
+    if (verdict.looks == 2 && idle >= kLongIdle) verdict.kind = VerdictKind::kHostStuck;
   }
-  return text + (verdict.kind == "host-stuck" ? ": the host is stuck, or busy with other work." : ".") +
+  return text + (verdict.kind == VerdictKind::kHostStuck ? ": the host is stuck, or busy with other work." : ".") +
          host_sentence(verdict, host);
 }
 
@@ -88,15 +74,16 @@ std::string gpu_summary(const Verdict& verdict) {
   const std::string kernel = shortened(verdict.kernel.value_or("an unknown kernel"), false);
   const bool is_twice = verdict.looks == 2;
   const std::string cause = clauses(verdict.awaited.empty() ? verdict.waits : verdict.awaited, 1);
-  if (verdict.kind == "progressing") {
+  if (verdict.kind == VerdictKind::kProgressing) {
     return verdict.kernel ? std::format("Not hung: {} made progress between two looks.", kernel)
                           : "Not hung: the program launched kernels between two looks.";
   }
-  if (verdict.kind == "deadlock") return std::format("Deadlock in {}: {}.", kernel, clauses(verdict.waits, 2));
-  if (verdict.kind == "barrier-wait")
+  if (verdict.kind == VerdictKind::kDeadlock)
+    return std::format("Deadlock in {}: {}.", kernel, clauses(verdict.waits, 2));
+  if (verdict.kind == VerdictKind::kBarrierWait)
     return std::format("Possible deadlock in {}, from one look: {}.", kernel, clauses(verdict.waits, 2));
-  if (verdict.kind == "endless-loop") return std::format("Endless loop in {}: {}.", kernel, cause);
-  if (verdict.kind == "running") {
+  if (verdict.kind == VerdictKind::kEndlessLoop) return std::format("Endless loop in {}: {}.", kernel, cause);
+  if (verdict.kind == VerdictKind::kRunning) {
     const std::string opening = is_twice ? std::format("{} is slow or loops for ever", kernel) : "Running: " + kernel;
     return std::format("{}{}: {}.", opening, is_twice ? "" : ", from one look", cause);
   }
@@ -112,22 +99,23 @@ std::string who_text(const Party& party) {
   const std::size_t warps = party.warp_indexes.size();
   const std::string part = party.threads < warps * kLanesPerWarp ? counted(party.threads, "thread") + " of " : "";
   return std::format("{}{} {} of block ({},{},{})", part, warps == 1 ? "warp" : "warps",
-                     ranges_text(party.warp_indexes), party.block_idx.x, party.block_idx.y, party.block_idx.z);
+                     ranges_text(party.warp_indexes, ", "), party.block_idx.x, party.block_idx.y, party.block_idx.z);
 }
 
 std::string wait_text(const Party& party) {
-  const std::string kind = party.waiting_at.value_or("");
-  if (kind.empty()) return "running";
-  if (kind == "block-barrier") return "waiting on the block's barrier";
-  if (kind == "cluster-barrier") return "waiting on the cluster's barrier";
-  if (kind == "warp-sync") return "waiting for the rest of the warp";
-  if (kind == "empty-loop") return "in a loop that reads no memory and changes no register";
-  if (kind == "named-barrier") {
+  if (!party.waiting_at) return "running";
+  const WaitKind kind = *party.waiting_at;
+  if (kind == WaitKind::kBlockBarrier) return "waiting on the block's barrier";
+  if (kind == WaitKind::kClusterBarrier) return "waiting on the cluster's barrier";
+  if (kind == WaitKind::kWarpSync) return "waiting for the rest of the warp";
+  if (kind == WaitKind::kEmptyLoop) return "in a loop that reads no memory and changes no register";
+  if (kind == WaitKind::kNamedBarrier) {
     return std::format("waiting on {}{}", party.barrier ? std::format("barrier {}", *party.barrier) : "a named barrier",
                        party.barrier_threads ? std::format(" (for {} threads)", *party.barrier_threads) : "");
   }
-  const std::string place = party.address ? std::format("{} {}", party.space.value_or(""), *party.address) : "";
-  if (kind == "mbarrier") {
+  const std::string place =
+      party.address ? std::format("{} {}", party.space.value_or(Space::kGeneric), *party.address) : "";
+  if (kind == WaitKind::kMbarrier) {
     return std::format("waiting on {}{}", party.address ? "the mbarrier at " + place : "an mbarrier",
                        party.mbarrier ? mbarrier_text(*party.mbarrier) + "," : "");
   }
@@ -136,8 +124,9 @@ std::string wait_text(const Party& party) {
 }
 
 void summarise_host(Verdict& verdict, const HostState& host, const std::vector<HostPlace>& profile) {
-  if (verdict.kind == "gpu-idle" && !host.launches.empty() && host.launches.back().age_milliseconds >= kLongIdle) {
-    verdict.kind = "host-stuck";
+  if (verdict.kind == VerdictKind::kGpuIdle && !host.launches.empty() &&
+      host.launches.back().age_milliseconds >= kLongIdle) {
+    verdict.kind = VerdictKind::kHostStuck;
     verdict.summary +=
         std::format(" Nothing has been launched for {:.1f} s: the host is stuck, or busy with other work.",
                     static_cast<double>(host.launches.back().age_milliseconds) / 1000);
@@ -156,9 +145,9 @@ void summarise_host(Verdict& verdict, const HostState& host, const std::vector<H
 }
 
 void summarise(Verdict& verdict, const HostState* host) {
-  verdict.summary = verdict.kind == "gpu-idle" ? idle_summary(verdict, host) : gpu_summary(verdict);
+  verdict.summary = verdict.kind == VerdictKind::kGpuIdle ? idle_summary(verdict, host) : gpu_summary(verdict);
   const auto loop = std::ranges::find_if(verdict.waits, [](const Party& party) { return party.space.has_value(); });
-  const bool is_wait = verdict.kind == "polling" || verdict.kind == "mbarrier-wait";
+  const bool is_wait = verdict.kind == VerdictKind::kPolling || verdict.kind == VerdictKind::kMbarrierWait;
   const std::vector<Party>& parties = verdict.awaited.empty() ? verdict.waits : verdict.awaited;
   if (parties.empty()) return;
   if (const Frame* own = own_frame((is_wait && loop != verdict.waits.end() ? *loop : parties.front()).frames)) {

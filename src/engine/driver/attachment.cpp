@@ -28,7 +28,7 @@ AgentLink connect_to_agent(pid_t pid) {
   return std::move(*link);
 }
 
-void check_granted(const protocol::Reply& reply, pid_t pid) {
+void check_granted(const protocol::AgentReply& reply, pid_t pid) {
   switch (reply.refusal) {
     case Refusal::kNone: return;
     case Refusal::kBusy:
@@ -44,7 +44,7 @@ void check_granted(const protocol::Reply& reply, pid_t pid) {
 }  // namespace
 
 Attachment::Attachment(pid_t pid) : pid_(pid), agent_(connect_to_agent(pid)) {
-  const protocol::Reply claim = tell_agent(Operation::kClaim);
+  const protocol::AgentReply claim = tell_agent(Operation::kClaim);
   check_granted(claim, pid);
   if (claim.value != api_.driver_revision() && claim.status.is_waiting_for_debugger == 0) {
     fail(
@@ -69,19 +69,19 @@ Attachment::Attachment(pid_t pid) : pid_(pid), agent_(connect_to_agent(pid)) {
   }
 }
 
-std::optional<protocol::Reply> Attachment::receive_from_agent() {
-  const std::optional<protocol::Reply> reply = agent_.receive();
+std::optional<protocol::AgentReply> Attachment::receive_from_agent() {
+  const std::optional<protocol::AgentReply> reply = agent_.receive();
   if (!reply) throw TargetGone();
   status_ = reply->status;
   return reply->is_notice == 0 ? reply : std::nullopt;
 }
 
-protocol::Reply Attachment::tell_agent(Operation operation, std::uint32_t value, ContextId context) {
+protocol::AgentReply Attachment::tell_agent(Operation operation, std::uint32_t value, ContextId context) {
   agent_.send({.operation = operation, .value = value, .context = raw(context)});
   const Deadline late = Clock::now() + std::chrono::seconds(1);
   while (true) {
     if (wait_until_ready(agent_.descriptor(), POLLIN, Clock::now() + std::chrono::milliseconds(5))) {
-      if (const std::optional<protocol::Reply> reply = receive_from_agent()) return *reply;
+      if (const std::optional<protocol::AgentReply> reply = receive_from_agent()) return *reply;
     }
     if (is_api_running_) drain_events();
     // A program that is stopped, or blocked in the driver, must not keep its GPU stopped too.
@@ -90,7 +90,7 @@ protocol::Reply Attachment::tell_agent(Operation operation, std::uint32_t value,
 }
 
 void Attachment::begin_attach() {
-  const protocol::Reply reply = tell_agent(Operation::kBeginAttach, api_.revision());
+  const protocol::AgentReply reply = tell_agent(Operation::kBeginAttach, api_.revision());
   check_granted(reply, pid_);
   const bool is_late = reply.value == 0;
   try {

@@ -44,7 +44,7 @@ class Attachment {
   // Grows with every change to the loaded code.
   std::uint32_t code_revision() const { return code_revision_; }
 
-  protocol::Reply tell_agent(protocol::Operation operation, std::uint32_t value = 0, ContextId context = {});
+  protocol::AgentReply tell_agent(protocol::Operation operation, std::uint32_t value = 0, ContextId context = {});
 
   Phase phase() const { return phase_; }
   pid_t pid() const { return pid_; }
@@ -75,7 +75,7 @@ class Attachment {
   void drain_events();
   void handle(const CUDBGEvent& event);
   void note_load();
-  std::optional<protocol::Reply> receive_from_agent();
+  std::optional<protocol::AgentReply> receive_from_agent();
   void finish_detach();
 
   pid_t pid_;

@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "agent/protocol/address.h"
+#include "agent/protocol/socket_address.h"
 #include "base/log.h"
 
 namespace warpsight {
@@ -17,7 +17,7 @@ Descriptor GpuTurns::take(const DebuggerApi& api, DeviceId device) {
   std::uint32_t bus = 0;
   std::uint32_t slot = 0;
   api->getDevicePCIBusInfo(raw(device), &bus, &slot);
-  const protocol::Address name = protocol::turn_address(bus, slot);
+  const protocol::SocketAddress name = protocol::turn_address(bus, slot);
   Descriptor turn(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   const Deadline end = Clock::now() + kTurnTimeout;
   while (bind(turn.get(), name.get(), name.length) != 0 && errno == EADDRINUSE) {

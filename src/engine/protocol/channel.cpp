@@ -49,7 +49,7 @@ std::optional<Bytes> Channel::receive(Deadline deadline, std::uint64_t largest) 
 }
 
 Descriptor listen_as_engine(pid_t pid) {
-  const protocol::Address address = address_for("engine", pid);
+  const protocol::SocketAddress address = address_for("engine", pid);
   Descriptor listener = socket_beside(pid, SOCK_STREAM);
   if (bind(listener.get(), address.get(), address.length) != 0 || listen(listener.get(), 64) != 0) return {};
   return listener;

@@ -7,7 +7,7 @@
 namespace warpsight {
 
 // Raise it whenever a request, a reply or a struct in core/model/gpu_state.h changes.
-constexpr std::uint32_t kEngineProtocol = 2;
+constexpr std::uint32_t kEngineProtocol = 3;
 
 // A request starts with one of these, and a reply with an Outcome.
 enum class EngineRequest : std::uint32_t {
@@ -43,10 +43,8 @@ enum class EngineRequest : std::uint32_t {
   kCodeRevision,
 };
 
-enum class Outcome : std::uint8_t { kDone, kFailed };
-
-// What the engine tells its clients when the program ends.
-constexpr std::string_view kTargetEnded = "ended while warpsight was attached";
+// All but the first are followed by the reason.
+enum class Outcome : std::uint8_t { kDone, kFailed, kTargetEnded };
 
 // Messages over a stream socket. No wait outlasts its deadline.
 class Channel {

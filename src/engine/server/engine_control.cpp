@@ -20,8 +20,7 @@ EngineControl::EngineControl(Attachment& attachment, LiveGpu& gpu) : attachment_
 
 std::string EngineControl::reason_to_leave() const {
   const protocol::Status& status = attachment_.status();
-  if (status.is_exiting != 0 && status.is_held == 0)
-    return std::format("process {} {}", attachment_.pid(), kTargetEnded);
+  if (is_program_exiting(status)) return target_ended_text(attachment_.pid());
   for (const protocol::Gpu& gpu : std::span(status.gpus).first(status.gpu_count)) {
     if (gpu.is_safe_to_hold()) continue;
     const std::string advice =

@@ -1,9 +1,18 @@
 #pragma once
 
+#include <format>
+
 #include "engine/driver/live_control.h"
 #include "engine/protocol/channel.h"
 
 namespace warpsight {
+
+// A held program that exits waits for its hold to end, and can be debugged until then.
+inline bool is_program_exiting(const protocol::Status& status) { return status.is_exiting != 0 && status.is_held == 0; }
+
+inline std::string target_ended_text(pid_t pid) {
+  return std::format("process {} ended while warpsight was attached", pid);
+}
 
 // The engine's state while a debugger has control: whether the GPUs run, and what it has yet to hear.
 class EngineControl {

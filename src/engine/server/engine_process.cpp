@@ -10,9 +10,9 @@
 #include <thread>
 
 #include "agent/protocol/environment.h"
-#include "base/child_process.h"
 #include "base/failure.h"
 #include "base/log.h"
+#include "base/subprocess.h"
 #include "engine/server/engine_server.h"
 #include "os/process/diagnosis.h"
 #include "os/process/namespaces.h"

@@ -5,7 +5,7 @@
 
 #include <cstring>
 
-#include "agent/protocol/address.h"
+#include "agent/protocol/socket_address.h"
 #include "base/failure.h"
 #include "base/log.h"
 #include "core/model/fault_kind.h"
@@ -27,7 +27,7 @@ constexpr std::size_t kMostClients = 64;
 // A jump out of all code stops as an illegal instruction, but alone it ends in the fault of the page.
 int cuda_error_at(const LiveGpu& gpu, const Warp& warp, const Grid* grid) {
   constexpr int kIllegalAddressError = 700;
-  const bool is_astray = kind_of(warp.exception) == kIllegalInstruction && grid != nullptr &&
+  const bool is_astray = kind_of(warp.exception) == FaultKind::kIllegalInstruction && grid != nullptr &&
                          gpu.is_code(grid->entry) && !gpu.is_code(warp.active_pc());
   return is_astray ? kIllegalAddressError : cuda_error_of(warp.exception);
 }
@@ -54,7 +54,7 @@ void EngineServer::run() {
   try {
     attach_and_serve();
   } catch (const Attachment::TargetGone&) {
-    refuse_all(std::format("process {} {}", target_, kTargetEnded));
+    refuse_all(target_ended_text(target_), Outcome::kTargetEnded);
     _exit(0);  // The driver's own threads wait for a target that is gone.
   } catch (const Failure& failure) {
     refuse_all(failure.what());
@@ -304,7 +304,8 @@ void EngineServer::advance() {
   if (attachment_->phase() != Phase::kAttached) return;
   if (is_held_ && attachment_->status().is_held == 0) leave_failed_context();
   if (control_) {
-    if (const std::string reason = control_->reason_to_leave(); !reason.empty()) refuse_all(reason);
+    if (const std::string reason = control_->reason_to_leave(); !reason.empty())
+      refuse_all(reason, is_program_exiting(attachment_->status()) ? Outcome::kTargetEnded : Outcome::kFailed);
     const auto is_debugger = [](const Client& client) {
       return client.has_control && client.state == Client::State::kJoined;
     };
@@ -338,13 +339,13 @@ void EngineServer::let_leavers_go() {
   }
 }
 
-void EngineServer::refuse_all(const std::string& why) {
+void EngineServer::refuse_all(const std::string& why, Outcome outcome) {
   accept_clients();
   for (Client& client : clients_) {
     if (client.state == Client::State::kGone || client.state == Client::State::kLeaving) continue;
     // Closing a socket with unread data would reset it before the client has read the reason.
     if (client.state == Client::State::kNew) client.channel.receive(client.deadline, kLargestRequest);
-    reply(client, Outcome::kFailed, wire::pack(why));
+    reply(client, outcome, wire::pack(why));
     client.state = Client::State::kGone;
   }
 }

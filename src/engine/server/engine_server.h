@@ -43,7 +43,7 @@ class EngineServer {
   void note_fault();
   void leave_failed_context();
   void let_leavers_go();
-  void refuse_all(const std::string& why);
+  void refuse_all(const std::string& why, Outcome outcome = Outcome::kFailed);
   bool has_client(Client::State state) const;
   static void reply(Client& client, Outcome outcome, ByteView body);
 

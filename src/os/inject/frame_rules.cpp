@@ -1,36 +1,13 @@
 #include "os/inject/frame_rules.h"
 
+#include <dwarf.h>
+
 #include "base/byte_reader.h"
 
 namespace warpsight {
 namespace {
 
 using enum RegisterRule::Kind;
-
-enum Operation : std::uint8_t {
-  kNop = 0x00,
-  kAdvance1 = 0x02,
-  kAdvance2 = 0x03,
-  kAdvance4 = 0x04,
-  kOffsetExtended = 0x05,
-  kRestoreExtended = 0x06,
-  kUndefined = 0x07,
-  kSameValue = 0x08,
-  kRegister = 0x09,
-  kRememberState = 0x0a,
-  kRestoreState = 0x0b,
-  kDefineFrame = 0x0c,
-  kDefineFrameRegister = 0x0d,
-  kDefineFrameOffset = 0x0e,
-  kDefineFrameExpression = 0x0f,
-  kExpression = 0x10,
-  kOffsetExtendedSigned = 0x11,
-  kArgumentsSize = 0x2e,
-  // These hold an operand in their low six bits.
-  kAdvance = 0x40,
-  kOffset = 0x80,
-  kRestore = 0xc0,
-};
 
 class Interpreter {
  public:
@@ -55,16 +32,16 @@ class Interpreter {
   void execute(ByteReader& reader) {
     const auto code = reader.read<std::uint8_t>();
     const std::uint64_t low_bits = code & 0x3f;
-    switch (code >= kAdvance ? code & 0xc0 : code) {
-      case kNop: break;
-      case kAdvance: location_ += low_bits * alignments_.code; break;
-      case kAdvance1: location_ += reader.read<std::uint8_t>() * alignments_.code; break;
-      case kAdvance2: location_ += reader.read<std::uint16_t>() * alignments_.code; break;
-      case kAdvance4: location_ += reader.read<std::uint32_t>() * alignments_.code; break;
-      case kOffset: set(low_bits, {kAtOffset, reader.uleb() * alignments_.data}); break;
-      case kRestore: restore(low_bits); break;
-      case kRememberState: remembered_.push_back(rules_); break;
-      case kRestoreState:
+    switch (code >= DW_CFA_advance_loc ? code & 0xc0 : code) {
+      case DW_CFA_nop: break;
+      case DW_CFA_advance_loc: location_ += low_bits * alignments_.code; break;
+      case DW_CFA_advance_loc1: location_ += reader.read<std::uint8_t>() * alignments_.code; break;
+      case DW_CFA_advance_loc2: location_ += reader.read<std::uint16_t>() * alignments_.code; break;
+      case DW_CFA_advance_loc4: location_ += reader.read<std::uint32_t>() * alignments_.code; break;
+      case DW_CFA_offset: set(low_bits, {kAtOffset, reader.uleb() * alignments_.data}); break;
+      case DW_CFA_restore: restore(low_bits); break;
+      case DW_CFA_remember_state: remembered_.push_back(rules_); break;
+      case DW_CFA_restore_state:
         if (remembered_.empty()) reader.damaged("it restores a state that it never saved");
         rules_ = remembered_.back();
         remembered_.pop_back();
@@ -75,21 +52,21 @@ class Interpreter {
 
   void execute_with_operand(std::uint8_t code, std::uint64_t first, ByteReader& reader) {
     switch (code) {
-      case kOffsetExtended: set(first, {kAtOffset, reader.uleb() * alignments_.data}); break;
-      case kOffsetExtendedSigned: set(first, {kAtOffset, reader.sleb() * alignments_.data}); break;
-      case kRestoreExtended: restore(first); break;
-      case kUndefined: set(first, {kLost}); break;
-      case kSameValue: set(first, {kUnchanged}); break;
-      case kRegister: set(first, {kInRegister, reader.uleb()}); break;
-      case kExpression: set(first, {kAtExpression, 0, reader.take(reader.uleb())}); break;
-      case kDefineFrame: rules_.frame_offset = reader.uleb(); [[fallthrough]];
-      case kDefineFrameRegister:
+      case DW_CFA_offset_extended: set(first, {kAtOffset, reader.uleb() * alignments_.data}); break;
+      case DW_CFA_offset_extended_sf: set(first, {kAtOffset, reader.sleb() * alignments_.data}); break;
+      case DW_CFA_restore_extended: restore(first); break;
+      case DW_CFA_undefined: set(first, {kLost}); break;
+      case DW_CFA_same_value: set(first, {kUnchanged}); break;
+      case DW_CFA_register: set(first, {kInRegister, reader.uleb()}); break;
+      case DW_CFA_expression: set(first, {kAtExpression, 0, reader.take(reader.uleb())}); break;
+      case DW_CFA_def_cfa: rules_.frame_offset = reader.uleb(); [[fallthrough]];
+      case DW_CFA_def_cfa_register:
         rules_.frame_register = first;
         rules_.frame_expression = {};
         break;
-      case kDefineFrameOffset: rules_.frame_offset = first; break;
-      case kDefineFrameExpression: rules_.frame_expression = reader.take(first); break;
-      case kArgumentsSize: break;
+      case DW_CFA_def_cfa_offset: rules_.frame_offset = first; break;
+      case DW_CFA_def_cfa_expression: rules_.frame_expression = reader.take(first); break;
+      case DW_CFA_GNU_args_size: break;
       default: reader.damaged("it has an unknown instruction");
     }
   }

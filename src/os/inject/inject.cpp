@@ -164,10 +164,9 @@ class Injection {
   }
 
   [[noreturn]] void refuse_for_no_safe_point() const {
-    std::string seen;
-    for (const auto& [verdict, count] : verdicts_)
-      seen += std::format("{}{} {}", seen.empty() ? "" : ", ", count == 1 ? "one" : std::format("each of {}", count),
-                          verdict);
+    const std::string seen = join(verdicts_, ", ", [](const auto& one) {
+      return (one.second == 1 ? "one " : std::format("each of {} ", one.second)) + one.first;
+    });
     refuse(process_.pid, {reason::kNoSafePoint,
                           std::format("had no thread at a safe point in {} s ({}), and is as it was",
                                       std::chrono::duration<double>(timeout_).count(), seen),

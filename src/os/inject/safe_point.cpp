@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include "base/failure.h"
+#include "base/numbers.h"
 #include "base/text.h"
 #include "os/inject/borrowed_thread.h"
 #include "os/inject/c_library.h"
@@ -47,7 +48,7 @@ bool is_plain_sleep(const SystemCall& call) {
   }
 }
 
-struct HostFrame {
+struct UnwoundFrame {
   const LoadedObject* object;
   std::uint64_t function;
 
@@ -61,10 +62,10 @@ struct HostFrame {
 };
 
 // Innermost first, to the thread's very start.
-std::vector<HostFrame> stack_of(AddressSpace& space, const user_regs_struct& r) {
+std::vector<UnwoundFrame> stack_of(AddressSpace& space, const user_regs_struct& r) {
   std::optional<HostRegisters> registers{{{r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10,
                                            r.r11, r.r12, r.r13, r.r14, r.r15, r.rip}}};
-  std::vector<HostFrame> frames;
+  std::vector<UnwoundFrame> frames;
   while (registers) {
     // Inside the call, or the system call, which may be the function's last instruction.
     const std::uint64_t pc = (*registers)[HostRegisters::kProgramCounter] - 1;
@@ -81,29 +82,29 @@ std::vector<HostFrame> stack_of(AddressSpace& space, const user_regs_struct& r) 
 }
 
 // glibc's own locks wait while a word is not 0. Conditions and semaphores wait on 0, or with a bit set.
-bool waits_for_libc_lock(const SystemCall& call, const HostFrame& innermost) {
+bool waits_for_libc_lock(const SystemCall& call, const UnwoundFrame& innermost) {
   return call.number == SYS_futex && (call.arguments[1] & FUTEX_CMD_MASK & 0xffffffff) == FUTEX_WAIT &&
          static_cast<std::uint32_t>(call.arguments[2]) != 0 && !innermost.is("syscall");
 }
 
 // As by dl_iterate_phdr, pthread_once or fork's handlers, each of which holds a lock.
-bool is_called_back_by_libc(std::span<const HostFrame> frames) {
+bool is_called_back_by_libc(std::span<const UnwoundFrame> frames) {
   frames = frames.first(frames.size() - 1);  // The main thread starts in the executable.
   while (!frames.empty() && frames.back().is_in_libc()) frames = frames.first(frames.size() - 1);
   while (!frames.empty() && frames.front().is_in_libc()) frames = frames.subspan(1);
-  return std::ranges::any_of(frames, &HostFrame::is_in_libc);
+  return std::ranges::any_of(frames, &UnwoundFrame::is_in_libc);
 }
 
 // A thread of the driver's own that waits for events. While the program spins in the driver, it may be the only one.
-bool is_idle_driver_thread(std::span<const HostFrame> frames) {
-  return std::ranges::any_of(frames, [](const HostFrame& frame) { return frame.is("poll"); }) &&
-         std::ranges::all_of(frames, [](const HostFrame& frame) {
+bool is_idle_driver_thread(std::span<const UnwoundFrame> frames) {
+  return std::ranges::any_of(frames, [](const UnwoundFrame& frame) { return frame.is("poll"); }) &&
+         std::ranges::all_of(frames, [](const UnwoundFrame& frame) {
            return frame.is_in_libc() || frame.is_in({"libcuda.so"}) || frame.is_in_sanitizer();
          });
 }
 
-std::optional<std::string> why_unsafe(std::span<const HostFrame> frames, const SystemCall& call) {
-  for (const HostFrame& frame : frames) {
+std::optional<std::string> why_unsafe(std::span<const UnwoundFrame> frames, const SystemCall& call) {
+  for (const UnwoundFrame& frame : frames) {
     if (frame.is_in({"ld-"})) return "is inside the loader";
     if (frame.is_in({"libjemalloc", "libtcmalloc", "libmimalloc", "libtbbmalloc"})) return "is inside an allocator";
     for (const char* name :
@@ -111,7 +112,7 @@ std::optional<std::string> why_unsafe(std::span<const HostFrame> frames, const S
       if (frame.is(name)) return std::format("is inside {}", name);
     }
   }
-  if (std::ranges::any_of(frames, &HostFrame::is_in_driver) && !is_idle_driver_thread(frames))
+  if (std::ranges::any_of(frames, &UnwoundFrame::is_in_driver) && !is_idle_driver_thread(frames))
     return "is inside the driver";
   if (waits_for_libc_lock(call, frames.front())) return "waits for a lock";
   if (is_called_back_by_libc(frames)) return "is in a callback from libc";
@@ -126,9 +127,9 @@ bool sleeps_undisturbably(pid_t pid, pid_t thread) {
   const std::vector<std::string_view> words = split(line, " ");
   SystemCall call;
   if (words.size() <= call.arguments.size()) return false;
-  call.number = number_in<std::uint64_t>(words[0]);
+  call.number = leading_number<std::uint64_t>(words[0]);
   for (std::size_t i = 0; i < call.arguments.size(); i++)
-    call.arguments.at(i) = number_in<std::uint64_t>(words[i + 1].substr(2), 16);
+    call.arguments.at(i) = leading_number<std::uint64_t>(words[i + 1].substr(2), 16);
   return is_plain_sleep(call);
 }
 

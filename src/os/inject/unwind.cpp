@@ -1,5 +1,7 @@
 #include "os/inject/unwind.h"
 
+#include <dwarf.h>
+
 #include "base/failure.h"
 #include "os/inject/frame_rules.h"
 
@@ -7,11 +9,6 @@ namespace warpsight {
 namespace {
 
 constexpr std::uint32_t kLargestRecord = 1 << 20;
-
-// Pointer encodings.
-constexpr std::uint8_t kRelative32 = 0x1b;
-constexpr std::uint8_t kUnsigned32 = 0x03;
-constexpr std::uint8_t kFromTable32 = 0x3b;
 
 // What follows the length of a CIE or FDE.
 Bytes read_record(const ReadMemory& read, std::uint64_t address) {
@@ -22,13 +19,13 @@ Bytes read_record(const ReadMemory& read, std::uint64_t address) {
 
 // `base` is the address of the reader's first byte.
 std::uint64_t read_pointer(ByteReader& reader, std::uint8_t encoding, std::uint64_t base) {
-  const std::uint64_t origin = (encoding & 0x70) == 0x10 ? base + reader.offset() : 0;
+  const std::uint64_t origin = (encoding & 0x70) == DW_EH_PE_pcrel ? base + reader.offset() : 0;
   switch (encoding & 0x0f) {
-    case 0x00:
-    case 0x04:
-    case 0x0c: return origin + reader.read<std::uint64_t>();
-    case 0x03: return origin + reader.read<std::uint32_t>();
-    case 0x0b: return origin + reader.read<std::int32_t>();
+    case DW_EH_PE_absptr:
+    case DW_EH_PE_udata8:
+    case DW_EH_PE_sdata8: return origin + reader.read<std::uint64_t>();
+    case DW_EH_PE_udata4: return origin + reader.read<std::uint32_t>();
+    case DW_EH_PE_sdata4: return origin + reader.read<std::int32_t>();
     default: reader.damaged("a pointer has an unknown encoding");
   }
 }
@@ -45,7 +42,8 @@ std::uint64_t find_description(const ReadMemory& read, std::uint64_t table, std:
     std::int32_t description;
   };
   const auto header = read_value<Header>(read, table);
-  if (header.version_and_encodings != std::array<std::uint8_t, 4>{1, kRelative32, kUnsigned32, kFromTable32})
+  if (header.version_and_encodings != std::array<std::uint8_t, 4>{1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
+                                                                  DW_EH_PE_datarel | DW_EH_PE_sdata4})
     fail("an unwind table has an unknown form");
   const auto entry = [&](std::uint64_t index) {
     return read_value<Entry>(read, table + sizeof header + (index * sizeof(Entry)));
@@ -93,13 +91,11 @@ Common parse_common(ByteView record) {
 
 // Compilers use a register plus an offset, perhaps dereferenced, in functions that align their stack.
 std::uint64_t evaluate(const ReadMemory& read, ByteView expression, const HostRegisters& registers) {
-  constexpr std::uint8_t kDereference = 0x06;
-  constexpr std::uint8_t kFirstRegister = 0x70;
   ByteReader reader(expression, "an unwind expression");
-  std::uint64_t value = registers[reader.read<std::uint8_t>() - kFirstRegister];
+  std::uint64_t value = registers[reader.read<std::uint8_t>() - DW_OP_breg0];
   value += reader.sleb();
   while (!reader.at_end()) {
-    if (reader.read<std::uint8_t>() != kDereference) reader.damaged("it has an unknown operation");
+    if (reader.read<std::uint8_t>() != DW_OP_deref) reader.damaged("it has an unknown operation");
     value = read_value<std::uint64_t>(read, value);
   }
   return value;

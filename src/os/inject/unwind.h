@@ -5,7 +5,8 @@
 
 #include "os/process/loaded_object.h"
 
-// Walks a host stack by .eh_frame, which x86-64 code has even when it is stripped.
+// Walks a host stack by .eh_frame, which x86-64 code has even when it is stripped. libdw's unwinder does not fit: where
+// the data is missing it follows frame pointers, and a thread may be borrowed only if its stack is known for certain.
 namespace warpsight {
 
 // By DWARF's numbers. Null where the value is lost.

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/failure.h"
+#include "base/numbers.h"
 #include "base/text.h"
 #include "os/process/process.h"
 
@@ -16,9 +17,9 @@ std::vector<Mapping> parse_mappings(std::string_view text) {
     // "7f5a1c000000-7f5a1c021000 r-xp 00026000 fe:01 1234   /usr/lib/libc.so.6"
     const std::vector<std::string_view> words = split(line, " ");
     if (words.size() < 5) continue;
-    mappings.push_back({number_in<std::uint64_t>(words[0], 16),
-                        number_in<std::uint64_t>(words[0].substr(words[0].find('-') + 1), 16),
-                        number_in<std::uint64_t>(words[2], 16), words[1].find('x') != std::string_view::npos,
+    mappings.push_back({leading_number<std::uint64_t>(words[0], 16),
+                        leading_number<std::uint64_t>(words[0].substr(words[0].find('-') + 1), 16),
+                        leading_number<std::uint64_t>(words[2], 16), words[1].find('x') != std::string_view::npos,
                         words.size() > 5 ? std::string(words[5].begin(), line.end()) : ""});
   }
   return mappings;

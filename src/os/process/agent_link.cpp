@@ -7,6 +7,7 @@
 
 #include "base/failure.h"
 #include "base/log.h"
+#include "base/numbers.h"
 #include "core/model/fault_kind.h"
 #include "os/process/namespaces.h"
 
@@ -27,23 +28,23 @@ std::optional<AgentLink> AgentLink::connect(pid_t pid) {
 }
 
 void AgentLink::send(protocol::Operation operation, std::uint32_t value, std::string_view text) {
-  protocol::Request request{.operation = operation, .value = value};
+  protocol::AgentRequest request{.operation = operation, .value = value};
   text.copy(request.text.data(), request.text.size() - 1);
   send(request);
 }
 
-void AgentLink::send(const protocol::Request& request) {
+void AgentLink::send(const protocol::AgentRequest& request) {
   write_log(LogLevel::kDebug, "to the agent: operation {}, value {}", static_cast<int>(request.operation),
             request.value);
   ::send(socket_.get(), &request, sizeof request, MSG_NOSIGNAL);  // A failure shows when the reply is read.
 }
 
-std::optional<protocol::Reply> AgentLink::receive() {
-  protocol::Reply reply;
+std::optional<protocol::AgentReply> AgentLink::receive() {
+  protocol::AgentReply reply;
   const ssize_t size = recv(socket_.get(), &reply, sizeof reply, 0);
   if (size <= 0) return std::nullopt;
   if (std::cmp_less(size, protocol::kShortestReply) || reply.version != protocol::kVersion)
-    return protocol::Reply{.refusal = protocol::Refusal::kOtherVersion};
+    return protocol::AgentReply{.refusal = protocol::Refusal::kOtherVersion};
   write_log(LogLevel::kDebug, "from the agent: refusal {}, value {}", static_cast<int>(reply.refusal), reply.value);
   reply.status.gpu_count = std::min<std::uint32_t>(reply.status.gpu_count, reply.status.gpus.size());
   reply.status.fault_page_count =
@@ -51,8 +52,8 @@ std::optional<protocol::Reply> AgentLink::receive() {
   return reply;
 }
 
-std::optional<protocol::Reply> ask_agent(pid_t pid, protocol::Operation operation, std::uint32_t value,
-                                         std::string_view text) {
+std::optional<protocol::AgentReply> ask_agent(pid_t pid, protocol::Operation operation, std::uint32_t value,
+                                              std::string_view text) {
   std::optional<AgentLink> link = AgentLink::connect(pid);
   if (!link) return std::nullopt;
   link->send(operation, value, text);
@@ -60,7 +61,7 @@ std::optional<protocol::Reply> ask_agent(pid_t pid, protocol::Operation operatio
   return link->receive();
 }
 
-ProcessFacts facts_with_fault_pages(pid_t pid, const std::optional<protocol::Reply>& reply) {
+ProcessFacts facts_with_fault_pages(pid_t pid, const std::optional<protocol::AgentReply>& reply) {
   ProcessFacts facts = facts_of(pid);
   if (reply) {
     facts.fault_pages.assign(reply->status.fault_pages.begin(),
@@ -77,14 +78,14 @@ std::string why_cuda_is_dead(const protocol::Status& status) {
 }
 
 std::vector<pid_t> pids_with_agent_socket() {
-  const protocol::Address any = protocol::address_of("agent", 0);
+  const protocol::SocketAddress any = protocol::address_of("agent", 0);
   std::string prefix = std::string(" @") + (any.name.sun_path + 1);
   prefix.pop_back();
   const std::string table = read_text("/proc/net/unix").value_or("");
   std::vector<pid_t> pids;
   for (std::size_t at = 0; (at = table.find(prefix, at)) != std::string::npos;) {
     at += prefix.size();
-    pids.push_back(static_cast<pid_t>(std::strtol(table.c_str() + at, nullptr, 10)));
+    pids.push_back(leading_number<pid_t>(std::string_view(table).substr(at)));
   }
   return pids;
 }

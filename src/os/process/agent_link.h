@@ -15,10 +15,10 @@ class AgentLink {
   static std::optional<AgentLink> connect(pid_t pid);
 
   void send(protocol::Operation operation, std::uint32_t value = 0, std::string_view text = {});
-  void send(const protocol::Request& request);
+  void send(const protocol::AgentRequest& request);
 
   // Null if the process has gone. Call it when `descriptor` is readable.
-  std::optional<protocol::Reply> receive();
+  std::optional<protocol::AgentReply> receive();
 
   int descriptor() const { return socket_.get(); }
 
@@ -29,11 +29,11 @@ class AgentLink {
 };
 
 // One request on a connection of its own. Null if there is no agent, or it does not answer within a second.
-std::optional<protocol::Reply> ask_agent(pid_t pid, protocol::Operation operation, std::uint32_t value = 0,
-                                         std::string_view text = {});
+std::optional<protocol::AgentReply> ask_agent(pid_t pid, protocol::Operation operation, std::uint32_t value = 0,
+                                              std::string_view text = {});
 
 // What /proc and the agent know of a process.
-ProcessFacts facts_with_fault_pages(pid_t pid, const std::optional<protocol::Reply>& reply);
+ProcessFacts facts_with_fault_pages(pid_t pid, const std::optional<protocol::AgentReply>& reply);
 
 // "its CUDA context has ended with CUDA error 710, ..."
 std::string why_cuda_is_dead(const protocol::Status& status);

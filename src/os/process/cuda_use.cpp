@@ -9,6 +9,7 @@
 
 #include "agent/protocol/environment.h"
 #include "base/descriptor.h"
+#include "base/numbers.h"
 #include "base/text.h"
 
 namespace warpsight {
@@ -63,7 +64,7 @@ bool is_plain_fork(pid_t pid) {
   constexpr std::size_t kFlags = 6;  // Counted from the state, which follows the name.
   const std::string line = read_text(proc_path(pid, "stat")).value_or("");
   const std::vector<std::string_view> fields = split(std::string_view(line).substr(line.rfind(')') + 1), " ");
-  return fields.size() > kFlags && (number_in<unsigned>(fields[kFlags]) & kForkedButNoExec) != 0;
+  return fields.size() > kFlags && (leading_number<unsigned>(fields[kFlags]) & kForkedButNoExec) != 0;
 }
 
 }  // namespace warpsight

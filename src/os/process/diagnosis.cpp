@@ -104,7 +104,7 @@ Obstacle why_no_socket(const Process& process, const Libraries& libraries) {
 }
 
 Diagnosis ask_for_status(const Process& process) {
-  const std::optional<protocol::Reply> reply = ask_agent(process.pid, protocol::Operation::kStatus);
+  const std::optional<protocol::AgentReply> reply = ask_agent(process.pid, protocol::Operation::kStatus);
   if (!reply) {
     return Obstacle{reason::kNoAnswer, "has an agent that does not answer; it may be ending, or frozen",
                     std::format("try 'warpsight report {}' again", process.pid)};

@@ -6,6 +6,7 @@
 
 #include "agent/protocol/ranks.h"
 #include "base/descriptor.h"
+#include "base/numbers.h"
 #include "base/text.h"
 #include "os/process/process.h"
 
@@ -83,7 +84,7 @@ std::optional<JobPlace> job_place_of(pid_t pid, const ProcessEnvironment& enviro
   }
   JobPlace place{std::nullopt, rank->first, std::nullopt, launcher.name};
   if (launcher.id) place.id = plain_job_id(*launcher.id);
-  if (const auto size = number_in<std::uint32_t>(launcher.size.value_or(""));
+  if (const auto size = leading_number<std::uint32_t>(launcher.size.value_or(""));
       size > place.rank && size <= protocol::kMostRanks)
     place.size = size;
   return place;

@@ -9,6 +9,7 @@
 #include <algorithm>
 
 #include "base/descriptor.h"
+#include "base/numbers.h"
 #include "os/process/process.h"
 
 namespace warpsight {
@@ -88,7 +89,7 @@ Obstacle watchdog_obstacle(std::string_view gpu) {
 
 std::optional<int> ptrace_scope() {
   const std::optional<std::string> text = read_text("/proc/sys/kernel/yama/ptrace_scope");
-  return text ? std::optional(number_in<int>(*text)) : std::nullopt;
+  return text ? std::optional(leading_number<int>(*text)) : std::nullopt;
 }
 
 std::optional<Obstacle> ptrace_scope_obstacle() {

@@ -46,7 +46,7 @@ bool is_within_reach(pid_t pid) {
   return (shares_namespace(pid, "pid") && shares_namespace(pid, "net")) || has_capability(CAP_SYS_ADMIN);
 }
 
-protocol::Address address_for(std::string_view role, pid_t pid) {
+protocol::SocketAddress address_for(std::string_view role, pid_t pid) {
   const std::string name(role);
   const std::optional<Process> process = shares_namespace(pid, "pid") ? std::nullopt : find_process(pid);
   return process ? protocol::address_in(namespace_of(pid, "pid").c_str(), name.c_str(), process->inner_pid)
@@ -66,7 +66,7 @@ Descriptor socket_beside(pid_t pid, int type) {
   });
 }
 
-bool connect_as_known_user(pid_t pid, int socket, const protocol::Address& address) {
+bool connect_as_known_user(pid_t pid, int socket, const protocol::SocketAddress& address) {
   const auto try_it = [&] { return connect(socket, address.get(), address.length) == 0; };
   const std::optional<Process> process = is_unknown_to(pid) ? find_process(pid) : std::nullopt;
   if (!process) return try_it();

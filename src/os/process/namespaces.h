@@ -1,6 +1,6 @@
 #pragma once
 
-#include "agent/protocol/address.h"
+#include "agent/protocol/socket_address.h"
 #include "base/descriptor.h"
 #include "os/process/process.h"
 
@@ -14,13 +14,13 @@ bool shares_namespace(pid_t pid, std::string_view kind);
 bool is_within_reach(pid_t pid);
 
 // The address at which the process itself looks for its "agent" or "engine".
-protocol::Address address_for(std::string_view role, pid_t pid);
+protocol::SocketAddress address_for(std::string_view role, pid_t pid);
 
 // A non-blocking Unix socket in the process's network.
 Descriptor socket_beside(pid_t pid, int type);
 
 // Connects as a user that the process knows: in a user namespace of its own, the host's root is nobody.
-bool connect_as_known_user(pid_t pid, int socket, const protocol::Address& address);
+bool connect_as_known_user(pid_t pid, int socket, const protocol::SocketAddress& address);
 
 // The driver's two sides meet by pid on an abstract socket, so the engine moves in with its target. Its files, and so
 // the libcuda that it loads, stay those of the host. The process must have one thread.

@@ -7,6 +7,7 @@
 #include <format>
 
 #include "base/descriptor.h"
+#include "base/numbers.h"
 #include "base/text.h"
 #include "os/process/job_place.h"
 
@@ -21,7 +22,7 @@ std::vector<pid_t> numbers_in(const fs::path& folder) {
   DIR* listing = opendir(folder.c_str());
   if (listing == nullptr) return numbers;
   while (const dirent* entry = readdir(listing)) {
-    if (const auto number = number_in<pid_t>(entry->d_name); number > 0) numbers.push_back(number);
+    if (const auto number = leading_number<pid_t>(entry->d_name); number > 0) numbers.push_back(number);
   }
   closedir(listing);
   return numbers;
@@ -44,19 +45,19 @@ std::optional<Status> read_status(pid_t id) {
     const std::string_view value = trimmed(line.substr(line.find(':') + 1));
     if (key == "Name") thread.name = value;
     if (key == "State" && !value.empty()) thread.state = value.front();
-    if (key == "Tgid") status.process = number_in<pid_t>(value);
-    if (key == "PPid") thread.parent = number_in<pid_t>(value);
-    if (key == "TracerPid") thread.tracer = number_in<pid_t>(value);
-    if (key == "NSpid") thread.inner_pid = number_in<pid_t>(value.substr(value.rfind('\t') + 1));
-    if (key == "Threads") status.threads = number_in<int>(value);
-    if (key == "CapEff") thread.capabilities = number_in<std::uint64_t>(value, 16);
+    if (key == "Tgid") status.process = leading_number<pid_t>(value);
+    if (key == "PPid") thread.parent = leading_number<pid_t>(value);
+    if (key == "TracerPid") thread.tracer = leading_number<pid_t>(value);
+    if (key == "NSpid") thread.inner_pid = leading_number<pid_t>(value.substr(value.rfind('\t') + 1));
+    if (key == "Threads") status.threads = leading_number<int>(value);
+    if (key == "CapEff") thread.capabilities = leading_number<std::uint64_t>(value, 16);
     if (key == "x86_Thread_features") thread.has_shadow_stack = value.find("shstk") != std::string_view::npos;
-    if (key == "Gid") thread.group = number_in<gid_t>(value.substr(value.find('\t') + 1));
+    if (key == "Gid") thread.group = leading_number<gid_t>(value.substr(value.find('\t') + 1));
     for (const std::string_view group : split(key == "Groups" ? value : "", " "))
-      thread.other_groups.push_back(number_in<gid_t>(group));
+      thread.other_groups.push_back(leading_number<gid_t>(group));
     if (key == "Uid") {
-      thread.real_user = number_in<uid_t>(value);
-      thread.user = number_in<uid_t>(value.substr(value.find('\t') + 1));
+      thread.real_user = leading_number<uid_t>(value);
+      thread.user = leading_number<uid_t>(value.substr(value.find('\t') + 1));
     }
   }
   return status.process != 0 ? std::optional(status) : std::nullopt;
@@ -73,8 +74,7 @@ fs::path link_target(const fs::path& link) {
 
 std::string Process::command() const {
   const std::string line = read_text(proc_path(pid, "cmdline")).value_or("");
-  std::string joined;
-  for (const std::string_view word : split(line, {"\0", 1})) joined.append(joined.empty() ? "" : " ").append(word);
+  const std::string joined = join(split(line, {"\0", 1}), " ");
   return joined.empty() ? name : joined;
 }
 
@@ -83,7 +83,7 @@ bool Process::is_main_thread_exiting() const {
   constexpr std::uint32_t kExiting = 4;
   const std::string line = read_text(proc_path(pid, "stat")).value_or(")");
   const auto fields = split(std::string_view(line).substr(line.rfind(')') + 1), " ");
-  return fields.size() > kFlagsAfterName && (number_in<std::uint32_t>(fields[kFlagsAfterName]) & kExiting) != 0;
+  return fields.size() > kFlagsAfterName && (leading_number<std::uint32_t>(fields[kFlagsAfterName]) & kExiting) != 0;
 }
 
 std::string Process::user_name() const {

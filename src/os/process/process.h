@@ -2,7 +2,6 @@
 
 #include <sys/types.h>
 
-#include <charconv>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -38,14 +37,6 @@ std::filesystem::path proc_path(pid_t pid, std::string_view file);
 
 // Empty if it is no link, or cannot be read.
 std::filesystem::path link_target(const std::filesystem::path& link);
-
-// 0 if `text` does not start with one.
-template <typename Number>
-Number number_in(std::string_view text, int base = 10) {
-  Number number = 0;
-  std::from_chars(text.data(), text.data() + text.size(), number, base);
-  return number;
-}
 
 // Null if it is gone. The id of a thread gives its process.
 std::optional<Process> find_process(pid_t pid);

@@ -17,7 +17,7 @@ HostCapture capture_host(pid_t pid, HostPart part) {
   link->send(protocol::Operation::kReadHost, part == HostPart::kThreads ? 1 : 0);
   if (!wait_until_ready(link->descriptor(), POLLIN, Clock::now() + kTimeout))
     fail("the agent did not answer; the process may be stopped");
-  protocol::Reply reply;
+  protocol::AgentReply reply;
   iovec body{&reply, sizeof reply};
   int received = -1;
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof received)> control{};

@@ -16,8 +16,8 @@ using namespace protocol;
 constexpr std::string_view kName = "the agent's record of the host";
 
 template <typename Enum>
-std::string word_for(Enum value, std::initializer_list<const char*> words) {
-  return raw(value) < words.size() ? words.begin()[raw(value)] : "unknown";
+Enum as_known(auto agents_value) {
+  return std::min(static_cast<Enum>(agents_value), Enum::kUnknown);
 }
 
 class Decoder {
@@ -118,7 +118,7 @@ class Decoder {
 
   void add_summary(const SummaryRecord& record) {
     now_ = record.now;
-    state_.recording = word_for(record.recording, {"on", "off", "under-tool", "loaded-late"});
+    state_.recording = as_known<warpsight::Recording>(record.recording);
     state_.has_unknown_python = record.has_unknown_python != 0;
     state_.launch_count = record.launches;
     state_.forgotten_launches = record.forgotten_launches;
@@ -128,9 +128,9 @@ class Decoder {
 
   void add_thread(const ThreadRecord& record) {
     const std::string call = text_in(record.call);
-    state_.threads.push_back(
-        {record.id, text_in(record.name), word_for(record.state, {"running", "blocked", "in-driver", "paced"}), call,
-         call.empty() ? 0 : age_of(record.call_start), record.is_inferred != 0, stack_index(record.stack)});
+    state_.threads.push_back({record.id, text_in(record.name), as_known<warpsight::ThreadState>(record.state), call,
+                              call.empty() ? 0 : age_of(record.call_start), record.is_inferred != 0,
+                              stack_index(record.stack)});
   }
 
   void add_launch(const LaunchRecord& record) {
@@ -159,8 +159,7 @@ class Decoder {
 
   void add_allocation(const AllocationRecord& record) {
     state_.allocations.push_back(
-        {record.address, record.size,
-         word_for(record.kind, {"device", "managed", "pinned", "stream-ordered", "mapped"}), stack_index(record.stack),
+        {record.address, record.size, as_known<warpsight::MemoryKind>(record.kind), stack_index(record.stack),
          record.is_freed != 0 ? std::optional(stack_index(record.freeing_stack)) : std::nullopt});
   }
 
@@ -172,7 +171,7 @@ class Decoder {
 
   HostFrame python_frame(RecordId id) const {
     HostFrame frame;
-    frame.language = "python";
+    frame.language = Language::kPython;
     std::optional<ByteReader> reader = find(Tag::kPythonFrame, id);
     if (!reader) return frame;
     const auto record = reader->read<PythonFrameRecord>();

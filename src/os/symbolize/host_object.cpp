@@ -1,54 +1,111 @@
 #include "os/symbolize/host_object.h"
 
+#include <fcntl.h>
 #include <zlib.h>
 
+#include <algorithm>
+
 #include "base/failure.h"
+#include "base/text.h"
+#include "os/symbolize/elfutils.h"
+#include "os/symbolize/inline_chains.h"
 
 namespace warpsight {
+namespace {
+
+void for_each_section(Elf* elf, auto visit) {
+  for (Elf_Scn* section = nullptr; (section = ELFUTILS(elf_nextscn)(elf, section)) != nullptr;) {
+    if (const Elf64_Shdr* header = ELFUTILS(elf64_getshdr)(section)) visit(section, *header);
+  }
+}
+
+}  // namespace
+
+HostObject::HostObject(Descriptor file)
+    : file_(std::move(file)), elf_(ELFUTILS(elf_begin)(file_.get(), ELF_C_READ_MMAP, nullptr), ELFUTILS(elf_end)) {
+  if (ELFUTILS(elf64_getehdr)(elf_.get()) == nullptr) fail("it is not a 64-bit ELF file");
+}
+
+std::optional<HostObject> HostObject::open(const std::filesystem::path& path) {
+  std::error_code missing;
+  if (!std::filesystem::is_regular_file(path, missing)) return std::nullopt;
+  elfutils_library();  // Its absence is an error, and must not pass for a file of another kind.
+  try {
+    return HostObject(Descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)));
+  } catch (const Failure&) {
+    return std::nullopt;
+  }
+}
 
 std::optional<std::uint64_t> HostObject::address_at(std::uint64_t file_offset) const {
-  ByteReader reader(file_.view, "a program or library");
-  const auto header = reader.read<Elf64_Ehdr>();
-  reader.seek(header.e_phoff);
-  for (int left = header.e_phnum; left > 0; left--) {
-    const auto segment = reader.read<Elf64_Phdr>();
+  std::size_t count = 0;
+  const Elf64_Phdr* first = ELFUTILS(elf64_getphdr)(elf_.get());
+  if (first == nullptr || ELFUTILS(elf_getphdrnum)(elf_.get(), &count) != 0) return std::nullopt;
+  for (const Elf64_Phdr& segment : std::span(first, count)) {
     if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0 && file_offset - segment.p_offset < segment.p_filesz)
       return file_offset - segment.p_offset + segment.p_vaddr;
   }
   return std::nullopt;
 }
 
-ByteView HostObject::debug_section(std::string_view name) {
-  constexpr std::uint64_t kLargestUnpacked = 128 << 20;
-  for (std::uint32_t index = 0; index < sections_.size(); index++) {
-    const Elf64_Shdr section = sections_[index];
-    if (section.sh_type != SHT_PROGBITS || sections_.name_of(section) != name) continue;
-    if ((section.sh_flags & SHF_COMPRESSED) == 0) return sections_.content(section);
-    ByteReader reader(sections_.content(section), name);
-    const auto header = reader.read<Elf64_Chdr>();
-    if (header.ch_type != ELFCOMPRESS_ZLIB || header.ch_size > kLargestUnpacked) break;
-    const ByteView packed = reader.take(reader.remaining());
-    Bytes& plain = unpacked_.emplace_back(header.ch_size);
-    uLongf size = plain.size();
-    if (uncompress(plain.data(), &size, packed.data(), packed.size()) == Z_OK) return plain;
-  }
-  return {};
+ByteView HostObject::build_id() const {
+  const void* id = nullptr;
+  const ssize_t size = ELFUTILS(dwelf_elf_gnu_build_id)(elf_.get(), &id);
+  return size > 0 ? ByteView(static_cast<const std::uint8_t*>(id), size) : ByteView();
 }
 
-void HostObject::add_symbols(host_dwarf::Chains& chains) const {
-  std::optional<Elf64_Shdr> table;
-  for (std::uint32_t index = 0; index < sections_.size(); index++) {
-    const Elf64_Shdr section = sections_[index];
-    if (section.sh_type == SHT_SYMTAB || (section.sh_type == SHT_DYNSYM && !table)) table = section;
+std::optional<HostObject> HostObject::find_debug_file(const std::string& root,
+                                                      const std::filesystem::path& path) const {
+  const std::string id = join(build_id(), "", [](std::uint8_t byte) { return std::format("{:02x}", byte); });
+  std::vector<std::string> places;
+  if (!id.empty()) places.push_back(std::format("/usr/lib/debug/.build-id/{}/{}.debug", id.substr(0, 2), id.substr(2)));
+  GElf_Word checksum = 0;
+  if (const char* name = ELFUTILS(dwelf_elf_gnu_debuglink)(elf_.get(), &checksum)) {
+    const std::string folder = path.parent_path();
+    for (const std::string& place : {folder, folder + "/.debug", "/usr/lib/debug" + folder})
+      places.push_back(place + "/" + name);
   }
-  if (!table) return;
-  const ByteView names = sections_.content(sections_[table->sh_link]);
-  for (ByteReader reader(sections_.content(*table), "a symbol table"); !reader.at_end();) {
-    const auto symbol = reader.read<Elf64_Sym>();
+  // The file of another build would give wrong lines.
+  const auto belongs = [&](const HostObject& found) {
+    if (!id.empty()) return std::ranges::equal(found.build_id(), build_id());
+    const SharedBytes whole = map_file(found.file_.get(), "a debug file");
+    return crc32_z(0, whole.view.data(), whole.view.size()) == checksum;
+  };
+  for (const std::string& place : places) {
+    std::optional<HostObject> found = place != path ? open(root + place) : std::nullopt;
+    if (found && belongs(*found)) return found;
+  }
+  return std::nullopt;
+}
+
+// libdw unpacks every debug section before it reads one.
+bool HostObject::is_too_large_to_unpack() const {
+  constexpr std::uint64_t kLargestSection = 256 << 20;
+  bool is_too_large = false;
+  for_each_section(elf_.get(), [&](Elf_Scn* section, const Elf64_Shdr&) {
+    const Elf64_Chdr* packed = ELFUTILS(elf64_getchdr)(section);
+    is_too_large |= packed != nullptr && packed->ch_size > kLargestSection;
+  });
+  return is_too_large;
+}
+
+// In one pass for all addresses: PyTorch's libraries have hundreds of thousands of symbols.
+void HostObject::add_symbols(InlineChains& chains) const {
+  Elf_Data* table = nullptr;
+  std::size_t names = 0;
+  for_each_section(elf_.get(), [&](Elf_Scn* section, const Elf64_Shdr& header) {
+    if (header.sh_type != SHT_SYMTAB && (header.sh_type != SHT_DYNSYM || table != nullptr)) return;
+    table = ELFUTILS(elf_getdata)(section, nullptr);
+    names = header.sh_link;
+  });
+  if (table == nullptr) return;
+  for (const Elf64_Sym& symbol :
+       std::span(static_cast<const Elf64_Sym*>(table->d_buf), table->d_size / sizeof(Elf64_Sym))) {
     if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF) continue;
     for (auto at = chains.lower_bound(symbol.st_value);
          at != chains.end() && at->first - symbol.st_value < symbol.st_size; ++at) {
-      const std::string_view name = string_at(names, symbol.st_name, "a symbol table");
+      const char* found = ELFUTILS(elf_strptr)(elf_.get(), names, symbol.st_name);
+      const std::string_view name = found != nullptr ? found : "";
       std::string& known = at->second.back().function;
       // A mangled name has its scope, and of two aliases the shorter is the familiar one.
       if (known.empty() || (name.starts_with("_Z") ? !known.starts_with("_Z") : name.size() < known.size()))
@@ -57,23 +114,10 @@ void HostObject::add_symbols(host_dwarf::Chains& chains) const {
   }
 }
 
-void HostObject::describe(host_dwarf::Chains& chains, bool wants_lines) {
-  const auto attempt = [](auto step) {
-    try {
-      step();
-    } catch (const Failure&) {
-      return;  // The frames that it would have named keep their offsets.
-    }
-  };
-  attempt([&] {
-    if (!wants_lines) return;
-    const auto section = [this](const char* name) { return debug_section(std::string(".debug_") + name); };
-    host_dwarf::find_lines({section("info"), section("abbrev"), section("line"), section("str"), section("line_str"),
-                            section("str_offsets"), section("addr"), section("ranges"), section("rnglists")},
-                           chains);
-  });
+void HostObject::describe(InlineChains& chains, bool wants_lines) const {
+  if (wants_lines && !is_too_large_to_unpack()) find_inline_chains(elf_.get(), chains);
   for (auto& [address, chain] : chains) chain.resize(std::max<std::size_t>(chain.size(), 1));
-  attempt([&] { add_symbols(chains); });
+  add_symbols(chains);
 }
 
 }  // namespace warpsight

@@ -1,11 +1,8 @@
 #include "os/symbolize/native_frames.h"
 
-#include <fcntl.h>
-
-#include <charconv>
-
-#include "base/descriptor.h"
 #include "base/failure.h"
+#include "base/log.h"
+#include "base/numbers.h"
 #include "base/text.h"
 #include "core/cubin/names.h"
 #include "os/symbolize/host_object.h"
@@ -18,12 +15,6 @@ bool contains_any(std::string_view text, std::initializer_list<std::string_view>
                              [text](std::string_view part) { return text.find(part) != std::string_view::npos; });
 }
 
-std::uint64_t hex_number(std::string_view text) {
-  std::uint64_t number = 0;
-  std::from_chars(text.data(), text.data() + text.size(), number, 16);
-  return number;
-}
-
 // By file: each address, and where it lies in the file.
 using OffsetsByFile = std::map<std::string, std::map<std::uint64_t, std::uint64_t>>;
 
@@ -34,10 +25,10 @@ OffsetsByFile locate(std::string_view maps, const std::set<std::uint64_t>& addre
     const std::size_t path = line.find(" /");
     const std::vector<std::string_view> fields = split(line.substr(0, path), " ");
     if (path == std::string_view::npos || fields.size() < 3 || fields[1].find('x') == std::string_view::npos) continue;
-    const std::uint64_t start = hex_number(fields[0]);
-    const std::uint64_t end = hex_number(fields[0].substr(fields[0].find('-') + 1));
+    const std::uint64_t start = leading_number<std::uint64_t>(fields[0], 16);
+    const std::uint64_t end = leading_number<std::uint64_t>(fields[0].substr(fields[0].find('-') + 1), 16);
     for (auto at = addresses.lower_bound(start); at != addresses.end() && *at < end; ++at)
-      files[std::string(line.substr(path + 1))][*at] = *at - start + hex_number(fields[2]);
+      files[std::string(line.substr(path + 1))][*at] = *at - start + leading_number<std::uint64_t>(fields[2], 16);
   }
   return files;
 }
@@ -48,9 +39,8 @@ bool is_runtime_function(std::string_view name) {
          contains_any(name, {"libcudart", "__cudart", "__cuda", "__device_stub"});
 }
 
-HostFrame frame_of(const host_dwarf::Place& place, bool is_own_program) {
+HostFrame frame_of(const SourcePlace& place, bool is_own_program) {
   HostFrame frame;
-  frame.language = "native";
   if (!place.function.empty()) frame.function = demangled_name(place.function);
   if (place.line != 0 && !place.file.empty()) {
     frame.file = place.file;
@@ -62,14 +52,20 @@ HostFrame frame_of(const host_dwarf::Place& place, bool is_own_program) {
   return frame;
 }
 
-// A library that has been replaced has " (deleted)" after its name, and so is not opened. The program itself can be.
-std::optional<HostObject> open_object(pid_t pid, const std::string& path, bool is_program) {
-  const std::string reachable =
-      is_program ? std::format("/proc/{}/exe", pid) : std::format("/proc/{}/root{}", pid, path);
-  std::error_code error;
-  if (!std::filesystem::is_regular_file(reachable, error)) return std::nullopt;
-  const Descriptor file(open(reachable.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  return HostObject(map_file(file.get(), path));
+// Turns each offset into the address that the linker gave it, and describes those. A library that has been replaced has
+// " (deleted)" after its name, and so is not opened. The program itself can be.
+InlineChains describe_file(pid_t pid, const std::string& path, bool is_program, bool wants_lines,
+                           std::map<std::uint64_t, std::uint64_t>& offsets) {
+  const std::string root = std::format("/proc/{}/root", pid);
+  const auto object = HostObject::open(is_program ? std::format("/proc/{}/exe", pid) : root + path);
+  InlineChains chains;
+  if (!object) return chains;
+  for (auto& [address, offset] : offsets) {
+    if (const std::optional<std::uint64_t> linked = object->address_at(offset)) chains[offset = *linked];
+  }
+  const std::optional<HostObject> debug_file = wants_lines ? object->find_debug_file(root, path) : std::nullopt;
+  (debug_file ? *debug_file : *object).describe(chains, wants_lines);
+  return chains;
 }
 
 }  // namespace
@@ -93,22 +89,17 @@ std::map<std::uint64_t, HostStack> native_frames(pid_t pid, std::string_view map
     const bool is_system = name.starts_with("python") || name.starts_with("libpython") || name.starts_with("libc.") ||
                            name.starts_with("libstdc++") || name.starts_with("libgomp") ||
                            name.starts_with("libwarpsight") || path.find("/lib-dynload/") != std::string::npos;
-    host_dwarf::Chains chains;
+    InlineChains chains;
     try {
-      std::optional<HostObject> object = open_object(pid, path, path == program);
-      for (auto& [address, offset] : offsets) {
-        const std::optional<std::uint64_t> linked = object ? object->address_at(offset) : std::nullopt;
-        if (linked) chains[offset = *linked];
-      }
-      if (object) object->describe(chains, !is_system);
-    } catch (const Failure&) {
-      chains.clear();
+      chains = describe_file(pid, path, path == program, !is_system, offsets);
+    } catch (const Failure& failure) {
+      write_log(LogLevel::kError, "frames in {} keep their offsets: {}", path, failure.what());
     }
     for (const auto& [address, offset] : offsets) {
       HostStack& stack = frames[address];
       if (const auto chain = chains.find(offset); chain != chains.end()) {
         stack.clear();
-        for (const host_dwarf::Place& place : chain->second) stack.push_back(frame_of(place, path == program));
+        for (const SourcePlace& place : chain->second) stack.push_back(frame_of(place, path == program));
       }
       for (HostFrame& frame : stack) {
         frame.module = path;

@@ -48,7 +48,7 @@ constexpr std::string_view kColour = "colour";
 constexpr std::string_view kRelayed = "relayed";
 }  // namespace trait
 
-struct Request {
+struct CommandRequest {
   std::vector<std::string> words;  // After "warpsight".
   std::string folder;              // Relative to the home folder there.
   std::string traits;

@@ -3,10 +3,10 @@
 #include <arpa/inet.h>
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
 
 #include "base/failure.h"
+#include "base/numbers.h"
 #include "base/text.h"
 
 namespace warpsight::remote {
@@ -32,8 +32,9 @@ Endpoint Endpoint::parse(std::string_view text) {
     fail("'{}' is not an address; write NAME or NAME:PORT, as in gpu7:{}", text, kUsualPort);
   Endpoint endpoint{std::string(host)};
   if (!port) return endpoint;
-  const auto [end, error] = std::from_chars(port->begin(), port->end(), endpoint.port);
-  if (error != std::errc() || end != port->end()) fail("'{}' is not a port, which is a number up to 65535", *port);
+  const auto number = parse_number<std::uint16_t>(*port);
+  if (!number) fail("'{}' is not a port, which is a number up to 65535", *port);
+  endpoint.port = *number;
   return endpoint;
 }
 

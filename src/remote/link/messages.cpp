@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include <array>
-#include <charconv>
 #include <cstring>
 
+#include "base/numbers.h"
 #include "base/text.h"
 
 namespace warpsight::remote {
@@ -40,10 +40,9 @@ std::vector<std::string> fields_of(std::string_view body, std::size_t least) {
 }
 
 std::int64_t number_field(std::string_view field) {
-  std::int64_t number = 0;
-  const auto [end, error] = std::from_chars(field.begin(), field.end(), number);
-  if (error != std::errc() || end != field.end()) fail("a message from the other side has a malformed number");
-  return number;
+  const auto number = parse_number<std::int64_t>(field);
+  if (!number) fail("a message from the other side has a malformed number");
+  return *number;
 }
 
 bool MessageReader::fill() {

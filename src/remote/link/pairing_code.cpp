@@ -1,6 +1,7 @@
 #include "remote/link/pairing_code.h"
 
 #include "base/failure.h"
+#include "base/numbers.h"
 #include "remote/link/crypto.h"
 
 namespace warpsight::remote {
@@ -33,7 +34,7 @@ std::string with_checksum(const PairingCode& code) {
 PairingCode PairingCode::for_target(std::string_view fingerprint) {
   PairingCode code{{}, random_bytes(kSecretSize)};
   for (std::size_t at = 0; at < kPinSize; at++)
-    code.pin += static_cast<char>(std::stoi(std::string(fingerprint.substr(2 * at, 2)), nullptr, 16));
+    code.pin += static_cast<char>(leading_number<int>(fingerprint.substr(2 * at, 2), 16));
   return code;
 }
 

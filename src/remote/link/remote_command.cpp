@@ -23,7 +23,8 @@ void note_signal(int number) {
 
 }  // namespace
 
-RemoteCommand::RemoteCommand(std::string host, const Request& request, Streams streams, std::function<void()> on_end)
+RemoteCommand::RemoteCommand(std::string host, const CommandRequest& request, Streams streams,
+                             std::function<void()> on_end)
     : host_(std::move(host)),
       runs_a_program_(request.words.front() == "run" || request.words.front() == "debug"),
       streams_(streams) {
@@ -139,7 +140,7 @@ void RemoteCommand::send_all() try {
   return;  // The receiver sees the link end too, and says so.
 }
 
-Conversation::Conversation(const std::string& host, const Request& request, std::size_t largest_answer)
+Conversation::Conversation(const std::string& host, const CommandRequest& request, std::size_t largest_answer)
     : reader_(ends_.near.get(), largest_answer),
       command_(host, request, {.input = ends_.far.get(), .answers = ends_.far.get()},
                [this] { shutdown(ends_.far.get(), SHUT_RDWR); }) {}

@@ -25,7 +25,7 @@ class RemoteCommand {
   };
 
   // `on_end` is called on another thread when nothing more will be written to the streams.
-  RemoteCommand(std::string host, const Request& request, Streams streams, std::function<void()> on_end = {});
+  RemoteCommand(std::string host, const CommandRequest& request, Streams streams, std::function<void()> on_end = {});
   ~RemoteCommand();
 
   // Until this object ends, these signals go to the far command instead.
@@ -58,7 +58,7 @@ class RemoteCommand {
 // A far command whose input and answers are messages.
 class Conversation {
  public:
-  Conversation(const std::string& host, const Request& request, std::size_t largest_answer = kLargestMessage);
+  Conversation(const std::string& host, const CommandRequest& request, std::size_t largest_answer = kLargestMessage);
   ~Conversation() { shutdown(ends_.near.get(), SHUT_RDWR); }
 
   // False if the command has ended.

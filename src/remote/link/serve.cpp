@@ -33,7 +33,7 @@ class Visit {
     wait_until_ready(reader_.descriptor(), POLLRDHUP, std::min(deadline_, Clock::now() + kBeatInterval));
   }
 
-  Request read_request(const Message& hello, bool reports_only) {
+  CommandRequest read_request(const Message& hello, bool reports_only) {
     if (hello.kind != kind::kHello) fail("it did not begin with a hello");
     send_message(to_client_, kind::kHello, hello_body());
     check_hello(hello.body, "the client");
@@ -41,7 +41,8 @@ class Visit {
     const Message message = next();
     if (message.kind != kind::kRequest) fail("it sent no request");
     const std::vector<std::string> fields = fields_of(message.body, 3);
-    Request request{{fields.begin() + 2, fields.end()}, fields[0], std::format("{},{}", trait::kServed, fields[1])};
+    CommandRequest request{
+        {fields.begin() + 2, fields.end()}, fields[0], std::format("{},{}", trait::kServed, fields[1])};
     const std::string& command = request.words.front();
     if (!is_served(command)) fail("version {} serves no command '{}'", own_release(), command.substr(0, 40));
     if (reports_only && !only_reads(command))
@@ -55,7 +56,7 @@ class Visit {
   void serve(const Message& hello, bool reports_only, const ConnectionLog& log, const std::function<bool()>& is_allowed,
              std::optional<ServedCommand>& command) {
     try {
-      const Request request = read_request(hello, reports_only);
+      const CommandRequest request = read_request(hello, reports_only);
       log("runs " + request.words.front());
       command.emplace(request);
     } catch (const Failure& failure) {

@@ -5,8 +5,8 @@
 
 #include <csignal>
 
-#include "base/child_process.h"
 #include "base/places.h"
+#include "base/subprocess.h"
 #include "remote/link/leftover_output.h"
 
 namespace warpsight::remote {
@@ -24,26 +24,31 @@ void enter_folder(const std::string& folder) {
 
 }  // namespace
 
-ServedCommand::ServedCommand(const Request& request) : is_users_program_(request.words.front() == "run") {
+Subprocess ServedCommand::start(const CommandRequest& request) {
   enter_folder(request.folder);
   Pipe input;
   std::array<Pipe, 3> outputs;
   std::vector<std::string> arguments{"warpsight"};
   arguments.insert(arguments.end(), request.words.begin(), request.words.end());
-  child_ =
-      start_child({own_executable(),
-                   arguments,
-                   {input.reading.get(), outputs[0].writing.get(), outputs[1].writing.get(), outputs[2].writing.get()},
-                   {{kTraitsVariable, request.traits}, {"PWD", std::filesystem::current_path()}},
-                   true});
+  const Subprocess child(
+      {own_executable(),
+       arguments,
+       {input.reading.get(), outputs[0].writing.get(), outputs[1].writing.get(), outputs[2].writing.get()},
+       {{kTraitsVariable, request.traits}, {"PWD", std::filesystem::current_path()}},
+       true});
   input_ = std::move(input.writing);
   stop_blocking(input_.get());
   for (std::size_t stream = 0; stream < outputs.size(); stream++)
     outputs_.at(stream) = std::move(outputs.at(stream).reading);
+  return child;
+}
+
+ServedCommand::ServedCommand(const CommandRequest& request)
+    : is_users_program_(request.words.front() == "run"), child_(start(request)) {
   Pipe notice;
   exit_notice_ = std::move(notice.reading);
   // It leaves the child unreaped, so that its pid is still its own when a signal comes.
-  exit_watcher_ = std::jthread([child = child_, end = std::move(notice.writing)]() mutable {
+  exit_watcher_ = std::jthread([child = child_.pid(), end = std::move(notice.writing)]() mutable {
     siginfo_t facts{};
     while (waitid(P_PID, child, &facts, WEXITED | WNOWAIT) != 0 && errno == EINTR) continue;
     end = Descriptor();
@@ -51,7 +56,7 @@ ServedCommand::ServedCommand(const Request& request) : is_users_program_(request
 }
 
 void ServedCommand::obey(const Message& message) {
-  if (message.kind == kind::kSignal && !status_) killpg(child_, static_cast<int>(number_field(message.body)));
+  if (message.kind == kind::kSignal) child_.signal_group(static_cast<int>(number_field(message.body)));
   if (message.kind != kind::kInput) return;
   has_input_ended_ |= message.body.empty();
   unread_input_ += message.body;
@@ -82,8 +87,7 @@ void ServedCommand::collect_exit() {
     if (int waiting = 0; ioctl(outputs_.at(stream).get(), FIONREAD, &waiting) == 0 && waiting > 0)
       collect(stream, waiting);
   }
-  status_ = wait_for_child(child_, Deadline::max());
-  unsent_ += encoded(kind::kExit, std::to_string(status_.value_or(0)));
+  unsent_ += encoded(kind::kExit, std::to_string(child_.wait().wait_status));
 }
 
 void ServedCommand::send_waiting(int to_client) {
@@ -101,7 +105,7 @@ std::string ServedCommand::carry(MessageReader& from_client, int to_client, cons
     feed_input();
     send_waiting(to_client);
     const auto source = [this](const Descriptor& fd) {
-      return pollfd{!status_ && unsent_.size() < kMostUnsent ? fd.get() : -1, POLLIN, 0};
+      return pollfd{!child_.status() && unsent_.size() < kMostUnsent ? fd.get() : -1, POLLIN, 0};
     };
     std::array<pollfd, 7> events{source(outputs_[0]),
                                  source(outputs_[1]),
@@ -117,7 +121,7 @@ std::string ServedCommand::carry(MessageReader& from_client, int to_client, cons
     if (events[3].revents != 0) collect_exit();
     if (events[4].revents != 0) {
       // The client hangs up first, since closing here could drop what it has not read.
-      if (!from_client.fill()) return status_ ? "it is done" : "the client has gone";
+      if (!from_client.fill()) return child_.status() ? "it is done" : "the client has gone";
       silence_deadline = Clock::now() + kSilenceLimit;
     }
     if (Clock::now() >= silence_deadline)
@@ -136,10 +140,10 @@ std::string ServedCommand::carry(MessageReader& from_client, int to_client, cons
 
 void ServedCommand::outlive_link() {
   // Whatever ends a command, its engine resumes the GPU and detaches.
-  if (!status_ && !is_users_program_) kill(child_, SIGHUP);
+  if (!is_users_program_) child_.signal(SIGHUP);
   input_ = Descriptor();
   outputs_[2] = Descriptor();
-  save_leftover_output(std::span(outputs_).first(2), child_);
+  save_leftover_output(std::span(outputs_).first(2), child_.pid());
 }
 
 }  // namespace warpsight::remote

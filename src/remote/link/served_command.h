@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "base/pipes.h"
+#include "base/subprocess.h"
 #include "remote/link/dialogue.h"
 #include "remote/link/messages.h"
 
@@ -12,7 +13,7 @@ namespace warpsight::remote {
 // The far half of a RemoteCommand: starts one of warpsight's commands, and carries its streams.
 class ServedCommand {
  public:
-  explicit ServedCommand(const Request& request);
+  explicit ServedCommand(const CommandRequest& request);
 
   // Returns how it ended, for the log. `is_allowed` is asked at every beat.
   std::string carry(MessageReader& from_client, int to_client, const std::function<bool()>& is_allowed);
@@ -21,6 +22,7 @@ class ServedCommand {
   void outlive_link();
 
  private:
+  Subprocess start(const CommandRequest& request);
   void obey(const Message& message);
   void feed_input();
   void collect(std::size_t stream, std::size_t most);
@@ -28,12 +30,11 @@ class ServedCommand {
   void send_waiting(int to_client);
 
   bool is_users_program_;
-  pid_t child_ = 0;
   Descriptor input_;
   std::array<Descriptor, 3> outputs_;
+  Subprocess child_;
   Descriptor exit_notice_;
   std::jthread exit_watcher_;
-  std::optional<int> status_;
   std::string unread_input_;
   bool has_input_ended_ = false;
   std::string unsent_;

@@ -1,12 +1,10 @@
 #include "remote/link/ssh_link.h"
 
-#include <sys/wait.h>
-
 #include <csignal>
 
-#include "base/child_process.h"
 #include "base/pipes.h"
 #include "base/places.h"
+#include "base/subprocess.h"
 #include "base/text.h"
 #include "remote/link/dialogue.h"
 #include "remote/link/endpoint.h"
@@ -44,21 +42,18 @@ SshLink::SshLink(std::string host) : host_(std::move(host)) {
   if (place == endpoint.text()) words.push_back(std::format("-p{}", endpoint.port));
   words.insert(words.end(), {"--", std::string(user) + endpoint.host, far_command(path == "/" ? "" : path)});
   SocketPair ends;
-  ssh_ = start_child({"/bin/sh", words, {ends.far.get(), ends.far.get(), STDERR_FILENO}});
+  ssh_ = Subprocess({"/bin/sh", words, {ends.far.get(), ends.far.get(), STDERR_FILENO}});
   socket_ = std::move(ends.near);
 }
 
 SshLink::~SshLink() {
-  if (ssh_ == 0) return;
   // On a dead link ssh would wait for minutes, and after SIGTERM it may print a complaint.
-  kill(ssh_, SIGKILL);
-  waitpid(ssh_, nullptr, 0);
+  if (ssh_) ssh_->kill();
 }
 
 std::string SshLink::why_no_greeting() {
-  const std::optional<int> status = wait_for_child(ssh_, Clock::now() + std::chrono::seconds(2));
-  if (status) ssh_ = 0;
-  const int code = status && WIFEXITED(*status) ? WEXITSTATUS(*status) : -1;
+  const auto status = ssh_ ? ssh_->wait_until(Clock::now() + std::chrono::seconds(2)) : std::nullopt;
+  const std::optional<int> code = status ? status->code() : std::nullopt;
   if (code == 126 || code == 127)
     return std::format(
         "ssh was not found here, or warpsight was not on {0}; name it with --host ssh://NAME/PATH/TO/warpsight", host_);

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include "base/descriptor.h"
+#include "base/subprocess.h"
 #include "remote/link/link.h"
 
 namespace warpsight::remote {
@@ -22,7 +23,7 @@ class SshLink final : public Link {
  private:
   std::string host_;
   Descriptor socket_;
-  pid_t ssh_ = 0;
+  std::optional<Subprocess> ssh_;
 };
 
 }  // namespace warpsight::remote

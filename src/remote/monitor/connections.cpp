@@ -3,8 +3,8 @@
 #include <csignal>
 #include <thread>
 
-#include "base/child_process.h"
 #include "base/places.h"
+#include "base/subprocess.h"
 #include "remote/link/tls_link.h"
 
 namespace warpsight::monitor {
@@ -30,7 +30,7 @@ void Connections::handle(std::span<const pollfd> events) {
 }
 
 void Connections::reap() {
-  served_.remove_if([](const Served& one) { return wait_for_child(one.pid, Clock::now()).has_value(); });
+  served_.remove_if([](Served& one) { return one.process.wait_until(Clock::now()).has_value(); });
 }
 
 // The stranger that has waited longest gives way, so that silent ones cannot keep the others out.
@@ -44,7 +44,7 @@ bool Connections::make_room(const std::string& address) {
   if (std::cmp_less(std::ranges::count_if(served_, is_stranger), kMostStrangers)) return true;
   Served& oldest = *std::ranges::find_if(served_, is_stranger);
   log_(std::format("{} dropped: it is the slowest of {} handshakes", oldest.address, kMostStrangers));
-  kill(oldest.pid, SIGKILL);
+  oldest.process.signal(SIGKILL);
   oldest.progress = Descriptor();
   return true;
 }
@@ -59,11 +59,11 @@ void Connections::accept_one() {
   if (!make_room(address)) return;
   try {
     Pipe progress;
-    const pid_t pid = start_child({.program = own_executable(),
-                                   .arguments = {"warpsight", "serve", "--tls"},
-                                   .descriptors = {connection.get(), -1, STDERR_FILENO, progress.writing.get()},
-                                   .has_own_session = true});
-    served_.push_back({pid, address, std::move(progress.reading)});
+    const Subprocess process({.program = own_executable(),
+                              .arguments = {"warpsight", "serve", "--tls"},
+                              .descriptors = {connection.get(), -1, STDERR_FILENO, progress.writing.get()},
+                              .has_own_session = true});
+    served_.push_back({process, address, std::move(progress.reading)});
   } catch (const Failure& failure) {
     log_(std::format("{} dropped: {}", address, failure.what()));
   }

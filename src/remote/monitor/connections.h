@@ -3,6 +3,7 @@
 #include <list>
 
 #include "base/pipes.h"
+#include "base/subprocess.h"
 
 namespace warpsight::monitor {
 
@@ -24,7 +25,7 @@ class Connections {
 
  private:
   struct Served {
-    pid_t pid = 0;
+    Subprocess process;
     std::string address;
     Descriptor progress;  // Closed when the connection is over, though the process may still save output.
     bool is_known = false;

@@ -2,7 +2,7 @@
 
 #include <poll.h>
 
-#include "agent/protocol/address.h"
+#include "agent/protocol/socket_address.h"
 #include "base/failure.h"
 
 namespace warpsight::monitor {
@@ -15,7 +15,7 @@ Descriptor new_socket() { return Descriptor(socket(AF_UNIX, SOCK_SEQPACKET | SOC
 // Anybody can take an abstract name, so the owner is checked.
 Descriptor call_own_monitor() {
   Descriptor caller = new_socket();
-  const protocol::Address address = protocol::monitor_address(geteuid());
+  const protocol::SocketAddress address = protocol::monitor_address(geteuid());
   const bool is_ours =
       connect(caller.get(), address.get(), address.length) == 0 && protocol::peer_of(caller.get()).uid == geteuid();
   return is_ours ? std::move(caller) : Descriptor();
@@ -49,7 +49,7 @@ void announce(const Report& report) {
 }
 
 ControlSocket::ControlSocket() : socket_(new_socket()) {
-  const protocol::Address address = protocol::monitor_address(geteuid());
+  const protocol::SocketAddress address = protocol::monitor_address(geteuid());
   if (bind(socket_.get(), address.get(), address.length) == 0 && listen(socket_.get(), SOMAXCONN) == 0) return;
   const std::string why = error_text(errno);
   const std::optional<Whereabouts> other = ask_whereabouts();

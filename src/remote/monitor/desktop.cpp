@@ -2,8 +2,9 @@
 
 #include "base/environment.h"
 #include "base/log.h"
+#include "base/numbers.h"
+#include "base/subprocess_pool.h"
 #include "base/text.h"
-#include "remote/monitor/errand.h"
 
 namespace warpsight::monitor {
 namespace {
@@ -35,12 +36,15 @@ std::string body_of(const Notice& notice) {
 }
 
 std::string call_desktop(std::string_view method, const std::vector<std::string>& arguments) {
-  std::vector<std::string> words{"call", "--session", "--dest=org.freedesktop.Notifications",
+  std::vector<std::string> words{"gdbus",
+                                 "call",
+                                 "--session",
+                                 "--dest=org.freedesktop.Notifications",
                                  "--object-path=/org/freedesktop/Notifications",
                                  std::format("--method=org.freedesktop.Notifications.{}", method)};
   words.insert(words.end(), arguments.begin(), arguments.end());
-  const ErrandResult result = run_errand("gdbus", words, std::chrono::seconds(2));
-  if (!result.has_worked) write_log(LogLevel::kWarning, "no desktop notice: {}", result.errors);
+  const CommandResult result = run_to_end(words, std::chrono::seconds(2));
+  if (!result.has_succeeded) write_log(LogLevel::kWarning, "no desktop notice: {}", result.complaint);
   return result.output;
 }
 
@@ -65,7 +69,7 @@ void Desktop::show_only(const std::map<std::int32_t, Notice>& notices) {
         call_desktop("Notify", {"'warpsight'", std::format("uint32 {}", shown.id), "'dialog-error'",
                                 variant_text(printable(std::format("Process {} is held: {}", pid, notice.summary))),
                                 variant_text(body), "@as []", "{'urgency': <byte 2>}", "int32 0"});
-    shown.id = std::strtoul(answer.c_str() + (answer.find(' ') + 1), nullptr, 10);
+    shown.id = leading_number<std::uint32_t>(answer.substr(answer.find(' ') + 1));
   }
 }
 

@@ -14,11 +14,11 @@ Notice Notice::of(const Report& report) {
   notice.snapshot = report.snapshot;
   if (!report.faults.empty()) {
     const Fault& fault = report.faults.front();
-    notice.kind = fault.kind;
+    notice.kind = name_of(fault.kind);
     notice.summary = fault_summary(fault);
     notice.reason = fault.reason;
     notice.device = fault.device;
-    notice.context = fault.context;
+    if (fault.context) notice.context = std::format("{}", *fault.context);
     notice.kernel = fault.kernel;
   } else if (report.verdict) {
     notice.reason = report.verdict->summary;

@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "core/report/json.h"
-#include "remote/monitor/errand.h"
+#include "remote/monitor/own_command.h"
 
 namespace warpsight::monitor {
 namespace {
@@ -38,11 +38,11 @@ void Watcher::watch_for_exits(const Json& processes) {
 
 void Watcher::look() {
   processes_.clear();
-  const ErrandResult result = run_own_command({"ps", "--json", "--log=off"});
+  const CommandResult result = run_own_command({"ps", "--json", "--log=off"});
   Json listing = Json::parse(result.output, nullptr, false);
   if (!listing.contains("processes")) {
-    write_log(LogLevel::kError, "cannot list the processes: {}", result.errors);
-    listing = {{"processes", Json::array()}, {"notes", {"The processes cannot be listed: " + result.errors}}};
+    write_log(LogLevel::kError, "cannot list the processes: {}", result.complaint);
+    listing = {{"processes", Json::array()}, {"notes", {"The processes cannot be listed: " + result.complaint}}};
   }
   watch_for_exits(listing.at("processes"));
   board_.set_processes(std::move(listing));
@@ -52,8 +52,8 @@ void Watcher::look() {
 void Watcher::describe_earlier_holds() {
   for (const auto& [pid, notice] : board_.held()) {
     if (is_stopping_) return;
-    const ErrandResult result = run_own_command({"report", std::to_string(pid), "--json", "--looks=1"});
-    if (result.has_worked) board_.post(Notice::of(report_from_json(result.output)));
+    const CommandResult result = run_own_command({"report", std::to_string(pid), "--json", "--looks=1"});
+    if (result.has_succeeded) board_.post(Notice::of(report_from_json(result.output)));
   }
 }
 

@@ -6,7 +6,7 @@
 
 #include "core/render/html_markup.h"
 #include "remote/link/crypto.h"
-#include "remote/monitor/errand.h"
+#include "remote/monitor/own_command.h"
 
 namespace warpsight::monitor {
 namespace {
@@ -14,6 +14,7 @@ namespace {
 using httplib::Request;
 using httplib::Response;
 
+#include "base/numbers.h"
 #include "page_assets.inc"
 
 constexpr std::size_t kMostRequests = 64;
@@ -26,8 +27,8 @@ void refuse(Response& response, int status, const std::string& why) {
 }
 
 void answer_with_command(Response& response, const std::vector<std::string>& words, const char* type) {
-  const ErrandResult result = run_own_command(words);
-  if (!result.has_worked) return refuse(response, httplib::Conflict_409, result.errors);
+  const CommandResult result = run_own_command(words);
+  if (!result.has_succeeded) return refuse(response, httplib::Conflict_409, result.complaint);
   response.set_content(result.output, type);
 }
 
@@ -78,7 +79,7 @@ void demand_token(httplib::Server& server, const std::string& token) {
 
 void add_routes(httplib::Server& server, Board& board, const Watcher& watcher) {
   server.Get("/api/state", [&board](const Request& request, Response& response) {
-    const std::uint64_t known = std::strtoull(request.get_param_value("after").c_str(), nullptr, 10);
+    const auto known = leading_number<std::uint64_t>(request.get_param_value("after"));
     response.set_content(board.await_change(known, Clock::now() + kLongestWait), "application/json");
   });
   server.Post("/api/refresh", [&watcher](const Request&, Response&) { watcher.look_soon(); });
@@ -88,12 +89,13 @@ void add_routes(httplib::Server& server, Board& board, const Watcher& watcher) {
     answer_with_command(response, {"release", request.matches[1]}, "text/plain; charset=utf-8");
   });
   server.Post(R"(/api/notices/(\d{1,9})/report)", [&board](const Request& request, Response& response) {
-    const std::optional<Notice> notice = board.notice(std::stoull(request.matches[1]));
+    const std::optional<Notice> notice = board.notice(leading_number<std::uint64_t>(request.matches[1].str()));
     if (!notice || !notice->snapshot) return refuse(response, httplib::NotFound_404, "There is no snapshot of it.");
     answer_with_report(response, *notice->snapshot);
   });
-  server.Post(R"(/api/notices/(\d{1,9})/dismiss)",
-              [&board](const Request& request, Response&) { board.dismiss(std::stoull(request.matches[1])); });
+  server.Post(R"(/api/notices/(\d{1,9})/dismiss)", [&board](const Request& request, Response&) {
+    board.dismiss(leading_number<std::uint64_t>(request.matches[1].str()));
+  });
 }
 
 }  // namespace

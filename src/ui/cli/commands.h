@@ -8,29 +8,16 @@
 #include <string>
 #include <vector>
 
+#include "base/failure.h"
+#include "client/launch/agent_environment.h"
+
 // One function for each command. They throw when they cannot do their job; main.cpp parses and sets the exit status.
 namespace warpsight::cli {
-
-struct WrongUsage : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
 
 // A program could not be started. The statuses are a shell's.
 struct NotStarted : std::runtime_error {
   NotStarted(const std::string& text, bool is_missing) : std::runtime_error(text), status(is_missing ? 127 : 126) {}
   int status;
-};
-
-struct AgentOptions {
-  std::optional<std::string> on_fault;
-  std::optional<std::string> hold_ranks;
-  std::optional<std::string> on_fault_exec;
-  std::optional<std::string> snapshot_folder;
-  std::optional<std::string> record;
-  std::optional<std::string> pacing;
-  std::optional<std::string> hang_timeout;
-  std::optional<std::string> on_hang;
-  std::optional<std::string> wait_for_debugger;
 };
 
 struct TargetOptions {
@@ -79,9 +66,5 @@ int attach(const TargetOptions& target, const ConsoleOptions& options);
 int debug(const AgentOptions& agent, const ConsoleOptions& options, const std::vector<std::string>& command);
 void dap(const TargetOptions& target, const std::vector<std::string>& source_maps);
 void release(pid_t pid, bool is_json);
-
-// Started by the agent, with the program's standard error.
-void fault_report(pid_t pid);
-void hang_report(pid_t pid);
 
 }  // namespace warpsight::cli

@@ -19,21 +19,6 @@ LogSetting chosen_log(const std::optional<std::string>& flag) {
 
 }  // namespace
 
-void export_settings(const Settings& settings) {
-  const auto offer = [](const char* variable, const std::optional<std::string>& value) {
-    if (value && environment_variable(variable).empty()) setenv(variable, value->c_str(), 1);
-  };
-  offer(protocol::kOnFaultVariable, settings.on_fault);
-  offer(protocol::kOnFaultExecVariable, settings.on_fault_exec);
-  offer(protocol::kSnapshotFolderVariable, settings.snapshot_folder);
-  offer(protocol::kRecordVariable, settings.record);
-  offer(protocol::kPacingVariable, settings.pacing);
-  offer(protocol::kHangTimeoutVariable, settings.hang_timeout);
-  offer(protocol::kOnHangVariable, settings.on_hang);
-  offer(protocol::kLogVariable, settings.log);
-  offer(kNvdisasmVariable, settings.nvdisasm);
-}
-
 LogSetting start_chosen_log(std::string_view command, const std::optional<std::string>& flag) {
   LogSetting setting = chosen_log(flag);
   start_log(command, setting);

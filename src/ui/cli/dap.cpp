@@ -1,4 +1,3 @@
-#include "ui/cli/agent_environment.h"
 #include "ui/cli/source_maps.h"
 #include "ui/cli/support.h"
 #include "ui/dap/server.h"
@@ -6,10 +5,7 @@
 namespace warpsight::cli {
 
 void dap(const TargetOptions& target, const std::vector<std::string>& source_maps) {
-  dap::serve({source_mappings(source_maps),
-              target.timeout ? duration_option("timeout", *target.timeout) : kDefaultTimeout,
-              [] { return agent_environment({}); },
-              [&target](const std::string& pid) { inject({.target = pid, .timeout = target.timeout}); }});
+  dap::serve({source_mappings(source_maps), timeout_of(target)});
 }
 
 }  // namespace warpsight::cli

@@ -5,15 +5,15 @@
 #include <iostream>
 
 #include "base/descriptor.h"
-#include "ui/cli/agent_environment.h"
+#include "client/launch/agent_environment.h"
 #include "ui/cli/remote_commands.h"
 #include "ui/cli/served.h"
 #include "ui/cli/source_maps.h"
 #include "ui/cli/support.h"
 #include "ui/console/console.h"
 #include "ui/console/line_editor.h"
-#include "ui/console/relay.h"
-#include "ui/console/remote_console.h"
+#include "ui/remote_console/relay.h"
+#include "ui/remote_console/remote_console.h"
 
 namespace warpsight::cli {
 namespace {
@@ -62,6 +62,10 @@ console::Output users_output(const ConsoleOptions& options) {
   return {sink, options.is_json, source_mappings(options.source_maps), wants_colour(STDOUT_FILENO)};
 }
 
+DebugSession session_printing_to(console::Output& output) {
+  return {[&output](const std::string& text) { output.line(text); }, [] { return is_interrupted.load(); }};
+}
+
 int obey_user(auto& console, const std::vector<std::string>& commands, bool is_batch) {
   catch_interrupts();
   bool have_all_worked = true;
@@ -75,7 +79,8 @@ int obey_user(auto& console, const std::vector<std::string>& commands, bool is_b
 int run_relayed_console(const ConsoleOptions& options, const std::function<void(Console&)>& open) {
   console::RelayedOutput output(remote::kAnswersDescriptor, options.is_json, source_mappings(options.source_maps),
                                 wants_colour(STDOUT_FILENO));
-  Console console(output, [] { return is_interrupted.load(); });
+  DebugSession session = session_printing_to(output);
+  Console console(session, output);
   open(console);
   catch_interrupts();
   obey_client(console, STDIN_FILENO, remote::kAnswersDescriptor,
@@ -90,7 +95,8 @@ int run_console(const ConsoleOptions& options, const std::function<void(Console&
   if (has_trait(remote::trait::kRelayed)) return run_relayed_console(options, open);
   const std::vector<std::string> commands = first_commands(options);
   console::Output output = users_output(options);
-  Console console(output, [] { return is_interrupted.load(); });
+  DebugSession session = session_printing_to(output);
+  Console console(session, output);
   open(console);
   return obey_user(console, commands, options.is_batch);
 }
@@ -115,13 +121,13 @@ std::vector<std::string> first_commands(const ConsoleOptions& options) {
 }
 
 int attach(const TargetOptions& target, const ConsoleOptions& options) {
-  const auto timeout = target.timeout ? duration_option("--timeout", *target.timeout) : kDefaultTimeout;
+  const auto timeout = timeout_of(target);
   return run_console(options, [&](Console& console) { console.attach(target.target, timeout); });
 }
 
 int debug(const AgentOptions& agent, const ConsoleOptions& options, const std::vector<std::string>& command) {
   if (command.empty()) throw WrongUsage("debug needs a command, as in 'warpsight debug -- ./program'");
-  Launch launch{command, agent_environment(agent)};
+  ProgramSpec launch{command, agent_environment(agent)};
   // The program's own output must not break into the JSON, and it must not eat commands that come through a pipe.
   const Descriptor nothing = memory_file({});
   if (options.is_json) launch.streams[STDOUT_FILENO] = STDERR_FILENO;

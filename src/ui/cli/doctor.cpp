@@ -4,9 +4,9 @@
 #include "client/doctor/bundle.h"
 #include "client/doctor/machine_checks.h"
 #include "client/doctor/self_test.h"
+#include "client/launch/agent_environment.h"
 #include "core/render/page.h"
 #include "remote/link/dialogue.h"
-#include "ui/cli/agent_environment.h"
 #include "ui/cli/configuration.h"
 #include "ui/cli/output_file.h"
 #include "ui/cli/served.h"
@@ -46,7 +46,7 @@ Checks run_checks(const DoctorOptions& options) {
   Checks checks;
   const auto add = [&checks](const Checks& more) { checks.insert(checks.end(), more.begin(), more.end()); };
   const Check settings = check_settings();
-  if (!settings.obstacle) export_settings(load_settings());
+  if (!settings.obstacle) load_settings().export_variables();
   const Check log = check_log(options.log);
   if (options.pid) checks.push_back(check_process(*options.pid));
   Variables agent_variables;

@@ -2,7 +2,7 @@
 
 #include "base/json_text.h"
 #include "base/text.h"
-#include "ui/cli/agent_environment.h"
+#include "client/launch/agent_environment.h"
 #include "ui/cli/support.h"
 
 namespace warpsight::cli {

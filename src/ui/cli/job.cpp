@@ -67,8 +67,8 @@ job::Sources chosen_sources(const JobOptions& options, const TargetOptions& view
   return sources;
 }
 
-job::Command attach_arguments(pid_t pid, const TargetOptions& target, const ConsoleOptions& console) {
-  job::Command words{"attach", std::to_string(pid)};
+Command attach_arguments(pid_t pid, const TargetOptions& target, const ConsoleOptions& console) {
+  Command words{"attach", std::to_string(pid)};
   for (const std::string& command : first_commands(console)) words.insert(words.end(), {"--ex", command});
   for (const std::string& mapping : console.source_maps) words.push_back("--source-map=" + mapping);
   if (target.timeout) words.push_back("--timeout=" + *target.timeout);
@@ -120,7 +120,7 @@ void go_to_rank(const JobOptions& options, TargetOptions& target, const ConsoleO
   if (!place.command_there) return;
   if (has_trait(remote::trait::kServed))
     fail("rank {} is on another node, and a served command cannot go on to it; give --host that node", *options.rank);
-  job::Command arguments = attach_arguments(place.pid, target, console);
+  Command arguments = attach_arguments(place.pid, target, console);
   if (is_injecting) arguments.emplace_back("--inject");
   replace_process(place.command_there(arguments));
 }

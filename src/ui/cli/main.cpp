@@ -2,8 +2,12 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "base/numbers.h"
 #include "client/doctor/test_program.h"
+#include "client/reports/automatic_report.h"
+#include "client/settings/table.h"
 #include "engine/server/engine_process.h"
+#include "remote/monitor/control_socket.h"
 #include "ui/cli/commands.h"
 #include "ui/cli/configuration.h"
 #include "ui/cli/job.h"
@@ -38,27 +42,11 @@ struct Arguments {
 
 CLI::App* add_agent_command(CLI::App& app, const char* name, const char* job, AgentOptions& options) {
   CLI::App* command = app.add_subcommand(name, job);
-  command
-      ->add_option("--on-fault", options.on_fault, "At a GPU fault: report (the default), hold, hold=DURATION or off")
-      ->type_name("WHAT");
-  command->add_option("--hold-ranks", options.hold_ranks, "Hold only these ranks at a fault, such as 0,4-7")
-      ->type_name("RANKS");
-  command
-      ->add_option("--on-fault-exec", options.on_fault_exec,
-                   "A shell command that gets the JSON report on standard input")
-      ->type_name("CMD");
-  command->add_option("--snapshot-dir", options.snapshot_folder, "Where automatic snapshots go")->type_name("DIR");
-  command->add_option("--record", options.record, "Record who launches and allocates: on, or off (the default)")
-      ->type_name("WHAT");
-  command->add_option("--pacing", options.pacing, "How long a launch may wait before a full queue, such as 10m, or off")
-      ->type_name("DURATION");
-  command
-      ->add_option("--hang-timeout", options.hang_timeout,
-                   "Report when GPU work is queued and none finishes for this long")
-      ->type_name("DURATION");
-  command
-      ->add_option("--on-hang", options.on_hang, "After that report: report (the default), hold, hold=DURATION or kill")
-      ->type_name("WHAT");
+  for (const Setting& setting : all_settings()) {
+    if (setting.from_flag == nullptr) continue;
+    command->add_option(std::format("--{}", setting.name), options.flags[setting.name], setting.help)
+        ->type_name(setting.placeholder);
+  }
   command
       ->add_flag("--wait-for-debugger{all}", options.wait_for_debugger,
                  "Hold processes just before CUDA starts; =NAME or =rank=N chooses which")
@@ -209,17 +197,20 @@ void prepare(CLI::App& command, Arguments& given) {
   // The doctor reports bad settings and logs itself, and internal commands must not fail over them.
   if (command.get_name() == "doctor" || command.get_group().empty()) return;
   const Settings settings = load_settings();
-  export_settings(settings);
+  settings.export_variables();
   start_chosen_log(command.get_name(), is_far ? std::nullopt : given.log);
   const bool is_slow = given.target.is_exact || (given.target.is_full && command.get_name() == "snapshot");
-  if (!given.target.timeout && !is_slow) given.target.timeout = settings.timeout;
-  if (!given.target.looks) given.target.looks = settings.looks;
+  if (!given.target.timeout && !is_slow) given.target.timeout = settings.value("timeout");
+  if (!given.target.looks) given.target.looks = parse_number<int>(settings.value("looks").value_or(""));
+  const std::vector<std::string> saved_maps = settings.list("source-map");
   for (std::vector<std::string>* maps : {&given.source_maps, &given.console.source_maps})
-    maps->insert(maps->end(), settings.source_maps.begin(), settings.source_maps.end());
+    maps->insert(maps->end(), saved_maps.begin(), saved_maps.end());
   if (is_far) return;
   if (command.get_name() == "attach") go_to_rank(given.job, given.target, given.console, given.is_injecting);
   if (given.is_injecting) inject(given.target);
 }
+
+Audience audience() { return {wants_colour(STDERR_FILENO), monitor::announce}; }
 
 // Not for users, and not listed.
 void define_internal_commands(CLI::App& app, Arguments& given) {
@@ -230,11 +221,11 @@ void define_internal_commands(CLI::App& app, Arguments& given) {
 
   command = app.add_subcommand("fault-report")->group("");
   command->add_option("PID", given.pid)->required();
-  command->callback([&given] { fault_report(given.pid); });
+  command->callback([&given] { report_fault_for_agent(given.pid, audience()); });
 
   command = app.add_subcommand("hang-report")->group("");
   command->add_option("PID", given.pid)->required();
-  command->callback([&given] { hang_report(given.pid); });
+  command->callback([&given] { report_hang_for_agent(given.pid, audience()); });
 
   app.add_subcommand("test-program")->group("")->callback(run_test_program);
 }
@@ -270,6 +261,7 @@ int parse_and_run(int argc, char** argv) {
 }  // namespace warpsight::cli
 
 int main(int argc, char** argv) {
+  using namespace warpsight;
   using namespace warpsight::cli;
   try {
     take_traits();

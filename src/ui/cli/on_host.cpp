@@ -10,7 +10,7 @@
 
 namespace warpsight::cli {
 
-remote::Request with_traits(remote::Request request, bool is_relayed) {
+remote::CommandRequest with_traits(remote::CommandRequest request, bool is_relayed) {
   for (const auto& [applies, trait] : {std::pair(is_relayed, remote::trait::kRelayed),
                                        std::pair(is_capable_terminal(STDOUT_FILENO), remote::trait::kTerminal),
                                        std::pair(wants_colour(STDOUT_FILENO), remote::trait::kColour)}) {

@@ -4,6 +4,7 @@
 
 #include "base/json_text.h"
 #include "base/places.h"
+#include "base/text.h"
 #include "core/render/stack_text.h"
 #include "os/process/agent_link.h"
 #include "os/process/job_place.h"
@@ -146,8 +147,7 @@ std::string table_of(const std::vector<Row>& rows) {
   std::size_t gpu_width = 3;
   std::size_t user_width = 4;
   for (const Row& row : rows) {
-    std::string& text = gpus.emplace_back();
-    for (const protocol::Gpu& gpu : row.gpus) text += std::format("{}{}", text.empty() ? "" : ",", gpu.ordinal);
+    std::string& text = gpus.emplace_back(join(row.gpus, ",", &protocol::Gpu::ordinal));
     if (text.empty()) text = row.owns_context ? "?" : "-";
     gpu_width = std::max(gpu_width, text.size());
     user_width = std::max(user_width, row.user.size());

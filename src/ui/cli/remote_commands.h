@@ -41,7 +41,7 @@ std::string sync_for(const std::string& host, const SyncOptions& options, std::v
 // A command for --host. These return its exit status.
 struct FarCommand {
   std::string host;
-  remote::Request request;
+  remote::CommandRequest request;
 };
 int run_remotely(const FarCommand& command);
 int fetch_remotely(const FarCommand& command, const std::string& file);
@@ -50,7 +50,7 @@ int report_remotely(const FarCommand& command, const TargetOptions& options,
 int debug_remotely(const FarCommand& command, const ConsoleOptions& options);
 
 // Adds what the far command must know of this side's terminal.
-remote::Request with_traits(remote::Request request, bool is_relayed);
+remote::CommandRequest with_traits(remote::CommandRequest request, bool is_relayed);
 // If a signal ended the far command, this process ends in the same way.
 int exit_status_of(int wait_status);
 

@@ -1,6 +1,6 @@
 #include <unistd.h>
 
-#include "client/reports/host_report.h"
+#include "client/reports/make_report.h"
 #include "core/render/html.h"
 #include "core/render/quoted_report.h"
 #include "core/render/text.h"
@@ -15,23 +15,13 @@
 namespace warpsight::cli {
 namespace {
 
-Report make_report(const TargetOptions& options) {
-  if (options.timeout) duration_option("--timeout", *options.timeout);  // Wrong usage is named whatever the GPU does.
+Report read_report(const TargetOptions& options) {
+  const GpuChoice gpu = options.gpu == "always"  ? GpuChoice::kAlways
+                        : options.gpu == "never" ? GpuChoice::kNever
+                                                 : GpuChoice::kIfStuck;
   const Progress progress("Reading the GPU's state");
-  if (const std::optional<pid_t> pid = pid_in(options.target)) {
-    const GpuChoice choice = options.gpu == "always"  ? GpuChoice::kAlways
-                             : options.gpu == "never" ? GpuChoice::kNever
-                                                      : GpuChoice::kIfStuck;
-    if (std::optional<Report> report = look_before_attaching(*pid, choice)) return std::move(*report);
-  }
-  OpenTarget target = open_target(options, options.is_exact);
-  Disassembler disassembler;
-  target.read_for_report(disassembler);
-  if (options.looks != 1) target.look_again();
-  const std::vector<std::string> notes = target.let_go();
-  Report report = target.report();
-  report.notes.insert(report.notes.end(), notes.begin(), notes.end());
-  return report;
+  return make_report(options.target,
+                     {timeout_of(options, options.is_exact), detail_of(options), gpu, options.looks != 1});
 }
 
 // Shows a report in the form that was asked for. Making it early shows a bad path before the GPU is touched.
@@ -69,7 +59,7 @@ class Viewer {
 void report(const TargetOptions& options, const std::vector<std::string>& source_maps) {
   Viewer viewer(options, source_maps);
   try {
-    viewer.show(make_report(options));
+    viewer.show(read_report(options));
   } catch (const EngineLink::Lost&) {
     if (const std::optional<Report> partial = report_on_host(pid_in(options.target).value_or(0))) viewer.show(*partial);
     throw;

@@ -3,17 +3,14 @@
 #include "agent/protocol/environment.h"
 #include "base/failure.h"
 #include "base/log.h"
-#include "ui/cli/agent_environment.h"
-#include "ui/cli/mpi_launch.h"
+#include "base/subprocess.h"
+#include "client/launch/agent_environment.h"
+#include "client/launch/mpi_launch.h"
 
 namespace warpsight::cli {
 
 void replace_process(const std::vector<std::string>& command) {
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
-  arguments.push_back(nullptr);
-  execvp(arguments.front(), arguments.data());
+  execvp(command.front().c_str(), pointers_to(command).data());
   const int error = errno;
   throw NotStarted(
       std::format("cannot run {}: {}; check its name, PATH and permissions", command.front(), error_text(error)),

@@ -18,7 +18,7 @@ void snapshot(const TargetOptions& options, const std::string& output) {
   std::uint64_t size = 0;
   {
     const Progress progress("Taking the snapshot");
-    OpenTarget target = open_target(options, options.is_exact || options.is_full);
+    OpenTarget target(options.target, timeout_of(options, options.is_exact || options.is_full), detail_of(options));
     const DumpPieces pieces = options.is_full ? target.full_snapshot(result.path()) : target.small_snapshot();
     notes = target.let_go();
     size = file.write(pieces);

@@ -4,29 +4,12 @@
 
 #include "base/environment.h"
 #include "base/failure.h"
-#include "base/log.h"
-#include "base/places.h"
 #include "base/text.h"
-#include "os/inject/inject.h"
+#include "client/launch/agent_environment.h"
 #include "remote/link/dialogue.h"
-#include "ui/cli/agent_environment.h"
 #include "ui/cli/served.h"
 
 namespace warpsight::cli {
-void print_error(std::string_view text) {
-  try {
-    write_all(STDERR_FILENO, bytes_in(text), "to standard error");
-  } catch (const Failure&) {
-    return;  // There is nowhere left to say so.
-  }
-}
-
-void print(std::string_view text) { write_all(STDOUT_FILENO, bytes_in(text), "to standard output"); }
-
-void complain(std::string_view text) {
-  write_log(LogLevel::kError, "{}", text);
-  print_error(std::format("warpsight: {}\n", printable(text)));
-}
 
 bool is_capable_terminal(int descriptor) {
   if (descriptor == STDOUT_FILENO && has_trait(remote::trait::kTerminal)) return true;
@@ -46,19 +29,20 @@ std::chrono::milliseconds duration_option(std::string_view flag, std::string_vie
   }
 }
 
-OpenTarget open_target(const TargetOptions& options, bool is_slow) {
+std::chrono::milliseconds timeout_of(const TargetOptions& options, bool is_slow) {
   constexpr std::chrono::seconds kSlowTimeout{300};
-  const auto timeout =
-      options.timeout ? duration_option("--timeout", *options.timeout) : (is_slow ? kSlowTimeout : kDefaultTimeout);
-  return {options.target, timeout, options.is_exact ? CallerDetail::kExact : CallerDetail::kSampledIfMany};
+  return options.timeout ? duration_option("--timeout", *options.timeout) : (is_slow ? kSlowTimeout : kDefaultTimeout);
+}
+
+CallerDetail detail_of(const TargetOptions& options) {
+  return options.is_exact ? CallerDetail::kExact : CallerDetail::kSampledIfMany;
 }
 
 void inject(const TargetOptions& options) {
   const std::optional<pid_t> pid = pid_in(options.target);
   if (!pid) throw WrongUsage("--inject is for a process, and '" + options.target + "' is not a pid");
-  const auto timeout = options.timeout ? duration_option("--timeout", *options.timeout) : kDefaultTimeout;
   const Progress progress("Waiting for a thread at a safe point");
-  inject_agent(*pid, {agent_path(), own_executable()}, timeout);
+  inject_installed_agent(*pid, timeout_of(options));
 }
 
 Progress::Progress(const std::string& activity, std::function<std::string()> detail) {

@@ -4,28 +4,21 @@
 #include <functional>
 #include <thread>
 
+#include "base/terminal.h"
 #include "client/target/open_target.h"
 #include "ui/cli/commands.h"
 
 // What several commands share.
 namespace warpsight::cli {
 
-void print(std::string_view text);
-
-// On standard error. These never fail.
-void print_error(std::string_view text);
-// "warpsight: ..."
-void complain(std::string_view text);
-
 bool is_capable_terminal(int descriptor);
 bool wants_colour(int descriptor);
 
 std::chrono::milliseconds duration_option(std::string_view flag, std::string_view text);
 
-constexpr std::chrono::seconds kDefaultTimeout{10};
-
 // `is_slow` is for work that reads every thread of a live GPU, which takes minutes when it is full.
-OpenTarget open_target(const TargetOptions& options, bool is_slow);
+std::chrono::milliseconds timeout_of(const TargetOptions& options, bool is_slow = false);
+CallerDetail detail_of(const TargetOptions& options);
 
 // For --inject: loads the agent into the target, unless it has one.
 void inject(const TargetOptions& options);

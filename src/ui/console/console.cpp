@@ -1,8 +1,8 @@
 #include "ui/console/console.h"
 
 #include <algorithm>
-#include <charconv>
 
+#include "base/numbers.h"
 #include "base/text.h"
 
 namespace warpsight::console {
@@ -46,11 +46,9 @@ std::pair<std::string_view, std::string_view> first_word(std::string_view text) 
 
 std::uint32_t count_in(std::string_view text, std::uint32_t otherwise) {
   if (text.empty()) return otherwise;
-  std::uint32_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error != std::errc() || end != text.end())
-    throw expr::Mistake(text, error == std::errc() ? end - text.begin() : 0, "a whole number is needed here");
-  return number;
+  if (const auto number = parse_number<std::uint32_t>(text)) return *number;
+  const std::size_t wrong = text.find_first_not_of("0123456789");
+  throw expr::Mistake(text, wrong != std::string_view::npos ? wrong : 0, "a whole number is needed here");
 }
 
 std::string choose(std::string_view word, std::string_view line, const std::vector<std::string>& names,
@@ -61,72 +59,46 @@ std::string choose(std::string_view word, std::string_view line, const std::vect
                        [word](const std::string& name) { return name.starts_with(word); });
   if (begun.size() == 1) return begun.front();
   const std::size_t position = word.empty() ? line.size() : word.data() - line.data();
-  std::string list;
-  for (const std::string& name : begun) list += (list.empty() ? "" : ", ") + name;
-  if (!begun.empty()) throw expr::Mistake(line, position, std::format("which {} is meant? There are {}", noun, list));
+  if (!begun.empty())
+    throw expr::Mistake(line, position, std::format("which {} is meant? There are {}", noun, join(begun, ", ")));
   throw expr::Mistake(line, position,
                       std::format("there is no such {}; the nearest is '{}', and 'help' lists all", noun,
                                   nearest_name(word, std::vector<std::string_view>(names.begin(), names.end()))));
 }
 
-Console::Console(Output& answers, std::function<bool()> interrupted)
-    : output(answers),
-      is_interrupted(std::move(interrupted)),
-      debugger({{[this](const std::string& text) { output.line(text); }, is_interrupted}, [](int) {}}) {}
-
 void Console::attach(const std::string& target, std::chrono::milliseconds timeout) {
-  target_ = std::make_unique<DebugTarget>(target, timeout);
-  const Stop stop = debugger.open(target_->inspect(), target_->control());
-  output.line(target_->pid() != 0 ? std::format("Attached to process {}. Its host threads run on.", target_->pid())
-                                  : "Opened " + target + ".",
+  show_attach(target, session.attach(target, timeout));
+}
+
+void Console::show_attach(const std::string& target, const Stop& stop) {
+  output.line(session.pid() != 0 ? std::format("Attached to process {}. Its host threads run on.", session.pid())
+                                 : "Opened " + target + ".",
               Output::Tone::kFaint);
   show_stop(stop);
   output.end_answer("attach " + target);
 }
 
 void Console::start_program(bool is_restart) {
-  if (!launch_) fail("no program is running; 'warpsight debug -- COMMAND' starts one");
-  if (target_ && is_restart) kill();
-  if (!target_) start(*launch_);
-  if (target_->catch_start(is_interrupted)) {
-    debugger.open(target_->inspect(), target_->control());
-  } else if (!notice_ending()) {
-    output.line("The program runs, and has not started CUDA yet; 'continue' waits for it.");
-  }
-}
-
-void Console::forget_program() {
-  debugger.close();
-  target_.reset();
+  if (!program_) fail("no program is running; 'warpsight debug -- COMMAND' starts one");
+  if (session.has_target() && is_restart) output.line(session.kill());
+  if (!session.has_target()) session.start(*program_);
   shown_thread_.reset();
+  if (!session.catch_start(session.is_interrupted) && !notice_ending())
+    output.line("The program runs, and has not started CUDA yet; 'continue' waits for it.");
 }
 
-std::optional<DebugTarget::Ending> Console::notice_ending(const std::string& error) {
-  std::optional<DebugTarget::Ending> ending = target_ ? target_->ending(error, is_interrupted) : std::nullopt;
+std::optional<DebugSession::Ending> Console::notice_ending(const std::string& error) {
+  std::optional<DebugSession::Ending> ending = session.notice_ending(error);
   if (!ending) return ending;
-  last_ending = ending;
   if (ending->is_failure) output.field("error", ending->text);
   output.line(ending->text, Output::Tone::kStrong);
   output.field("ended", {{"exit_code", ending->exit_code}});
-  forget_program();
   return ending;
 }
 
-void Console::detach() {
-  if (!target_) fail("no program is running");
-  if (const std::string outcome = target_->detach(); !outcome.empty()) output.line(outcome);
-  forget_program();
-}
-
-void Console::kill() {
-  if (!target_) fail("no program is running");
-  output.line(target_->kill());
-  forget_program();
-}
-
 void Console::leave() {
-  if (!target_ || target_->pid() == 0) return;
-  if (!notice_ending()) target_->was_launched() ? kill() : detach();
+  if (session.pid() == 0) return;
+  if (!notice_ending()) output.line(session.leave());
   output.end_answer("quit");
 }
 
@@ -142,7 +114,7 @@ bool Console::execute(std::string_view line) {
     notice_ending();
     command.run(*this, arguments);
   } catch (const std::exception& error) {
-    const std::optional<DebugTarget::Ending> ending = notice_ending(error.what());
+    const std::optional<DebugSession::Ending> ending = notice_ending(error.what());
     has_worked = ending && !ending->is_failure;
     if (!ending) output.error(error);
   }

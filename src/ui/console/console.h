@@ -1,8 +1,6 @@
 #pragma once
 
-#include "client/session/debug_target.h"
-#include "core/debugger/debugger.h"
-#include "core/debugger/listing.h"
+#include "client/session/debug_session.h"
 #include "ui/console/output.h"
 
 namespace warpsight::console {
@@ -18,15 +16,17 @@ struct Command {
   bool repeats = false;  // On an empty line.
 };
 
-// Takes gdb's and cuda-gdb's commands, and hands the work to a Debugger. It knows nothing of terminals.
+// Takes gdb's and cuda-gdb's commands, and hands the work to a DebugSession. It knows nothing of terminals.
 class Console {
  public:
-  Console(Output& answers, std::function<bool()> interrupted);
+  Console(DebugSession& debugging, Output& answers) : session(debugging), output(answers) {}
 
-  // These throw if they cannot.
+  // It throws if it cannot.
   void attach(const std::string& target, std::chrono::milliseconds timeout);
-  void prepare(Launch launch) { launch_ = std::move(launch); }
-  void start(const Launch& launch) { target_ = std::make_unique<DebugTarget>(launch); }
+  // Says where an attach has found the GPU.
+  void show_attach(const std::string& target, const Stop& stop);
+  // For `run`.
+  void prepare(ProgramSpec program) { program_ = std::move(program); }
 
   // False, after saying why, if the command failed.
   bool execute(std::string_view line);
@@ -37,29 +37,23 @@ class Console {
   std::vector<std::string> completions(std::string_view line);
 
   // Says so, and forgets it, if the program has ended. Null if it has not.
-  std::optional<DebugTarget::Ending> notice_ending(const std::string& error = {});
+  std::optional<DebugSession::Ending> notice_ending(const std::string& error = {});
   // Detaches, or ends a program that we started.
   void leave();
 
   // For the commands.
   void start_program(bool is_restart);
-  void detach();
-  void kill();
-  bool has_target() const { return target_ != nullptr; }
-  DebugTarget& target() { return *target_; }
-  bool can_launch() const { return launch_.has_value(); }
+  bool can_launch() const { return program_.has_value(); }
   void show_stop(const Stop& stop);
   void show_frame(bool with_header);
   void forget_shown_thread() { shown_thread_.reset(); }
 
+  DebugSession& session;
+  Debugger& debugger = session.debugger;
   Output& output;
-  std::function<bool()> is_interrupted;
-  Debugger debugger;
-  CodeListings listings;
   bool is_done = false;
   // For a front end that must follow what the commands have done.
   std::optional<Stop> last_stop;
-  std::optional<DebugTarget::Ending> last_ending;
   std::uint64_t most_elements = expr::Style().most_elements;
   std::map<int, std::pair<expr::Expression, char>> displays;
 
@@ -73,10 +67,7 @@ class Console {
   } cursor;
 
  private:
-  void forget_program();
-
-  std::optional<Launch> launch_;
-  std::unique_ptr<DebugTarget> target_;
+  std::optional<ProgramSpec> program_;
   std::optional<ThreadId> shown_thread_;
   std::string shown_function_;
 };

@@ -12,8 +12,8 @@
 #include <filesystem>
 #include <limits>
 
-#include "base/environment.h"
 #include "base/failure.h"
+#include "base/places.h"
 #include "base/text.h"
 #include "ui/console/console.h"
 
@@ -25,18 +25,16 @@ constexpr std::size_t kMostListed = 60;
 
 // Loaded only for a terminal, so that no other command, and no engine, pays for it.
 void* library() {
-  static void* const handle =
-      dlopen((std::filesystem::read_symlink("/proc/self/exe").parent_path() / WARPSIGHT_LIBEDIT).c_str(), RTLD_NOW);
+  static void* const handle = dlopen(installed_path(WARPSIGHT_LIBEDIT).c_str(), RTLD_NOW);
   if (handle == nullptr) fail("cannot load the line editor ({}); install warpsight again, or use --batch", dlerror());
   return handle;
 }
 
 #define EDIT(name) reinterpret_cast<decltype(&::name)>(dlsym(library(), #name))
 
-std::filesystem::path history_path() {
-  const std::string state = environment_variable("XDG_STATE_HOME");
-  return std::filesystem::path(state.starts_with('/') ? state : environment_variable("HOME") + "/.local/state") /
-         "warpsight/history";
+// Empty where there is no place for it.
+std::filesystem::path history_path() try { return state_folder() / "history"; } catch (const Failure&) {
+  return {};
 }
 
 }  // namespace

@@ -55,8 +55,11 @@ constexpr std::array kRunningCommands{
     Command{"until", "u", "[PLACE]", "Run the thread to a place, or to the next line past a loop", until, true},
     Command{"advance", "", "PLACE", "Run the thread to a place", until},
     Command{"detach", "", "", "Let the program run on without the debugger",
-            [](Console& console, std::string_view) { console.detach(); }},
-    Command{"kill", "k", "", "End the program", [](Console& console, std::string_view) { console.kill(); }},
+            [](Console& console, std::string_view) {
+              if (const std::string outcome = console.session.detach(); !outcome.empty()) console.output.line(outcome);
+            }},
+    Command{"kill", "k", "", "End the program",
+            [](Console& console, std::string_view) { console.output.line(console.session.kill()); }},
     Command{"quit", "q exit", "", "Detach, or end a program that 'debug' started, and leave",
             [](Console& console, std::string_view) { console.is_done = true; }},
 };

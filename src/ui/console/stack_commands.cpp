@@ -15,7 +15,7 @@ void backtrace(Console& console, std::string_view arguments) {
   const std::size_t count =
       std::min<std::size_t>(frames.size(), count_in(is_full ? first_word(arguments).second : arguments, ~0U));
   Json list = Json::array();
-  for (std::size_t index = 0; index < count && !console.is_interrupted(); index++) {
+  for (std::size_t index = 0; index < count && !console.session.is_interrupted(); index++) {
     const Frame& source = frames[index].source;
     console.output.line(std::format("#{:<2} {}", index, frame_line(console, frames[index], index)));
     list.push_back({{"function", source.function},

@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "core/debugger/table_json.h"
 #include "core/debugger/views.h"
 #include "core/render/stack_text.h"
@@ -20,9 +21,8 @@ void show_faults(Console& console) {
 }
 
 std::string headline_of(const Stop& stop) {
-  std::string numbers;
-  for (const int number : stop.breakpoints) numbers += std::format("{}{}", numbers.empty() ? "" : " and ", number);
-  return std::format("Breakpoint {}{}.", numbers, stop.warps > 1 ? ", hit by " + counted(stop.warps, "warp") : "");
+  return std::format("Breakpoint {}{}.", join(stop.breakpoints, " and "),
+                     stop.warps > 1 ? ", hit by " + counted(stop.warps, "warp") : "");
 }
 
 }  // namespace
@@ -31,13 +31,11 @@ std::string frame_line(Console& console, const StackFrame& frame, std::size_t in
   const Frame& source = frame.source;
   if (!source.line) return std::format("{} ({:#x})", place_of(source), raw(frame.pc));
   FrameScope scope = console.debugger.scope_of(console.debugger.focus(), index);
-  std::string arguments;
-  for (const FrameScope::Named& argument : scope.arguments()) {
+  const std::string arguments = join(scope.arguments(), ", ", [&scope](const FrameScope::Named& argument) {
     const bool is_long = argument.value && expr::count_children(*argument.value->type) > 0 &&
                          !argument.value->type->is(Type::Kind::kPointer);
-    arguments += std::format("{}{}={}", arguments.empty() ? "" : ", ", argument.name,
-                             is_long ? "..." : scope.text_of(argument, {0, 32}));
-  }
+    return argument.name + "=" + (is_long ? "..." : scope.text_of(argument, {0, 32}));
+  });
   return std::format(
       "{} ({}) at {}{}",
       source.full_name ? display_name(source.full_name, source.full_name->size() < 40) : "an unnamed function",

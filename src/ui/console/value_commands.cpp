@@ -114,7 +114,7 @@ void show_code(Console& console, std::span<const ListedCode> listing, bool with_
 }
 
 std::span<const ListedCode> code_from(Console& console, CodeAddress start, std::uint64_t count) {
-  const std::span<const ListedCode> all = console.listings.around(console.debugger.debuggee(), start);
+  const std::span<const ListedCode> all = console.session.listings.around(console.debugger.debuggee(), start);
   const auto rest = all.subspan(std::min<std::size_t>((start - all.front().address) / kInstructionSize, all.size()));
   return rest.first(std::min(count, rest.size()));
 }
@@ -142,7 +142,7 @@ void examine(Console& console, std::string_view arguments) {
     range.size = style.size != 0 ? style.size : style.letter == 'c' ? 1 : 8;
   const Type& type = builtin_type(std::format("int{}_t", 8 * range.size));
   const std::uint64_t in_a_row = range.size == 8 ? 2 : range.size == 4 ? 4 : 8;
-  for (std::uint64_t done = 0; done < cursor.count && !console.is_interrupted();) {
+  for (std::uint64_t done = 0; done < cursor.count && !console.session.is_interrupted();) {
     std::string text = std::format("{:#x}:", range.address);
     for (const std::uint64_t end = std::min(done + in_a_row, cursor.count); done < end;
          done++, range.address += range.size)
@@ -170,9 +170,10 @@ void disassemble(Console& console, std::string_view arguments) {
                            ? find_sites(*symbols, module.device, {Location::Kind::kFunction, std::string(arguments)})
                            : std::vector<Site>();
     if (!sites.empty())
-      return show_code(console, console.listings.around(debuggee, sites.front().code.address), !is_bare);
+      return show_code(console, console.session.listings.around(debuggee, sites.front().code.address), !is_bare);
   }
-  show_code(console, console.listings.around(debuggee, CodeAddress{address_in(bounds[0], scope).address}), !is_bare);
+  show_code(console, console.session.listings.around(debuggee, CodeAddress{address_in(bounds[0], scope).address}),
+            !is_bare);
 }
 
 void warp_watch(Console& console, std::string_view arguments) {

@@ -33,7 +33,7 @@ Adapter::Adapter(Connection& connection, const Options& given)
     : editor(connection),
       options(given),
       output([this](const std::string& text, bool is_error) { say(text, is_error); }, false, given.source_maps, false),
-      console(output, [this] { return hear_editor(); }) {
+      session([this](const std::string& text) { output.line(text); }, [this] { return hear_editor(); }) {
   debugger.listener().on_sites_changed = [this](int) { breakpoints.announce_changes(editor); };
   debugger.listener().wants_pause = [this] { return phase == Phase::kContinuing && !editor.requests.empty(); };
 }
@@ -62,7 +62,7 @@ void Adapter::serve() {
       notice_ending();
     }
   }
-  leave(console.has_target() && console.target().was_launched());
+  leave();
 }
 
 void Adapter::take_in(std::chrono::milliseconds timeout) {

@@ -85,16 +85,17 @@ class Adapter {
   void announce_focus();
   // After a write, or a command that may have made one.
   void announce_changed_values();
-  // Kills the program, or detaches from it.
-  void leave(bool kills);
+  // Kills the program, or detaches from it, as DebugSession::leave does.
+  void leave(std::optional<bool> kills = std::nullopt);
 
   Connection& editor;
   const Options& options;
   Phase phase = Phase::kNew;
   Client client;
   console::Output output;
-  console::Console console;
-  Debugger& debugger = console.debugger;
+  DebugSession session;
+  Debugger& debugger = session.debugger;
+  console::Console console{session, output};  // For what is typed into the editor's debug console.
   Sources sources;
   EditorBreakpoints breakpoints{debugger, sources, client.first_line};
   StoppedState stopped;

@@ -1,3 +1,4 @@
+#include "base/numbers.h"
 #include "ui/dap/adapter.h"
 #include "ui/dap/memory_reference.h"
 
@@ -10,9 +11,10 @@ using Wanted = EditorBreakpoints::Wanted;
 void apply_hit_condition(Breakpoint& breakpoint, std::string_view text) {
   const std::size_t digits = std::min(text.find_first_of("0123456789"), text.size());
   const std::string_view sign = trimmed(text.substr(0, digits));
-  const std::uint32_t count = console::count_in(text.substr(digits), 0);
+  const std::optional<std::uint32_t> number = parse_number<std::uint32_t>(text.substr(digits));
+  const std::uint32_t count = number.value_or(0);
   constexpr std::array<std::string_view, 6> kSigns{"", ">=", ">", "=", "==", "%"};
-  if (digits == text.size() || (count == 0 && sign != ">") || std::ranges::count(kSigns, sign) == 0)
+  if (!number || (count == 0 && sign != ">") || std::ranges::count(kSigns, sign) == 0)
     fail("write the hit count as 5, >=5, >5, ==5 or %5");
   if (sign == "%") {
     breakpoint.stops_every = count;

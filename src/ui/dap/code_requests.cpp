@@ -11,7 +11,7 @@ constexpr std::uint32_t kMostInstructions = 10'000;
 
 const std::vector<ListedCode>& listing_around(Adapter& adapter, CodeAddress address) {
   adapter.begin_progress("Disassembling", false);
-  return adapter.console.listings.around(adapter.debugger.debuggee(), address);
+  return adapter.session.listings.around(adapter.debugger.debuggee(), address);
 }
 
 struct DisassembleArguments : Fields {

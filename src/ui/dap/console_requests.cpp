@@ -92,7 +92,7 @@ std::string run_command(Adapter& adapter, const FrameRef& frame, std::string_vie
   adapter.begin_progress(std::string(name), true);
   std::string text = adapter.execute(line);
   adapter.after_response([&adapter, may_write = line.find('=') != std::string_view::npos] {
-    if (!adapter.console.has_target()) return;
+    if (!adapter.session.has_target()) return;
     adapter.stopped.pages.clear();
     adapter.breakpoints.announce_changes(adapter.editor);
     adapter.announce_focus();

@@ -1,9 +1,9 @@
 #include "ui/dap/framing.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/failure.h"
+#include "base/numbers.h"
 #include "base/text.h"
 
 namespace warpsight::dap {
@@ -17,10 +17,7 @@ constexpr int kDeepestMessage = 64;
 std::optional<std::uint64_t> length_in(std::string_view header) {
   for (const std::string_view line : split(header, "\r\n")) {
     if (!line.starts_with(kLengthField)) continue;
-    const std::string_view digits = trimmed(line.substr(kLengthField.size()));
-    std::uint64_t length = 0;
-    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), length);
-    if (error == std::errc() && end == digits.end()) return length;
+    if (const auto length = parse_number<std::uint64_t>(trimmed(line.substr(kLengthField.size())))) return length;
   }
   return std::nullopt;
 }

@@ -1,9 +1,9 @@
 #include "ui/dap/memory_reference.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/failure.h"
+#include "base/numbers.h"
 #include "base/text.h"
 
 namespace warpsight::dap {
@@ -14,11 +14,9 @@ constexpr std::string_view kBase64Digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghij
 }  // namespace
 
 std::uint64_t address_in(std::string_view text) {
-  const bool is_hex = text.starts_with("0x") || text.starts_with("0X");
-  std::uint64_t address = 0;
-  const auto [end, error] = std::from_chars(text.begin() + (is_hex ? 2 : 0), text.end(), address, is_hex ? 16 : 10);
-  if (error != std::errc() || end != text.end()) fail("'{}' is not an address", printable(text.substr(0, 60)));
-  return address;
+  const auto address = parse_hex(text) ? parse_hex(text) : parse_number<std::uint64_t>(text);
+  if (!address) fail("'{}' is not an address", printable(text.substr(0, 60)));
+  return *address;
 }
 
 MemoryReference MemoryReference::parse(std::string_view text, const std::vector<ThreadId>& owners) {

@@ -41,10 +41,8 @@ void Adapter::start_continuing() {
 bool Adapter::has_cuda_started() {
   if (debugger.is_open()) return true;
   if (!is_without_debugger) begin_progress("Waiting for the program to start CUDA", true);
-  DebugTarget& target = console.target();
-  if (!target.catch_start([this] { return hear_editor() || !editor.requests.empty(); })) return false;
+  if (!session.catch_start([this] { return hear_editor() || !editor.requests.empty(); })) return false;
   end_progress();
-  debugger.open(target.inspect(), target.control());
   return true;
 }
 
@@ -129,31 +127,27 @@ void Adapter::announce_changed_values() {
 
 bool Adapter::notice_ending(const std::string& error) {
   if (phase < Phase::kConfiguring || phase >= Phase::kEnded) return phase >= Phase::kEnded;
-  // The console's words on the end come after the program's own last ones.
-  captured_ = "";
-  console.notice_ending(error);
-  const std::string last_words = std::exchange(captured_, std::nullopt).value_or("");
-  if (console.has_target()) return false;
+  const std::optional<DebugSession::Ending> ending = session.notice_ending(error);
+  if (session.has_target()) return false;
   for (ProgramOutput& stream : program_outputs) {
     for (int reads = 0; reads < kMostLastReads && stream.forward(editor);) reads++;
   }
-  if (!is_without_debugger) editor.print(last_words);
+  if (ending && !is_without_debugger) output.line(ending->text);
   end_progress();
   stopped.clear();
   phase = Phase::kEnded;
-  if (console.last_ending && console.last_ending->exit_code)
-    editor.event("exited", {{"exitCode", *console.last_ending->exit_code}});
+  if (const auto& last = session.last_ending(); last && last->exit_code)
+    editor.event("exited", {{"exitCode", *last->exit_code}});
   editor.event("terminated");
   return true;
 }
 
-void Adapter::leave(bool kills) {
+void Adapter::leave(std::optional<bool> kills) {
   end_progress();
   stopped.clear();
   interrupt();
   try {
-    if (console.has_target() && console.target().pid() != 0 && !console.notice_ending())
-      kills ? console.kill() : console.detach();
+    if (const std::string outcome = session.leave(kills); !outcome.empty()) output.line(outcome);
   } catch (const std::exception& error) {
     editor.print(std::format("{}\n", printable(error.what())), "important");
   }

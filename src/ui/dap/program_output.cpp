@@ -5,8 +5,8 @@
 
 #include <bit>
 
-#include "base/child_process.h"
 #include "base/failure.h"
+#include "base/subprocess.h"
 
 namespace warpsight::dap {
 namespace {
@@ -42,6 +42,8 @@ bool ProgramOutput::forward(Connection& editor) {
 }
 
 // In a session of its own, since editors end an adapter's whole process group.
-void ProgramOutput::discard_from_now_on() { start_child({"setsid", {"setsid", "-f", "cat"}, {our_end(), -1, -1}}); }
+void ProgramOutput::discard_from_now_on() {
+  Subprocess({"setsid", {"setsid", "-f", "cat"}, {our_end(), -1, -1}}).wait();
+}
 
 }  // namespace warpsight::dap

@@ -4,8 +4,8 @@
 
 #include <csignal>
 
-#include "base/child_process.h"
 #include "base/pipes.h"
+#include "base/subprocess.h"
 #include "base/text.h"
 #include "ui/dap/configuration.h"
 #include "ui/dap/source_paths.h"
@@ -33,9 +33,9 @@ class Relay {
 
   bool run(const Request& greeting, const Request& start) {
     const Request far_start = as_seen_there(start);
-    const pid_t child = start_child({"/proc/self/exe",
-                                     {"warpsight", "dap", "--host=" + host_},
-                                     {requests_.reading.get(), replies_.writing.get(), complaints_.writing.get()}});
+    Subprocess child({"/proc/self/exe",
+                      {"warpsight", "dap", "--host=" + host_},
+                      {requests_.reading.get(), replies_.writing.get(), complaints_.writing.get()}});
     requests_.reading = {};
     replies_.writing = {};
     complaints_.writing = {};
@@ -44,7 +44,7 @@ class Relay {
     forward(far_start);
     while (exchange()) continue;
     requests_.writing = {};
-    if (!wait_for_child(child, Clock::now() + kFarewell)) kill(child, SIGTERM);
+    if (!child.wait_until(Clock::now() + kFarewell)) child.signal(SIGTERM);
     if (!has_disconnected_) explain_loss();
     return has_disconnected_;
   }

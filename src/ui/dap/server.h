@@ -1,9 +1,7 @@
 #pragma once
 
 #include <chrono>
-#include <functional>
 
-#include "base/environment.h"
 #include "core/render/source_files.h"
 
 namespace warpsight::dap {
@@ -12,8 +10,6 @@ namespace warpsight::dap {
 struct Options {
   std::vector<SourceFiles::Mapping> source_maps;
   std::chrono::milliseconds timeout{};
-  std::function<Variables()> agent_environment;  // For a program that would otherwise get our own.
-  std::function<void(const std::string& pid)> inject;
 };
 
 // Serves one session on the standard streams, until the editor disconnects or goes.

@@ -1,4 +1,5 @@
 #include "agent/protocol/environment.h"
+#include "client/launch/agent_environment.h"
 #include "client/target/open_target.h"
 #include "ui/dap/adapter.h"
 #include "ui/dap/configuration.h"
@@ -120,17 +121,17 @@ Json launch(Adapter& adapter, const LaunchArguments& given) {
   {
     const BorrowedEnvironment borrowed(given.environment);
     const Descriptor nothing = memory_file({});
-    Launch program{given.command,
-                   adapter.options.agent_environment(),
-                   given.folder,
-                   {nothing.get(), outputs[0].program_end(), outputs[1].program_end()}};
+    ProgramSpec program{given.command,
+                        agent_environment({}),
+                        given.folder,
+                        {nothing.get(), outputs[0].program_end(), outputs[1].program_end()}};
     if (given.is_without_debugger) program.variables.emplace_back(protocol::kWaitForDebuggerVariable, "");
-    adapter.console.start(program);
+    adapter.session.start(program);
   }
   adapter.program_outputs = std::move(outputs);
   adapter.is_without_debugger = given.is_without_debugger;
   adapter.editor.event("process", {{"name", given.need<std::string>("program")},
-                                   {"systemProcessId", adapter.console.target().pid()},
+                                   {"systemProcessId", adapter.session.pid()},
                                    {"startMethod", "launch"}});
   configure(adapter, given);
   if (given.stops_at_entry)
@@ -142,8 +143,8 @@ Json attach(Adapter& adapter, const AttachArguments& given) {
   begin_session(adapter, given);
   const std::optional<pid_t> pid = pid_in(given.target);
   adapter.begin_progress((pid ? "Attaching to process " : "Opening ") + given.target, false);
-  if (pid && given.injects) adapter.options.inject(given.target);
-  adapter.console.attach(given.target, adapter.options.timeout);
+  if (pid && given.injects) inject_installed_agent(*pid, adapter.options.timeout);
+  adapter.console.show_attach(given.target, adapter.session.attach(given.target, adapter.options.timeout));
   adapter.stopped.stop.reason = adapter.debugger.faults().empty() ? Stop::Reason::kPause : Stop::Reason::kFault;
   adapter.stops_on_attach = given.stops;
   if (pid)
@@ -170,7 +171,7 @@ struct DisconnectArguments : Fields {
 };
 
 Json disconnect(Adapter& adapter, const DisconnectArguments& given) {
-  adapter.leave(given.kills.value_or(adapter.console.has_target() && adapter.console.target().was_launched()));
+  adapter.leave(given.kills);
   adapter.phase = Phase::kDone;
   return {};
 }

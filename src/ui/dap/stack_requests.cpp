@@ -16,7 +16,7 @@ Json threads(Adapter& adapter, const Fields&) {
     const std::optional<Thread> focus = thread_numbered(adapter, kFocusedThread);
     add(focus ? "Focus: " + text_of(focus->id()) : "No thread is on the GPU");
     for (const ThreadGroup& group : groups_of(adapter)) add(group.name);
-  } else if (adapter.console.has_target()) {
+  } else if (adapter.session.has_target()) {
     add("GPU");  // An editor needs a thread to pause.
   }
   return {{"threads", list}};

@@ -39,7 +39,7 @@ Json variables(Adapter& adapter, const VariablesArguments& given) {
   FrameScope scope = scope_of(adapter.debugger, container.frame);
   const char letter = container.kind == Container::Kind::kRegisters ? 'z' : given.letter;
   for (const Child& child : children_of(adapter, container, scope, given.paging, letter)) {
-    if (adapter.console.is_interrupted()) fail("it was cancelled");
+    if (adapter.session.is_interrupted()) fail("it was cancelled");
     Json& row =
         list.emplace_back(describe_value(adapter, container.frame, scope, child, {letter, kElementsInARow}, "value"));
     row["name"] = child.name;

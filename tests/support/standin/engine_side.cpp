@@ -48,6 +48,7 @@ bool find_target() {
 }
 
 void complete_attach() {
+  state->linger_if_slow();
   for (U32 dev = 0; dev < state->device_count(); dev++) {
     if (!has_dropped_event) {
       post(CUDBG_EVENT_CTX_CREATE);
@@ -124,6 +125,7 @@ void add_session_calls(CUDBGAPI_st& api) {
   };
   api.suspendDevice = [](U32 dev) {
     if (state->has("fail-suspend") && dev + 1 == state->device_count()) return CUDBG_ERROR_INTERNAL;
+    state->linger_if_slow();
     static int stops = 0;
     has_given_up = (state->has("never-stops") || state->has("stops-late")) && (state->suspended >> dev & 1) == 0;
     has_missed_stop = has_given_up && (state->has("stops-late") || ++stops == 3);
@@ -134,6 +136,7 @@ void add_session_calls(CUDBGAPI_st& api) {
   };
   api.resumeDevice = [](U32 dev) {
     if (has_missed_stop) return CUDBG_SUCCESS;
+    state->linger_if_slow();
     state->record("resume " + std::to_string(dev));
     state->is_swallowed = state->is_faulted.load();
     state->suspended &= ~(1U << dev);
@@ -144,6 +147,7 @@ void add_session_calls(CUDBGAPI_st& api) {
     return CUDBG_SUCCESS;
   };
   api.requestCleanupOnDetach = [](U32) {
+    state->linger_if_slow();
     is_detach_pending = state->has("stall-detach");
     if (!is_detach_pending) complete_detach();
     return CUDBG_SUCCESS;

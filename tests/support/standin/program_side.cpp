@@ -173,6 +173,7 @@ EXPORT int cuGetProcAddress_v2(const char* name, void** function, int, std::uint
 }
 
 EXPORT void cudbgApiInit(std::uint32_t) {
+  state->linger_if_slow();
   show_state_to_engine();
   read_error_state();
   state->is_attached = true;

@@ -17,6 +17,10 @@ bool SharedState::has(std::string_view word) const {
   return std::ranges::count(warpsight::split(script.data(), " "), word) > 0;
 }
 
+void SharedState::linger_if_slow() const {
+  if (has("slow-handshake")) usleep(100'000);
+}
+
 void SharedState::record(const std::string& event) const {
   std::ofstream(state_path("journal", pid), std::ios::app) << event << '\n';
 }

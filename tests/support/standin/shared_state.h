@@ -19,6 +19,7 @@
 //   stall-attach     no attach completes while the kernel runs, as with a full launch queue
 //   stall-detach     no detach completes while the kernel runs
 //   slow-callers     reading a lane's callers takes 8 ms
+//   slow-handshake   the steps of an attach, a stop and a resume take 100 ms each
 //   stops-late       a suspend of a running GPU succeeds after 5 s and shows no warp; only another ends that state
 //   never-stops      the same, but a resume ends it too, the first two times
 //   fail-initialize, fail-suspend, fail-list   that call fails
@@ -42,6 +43,8 @@ struct SharedState {
 
   bool has(std::string_view word) const;
   std::uint32_t device_count() const { return has("two-gpus") ? 2 : 1; }
+
+  void linger_if_slow() const;
 
   // Appends a line to $STANDIN_DIR/PID.journal, for tests to read.
   void record(const std::string& event) const;

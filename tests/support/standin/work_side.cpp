@@ -1,9 +1,11 @@
-// The stand-in's launches, events, graphs and memory. All streams are one queue, which holds what the real one does.
+// The stand-in's launches, events, graphs and memory. Each stream has a queue, which holds what a real one does.
 // A launch with one byte of shared memory hangs until SIGUSR1, and one with two takes 50 ms and queues nothing.
 // cuMemAlloc gives the address that it finds in its result.
 #include <unistd.h>
 
 #include <cstdint>
+#include <map>
+#include <mutex>
 #include <span>
 #include <vector>
 
@@ -30,17 +32,44 @@ struct Kernel {
   bool knows_sizes;
 };
 
-std::atomic<int> queued;  // From the hung launch on.
+// What each stream holds, from its hung launch on. The default streams are the legacy one, 1, and a thread's own, 2.
+class Queues {
+ public:
+  int length(Handle stream) {
+    const std::scoped_lock lock(mutex_);
+    return lengths_[key_of(stream)];
+  }
+
+  void add(Handle stream, bool hangs) {
+    const std::scoped_lock lock(mutex_);
+    if (int& length = lengths_[key_of(stream)]; hangs || length > 0) length++;
+    has_any_ = has_any_ || hangs;
+  }
+
+  bool has_any() const { return has_any_; }
+
+ private:
+  static std::pair<Handle, pthread_t> key_of(Handle stream) {
+    return {std::max<Handle>(stream, 1), stream == 2 ? pthread_self() : 0};
+  }
+
+  std::mutex mutex_;
+  std::map<std::pair<Handle, pthread_t>, int> lengths_;
+  std::atomic<bool> has_any_;
+};
+
+Queues& queues = *new Queues;  // Never destroyed, as the agent's threads outlive exit.
 std::atomic<Handle> captured_stream;
 std::atomic<Handle> last_graph = 100;
 thread_local int capture_mode;
 
-bool is_queue_hung() { return queued > 0 && !standin::program_state().is_signalled; }
+bool does_kernel_hang() { return queues.has_any() && !standin::program_state().is_signalled; }
 
-int queue(bool hangs) {
-  if (queued >= kQueuePlaces && is_queue_hung()) standin::program_state().record("queue full");
-  while (queued >= kQueuePlaces && is_queue_hung()) usleep(1000);
-  if (hangs || queued > 0) queued++;
+int queue(Handle stream, bool hangs) {
+  const auto is_full = [stream] { return queues.length(stream) >= kQueuePlaces && does_kernel_hang(); };
+  if (is_full()) standin::program_state().record("queue full");
+  while (is_full()) usleep(1000);
+  queues.add(stream, hangs);
   return 0;
 }
 
@@ -51,9 +80,8 @@ void ruin_capture_if(bool is_ruined) {
 }  // namespace
 
 bool standin::is_hung(std::uintptr_t stream) {
-  constexpr Handle kOwnStreamOfThread = 2;
   ruin_capture_if(stream == captured_stream);
-  return stream != kOwnStreamOfThread && is_queue_hung();
+  return queues.length(stream) > 0 && does_kernel_hang();
 }
 
 // With a negative count, the driver does not know the arguments.
@@ -80,7 +108,7 @@ EXPORT int cuLaunchKernel(void* function, unsigned, unsigned, unsigned, unsigned
                           unsigned shared_bytes, Handle stream, void** arguments, void**) {
   if (function == nullptr) return standin_launch_doctors_kernel(arguments);
   if (shared_bytes == 2) return usleep(50'000);
-  return stream != 0 && stream == captured_stream ? 0 : queue(shared_bytes == 1);
+  return stream != 0 && stream == captured_stream ? 0 : queue(stream, shared_bytes == 1);
 }
 
 EXPORT int cuCtxGetCurrent(Handle* context) {
@@ -99,13 +127,13 @@ EXPORT int cuEventCreate(bool** event, unsigned) {
 
 EXPORT int cuEventRecord(bool* is_behind_hang, Handle stream) {
   ruin_capture_if(stream == captured_stream);
-  *is_behind_hang = queued > 0;
+  *is_behind_hang = queues.length(stream) > 0;
   return 0;
 }
 
 EXPORT int cuEventQuery(const bool* is_behind_hang) {
   ruin_capture_if(captured_stream != 0 && capture_mode != kRelaxedMode);
-  return *is_behind_hang && is_queue_hung() ? kNotReady : 0;
+  return *is_behind_hang && does_kernel_hang() ? kNotReady : 0;
 }
 
 EXPORT int cuThreadExchangeStreamCaptureMode(int* mode) {
@@ -143,7 +171,7 @@ EXPORT int cuEventDestroy_v2(const bool* event) {
 
 // It waits for the context's work.
 EXPORT int cuCtxDestroy_v2(Handle) {
-  while (is_queue_hung()) usleep(1000);
+  while (does_kernel_hang()) usleep(1000);
   return 0;
 }
 
@@ -184,6 +212,6 @@ cuFuncLoad:
 )");
 
 EXPORT int cuStreamDestroy_v2(Handle) { return 0; }
-EXPORT int cuGraphLaunch(Handle, Handle) { return queue(false); }
+EXPORT int cuGraphLaunch(Handle, Handle stream) { return queue(stream, false); }
 EXPORT int cuMemAlloc_v2(Handle*, std::size_t) { return 0; }
 EXPORT int cuMemFree_v2(Handle) { return 0; }

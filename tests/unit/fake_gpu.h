@@ -1,0 +1,120 @@
+#pragma once
+
+#include "core/analysis/code_map.h"
+#include "core/cubin/machine_code.h"
+#include "core/model/control.h"
+#include "support.h"
+
+namespace warpsight {
+
+// The first warp of a dump, made movable. It computes nothing: it follows jumps, calls and returns, and takes no branch
+// that has a condition. That is enough to test where steps end, with no tape of the driver.
+class FakeGpu final : public Inspect, public Control {
+ public:
+  explicit FakeGpu(const std::string& dump_name)
+      : dump_(fixture(dump_name)), code_(*dump_), devices_(dump_->devices()) {
+    devices_.front().warps.resize(1);
+    devices_.front().sm_exceptions.clear();
+    warp().exception = ExceptionCode::kNone;
+    warp().faulting = 0;
+    warp().active = warp().valid;
+    const LaneRef lane{warp().ref, first_lane(warp().valid)};
+    callers_ = dump_->callers({&lane, 1}).front().value_or(CallChain());
+  }
+
+  // Puts the warp at the start of the function that is `levels` calls further out.
+  void rewind(std::size_t levels) {
+    const CodeAddress inside = levels == 0 ? pc() : callers_.at(levels - 1);
+    callers_.erase(callers_.begin(), callers_.begin() + static_cast<std::ptrdiff_t>(levels));
+    warp().pcs.fill(locate(inside).function->start);
+  }
+
+  int free_runs = 0;
+
+  ProcessFacts process() override { return {}; }
+  const std::vector<Device>& devices() override { return devices_; }
+  std::vector<Module> modules() override { return dump_->modules(); }
+  std::vector<Context> contexts() override { return dump_->contexts(); }
+  SharedBytes image(const Module& module) override { return dump_->image(module); }
+  std::vector<std::optional<CallChain>> callers(std::span<const LaneRef> lanes) override {
+    return {lanes.size(), callers_};
+  }
+  bool callers_are_costly() const override { return false; }
+  std::optional<WarpRegisters> registers(WarpRef ref) override { return dump_->registers(ref); }
+  std::optional<RegisterColumn> register_column(WarpRef ref, Register one) override {
+    return dump_->register_column(ref, one);
+  }
+  std::optional<Bytes> read(LaneRef lane, MemoryRange range) override { return dump_->read(lane, range); }
+  std::optional<MemoryRegion> shared_memory(WarpRef) override { return {}; }
+  std::optional<MemoryRegion> local_memory(LaneRef) override { return {}; }
+  std::optional<Bytes> parameters(DeviceId, GridId, std::uint32_t, std::uint32_t) override { return {}; }
+
+  void set_breakpoints(const std::set<CodeSite>& sites) override { breakpoints_ = sites; }
+  void resume(bool) override {
+    free_runs++;
+    run([this] { return breakpoints_.contains({devices_.front().id, pc()}); });
+    if (!has_exited()) warp().at_breakpoint = 1;
+  }
+  TargetEvent wait() override { return {TargetEvent::Kind::kStopped, {}}; }
+  void step(LaneRef, bool) override {
+    run([] { return true; });
+  }
+  void run_until(const std::vector<WarpRef>&, CodeAddress address) override {
+    run([&] { return pc() == address; });
+  }
+
+  void catch_api_errors(bool) override {}
+  void pause() override {}
+  void write(LaneRef, Space, std::uint64_t, ByteView) override { fail("the fake GPU has no memory to write"); }
+  void write_register(LaneRef, Register, std::uint32_t) override { fail("the fake GPU has no registers to write"); }
+  void describe_fault(const std::string&, bool) override {}
+  void forgive_fault() override {}
+  void detach() override {}
+  void kill() override {}
+
+ private:
+  Warp& warp() { return devices_.front().warps.front(); }
+  bool has_exited() const { return devices_.front().warps.empty(); }
+  CodeAddress pc() { return warp().active_pc(); }
+  CodePlace locate(CodeAddress address) {
+    return code_.locate(devices_.front().id, devices_.front().grid(warp().grid), address);
+  }
+
+  void run(const std::function<bool()>& has_arrived) {
+    constexpr int kLongestRun = 100'000;
+    for (int count = 0; count == 0 || (!has_exited() && !has_arrived()); count++) {
+      if (count == kLongestRun) fail("the warp never arrives, and a real GPU would hang");
+      execute();
+    }
+  }
+
+  void execute() {
+    using Flow = MachineCode::Flow;
+    const CodePlace place = locate(pc());
+    const MachineCode code(place.module->cubin().code_of(*place.function), architecture_number(devices_.front().arch));
+    const std::uint64_t offset = pc() - place.function->start;
+    const Flow flow = code.is_guarded(offset) ? Flow::kPlain : code.flow_at(offset);
+    if (flow == Flow::kExit) return devices_.front().warps.clear();
+    CodeAddress next = pc() + kInstructionSize;
+    if (flow == Flow::kJump) next = place.function->start + code.branch_target(offset).value_or(0);
+    if (flow == Flow::kReturn) {
+      next = callers_.front();
+      callers_.erase(callers_.begin());
+    }
+    if (flow == Flow::kCall) {
+      callers_.insert(callers_.begin(), next);
+      const auto absolute = place.module->cubin().pointer_in_code(*place.function, offset);
+      next = absolute ? CodeAddress{*absolute} : place.function->start + code.call_target(offset).value_or(0);
+    }
+    warp().at_breakpoint = 0;
+    warp().pcs.fill(next);
+  }
+
+  std::unique_ptr<DumpFile> dump_;
+  CodeMap code_;
+  std::vector<Device> devices_;
+  CallChain callers_;
+  std::set<CodeSite> breakpoints_;
+};
+
+}  // namespace warpsight
