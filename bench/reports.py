@@ -88,7 +88,7 @@ def full_gpu(options: Namespace) -> None:
         program.read_until("ready")
         time.sleep(HANG_SECONDS)
         runs = [measure([WARPSIGHT, "report", program.pid, "--json", *ONE_LOOK], "fill_gpu") for _ in range(5)]
-        twice = [measure([WARPSIGHT, "report", program.pid], "two looks") for _ in range(3)]
+        twice = [measure([WARPSIGHT, "report", program.pid], "while it was watched") for _ in range(3)]
         snapshots = [measure([WARPSIGHT, "snapshot", program.pid, "-o", snapshot]) for _ in range(3)]
         floor = floor_text(options, program.pid)
         theirs = cuda_gdb_seconds(program.pid, "fill_gpu", 3)

@@ -3,6 +3,7 @@ find_package(ZLIB REQUIRED)
 find_package(CLI11 2.4 REQUIRED)
 find_package(nlohmann_json 3.12 REQUIRED)
 find_package(Threads REQUIRED)
+find_path(RAPIDJSON_INCLUDE_DIR rapidjson/document.h REQUIRED)
 
 if(WARPSIGHT_STATIC)
   find_library(ZSTD_LIBRARY libzstd.a REQUIRED)

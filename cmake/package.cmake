@@ -1,6 +1,7 @@
 install(TARGETS warpsight RUNTIME DESTINATION bin)
 install(TARGETS warpsight-agent LIBRARY DESTINATION ${WARPSIGHT_AGENT_DIR})
-install(FILES README.md NOTICES.md packaging/OPENSSL-LICENSE.txt DESTINATION share/doc/warpsight)
+file(GLOB licences packaging/*.txt)
+install(FILES README.md CHANGELOG.md NOTICES.md ${licences} DESTINATION share/doc/warpsight)
 install(DIRECTORY docs DESTINATION share/doc/warpsight)
 install(FILES packaging/warpsight-monitor.service DESTINATION share/systemd/user)
 

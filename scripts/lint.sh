@@ -18,10 +18,10 @@ mypy
 files dev .ci/run '*.sh' | xargs -0 shellcheck --external-sources
 scripts/extension.sh lint
 
-# tidy PATTERN ARGUMENT...: clang must see the compiler's own C++ library and sysroot, not this machine's.
+# tidy ARGUMENT...: checks the files on standard input. clang must see the compiler's own C++ library and sysroot.
 tidy() {
-  files "$1" | xargs -0 -P "$(nproc)" -I {} clang-tidy --quiet --extra-arg=--sysroot="$("$CXX" -print-sysroot)" \
-    --extra-arg=--gcc-install-dir="$(dirname "$("$CXX" -print-libgcc-file-name)")" {} "${@:2}" 2>&1 |
+  xargs -0 -P "$(nproc)" -I {} clang-tidy --quiet --extra-arg=--sysroot="$("$CXX" -print-sysroot)" \
+    --extra-arg=--gcc-install-dir="$(dirname "$("$CXX" -print-libgcc-file-name)")" {} "$@" 2>&1 |
     sed '/warnings\? generated/d'
 }
 
@@ -29,8 +29,10 @@ cuda=$(dirname "$CUDACXX")/../targets/x86_64-linux
 # clang's CUDA prelude includes a header of cuRAND, which nothing here uses. Device code has no std::array, a test
 # program may die of an exception, and the debugger's tests name their types.
 touch build/lint/curand_mtgp32_kernel.h
-tidy '*.cu' --checks=-modernize-avoid-c-arrays,-bugprone-exception-escape,-modernize-use-auto -- \
+files '*.cu' | tidy --checks=-modernize-avoid-c-arrays,-bugprone-exception-escape,-modernize-use-auto -- \
   -isystem build/lint -x cuda -std=c++17 --cuda-host-only --cuda-gpu-arch=sm_90 --cuda-path="$cuda" -nocudalib \
   -Wno-unknown-cuda-version -isystem "$cuda/include" -isystem "$cuda/include/cccl"
-tidy '*.cpp' -p build/lint
+# Each folder is checked as the one file that it is compiled as, which spares parsing its headers again and again.
+python -c 'import json, sys; print(*{one["file"] for one in json.load(sys.stdin) if one["file"][-3:] != ".cu"}, sep="\0", end="")' \
+  <build/lint/compile_commands.json | tidy -p build/lint
 echo "lint: clean"

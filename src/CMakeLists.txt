@@ -81,6 +81,7 @@ layer(ui/cli USES agent/protocol base core/dump core/report core/render os/proce
 
 include(${PROJECT_SOURCE_DIR}/cmake/debugger_calls.cmake)
 include(${PROJECT_SOURCE_DIR}/cmake/remote.cmake)
+target_include_directories(ws_core_report SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR})
 target_include_directories(ws_ui_console SYSTEM PRIVATE ${LIBEDIT_INCLUDE_DIR})
 target_compile_definitions(ws_ui_console PRIVATE WARPSIGHT_LIBEDIT="${WARPSIGHT_LIBEDIT}")
 target_compile_definitions(ws_os_symbolize PRIVATE WARPSIGHT_LIBDW="${WARPSIGHT_LIBDW}")

@@ -21,7 +21,7 @@ constexpr Milliseconds kDriverTimeout = 500;
 constinit std::atomic<bool> has_begun = false;
 constinit std::atomic<bool> knows_contexts = false;
 
-// The driver lists no others. Runtimes use these.
+// The driver can list only primary contexts, which are those that CUDA runtimes use.
 void remember_primary_contexts() {
   int devices = 0;
   call_driver("cuDeviceGetCount", &devices);

@@ -3,7 +3,6 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
-#include "base/failure.h"
 #include "base/named_enum.h"
 
 template <typename T>
@@ -24,14 +23,6 @@ struct nlohmann::adl_serializer<Enum> {
   template <typename Json>
   static void to_json(Json& json, Enum value) {
     json = warpsight::name_of(value);
-  }
-
-  template <typename Json>
-  static void from_json(const Json& json, Enum& value) {
-    const auto& name = json.template get_ref<const std::string&>();
-    const std::optional<Enum> named = warpsight::enum_named<Enum>(name);
-    if (!named) warpsight::fail("'{}' is a word that this version does not know: update warpsight", name);
-    value = *named;
   }
 };
 

@@ -36,7 +36,7 @@ constexpr std::optional<Enum> enum_named(std::string_view name) {
 }  // namespace warpsight
 
 template <warpsight::NamedEnum Enum>
-struct std::formatter<Enum> : std::formatter<std::string_view> {
+struct std::formatter<Enum> : std::formatter<std::string_view> {  // NOLINT(bugprone-std-namespace-modification)
   auto format(Enum value, std::format_context& context) const {
     return std::formatter<std::string_view>::format(warpsight::name_of(value), context);
   }

@@ -76,7 +76,7 @@ class Serializer {
   template <typename List>
   static void get_list(ByteReader& in, List& list) {
     using Item = List::value_type;
-    const std::uint64_t count = in.read<Length>();
+    const auto count = static_cast<std::uint64_t>(in.read<Length>());
     if (count > in.remaining()) in.damaged("a list is longer than the data");
     if constexpr (kIsPlain<Item>) {
       const ByteView items = in.take(count * sizeof(Item));

@@ -10,13 +10,15 @@ namespace warpsight::agent {
 constexpr std::size_t kThunks = 2048;
 constexpr std::size_t kThunkSize = 16;
 
+// NOLINTBEGIN(modernize-avoid-c-arrays,bugprone-dynamic-static-initializers)
 extern "C" {
 // Thunk N calls target N, and has a result other than 0 go through warpsight_pass_to_program.
-extern std::array<std::atomic<void*>, kThunks> warpsight_thunk_targets;
-[[gnu::visibility("hidden")]] extern char warpsight_thunks[];  // NOLINT(modernize-avoid-c-arrays)
+extern constinit std::array<std::atomic<void*>, kThunks> warpsight_thunk_targets;
+[[gnu::visibility("hidden")]] extern char warpsight_thunks[];
 
 // The agent's dlsym, under a name that no other library can take. It jumps to what warpsight_choose_dlsym returns.
 [[gnu::visibility("hidden")]] void* warpsight_own_dlsym(void*, const char*);
 }
+// NOLINTEND(modernize-avoid-c-arrays,bugprone-dynamic-static-initializers)
 
 }  // namespace warpsight::agent

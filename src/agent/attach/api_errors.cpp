@@ -32,7 +32,8 @@ const char* reported(const char* variable) {
 void on_api_error() {
   if (!is_catching || is_probing_driver()) return;
   const std::string_view call = reported("cudbgReportedDriverApiErrorFuncNameAddr");
-  if (call == "cudaGetLastError" || call == "cudaPeekAtLastError") return;  // They only repeat an error.
+  if (call == "cudaGetLastError" || call == "cudaPeekAtLastError")
+    return;  // These two calls only repeat an error that another call has caused.
   protocol::Text text{};
   std::snprintf(text.data(), text.size(), "%.*s returned %s (%u), in host thread %d", static_cast<int>(call.size()),
                 call.data(), reported("cudbgReportedDriverApiErrorNameAddr"),

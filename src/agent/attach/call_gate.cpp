@@ -25,7 +25,7 @@ constinit std::atomic<Milliseconds> attach_start = 0;
 
 }  // namespace
 
-// A call within another passes with that one.
+// A driver call that is made inside another has passed the gate already.
 GatedCall::GatedCall(CallingThread* thread, Milliseconds call_start)
     : thread_(thread != nullptr && thread->gated_since.load(std::memory_order_relaxed) == 0 ? thread : nullptr) {
   if (thread_ == nullptr) return;

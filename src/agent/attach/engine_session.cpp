@@ -39,7 +39,7 @@ constinit std::atomic<Attachment> attachment = Attachment::kDetached;
 constinit int recoveries = 0;
 constinit std::atomic<bool> debugged = false;
 constinit std::atomic<Milliseconds> reading_start = 0;
-constinit Mutex notices;  // Keeps the connection open while one is sent.
+constinit Mutex notices;  // Held while a notice is sent, so that the connection stays open.
 
 // The driver never completes an attach to a context that has failed.
 bool has_failed_context() {

@@ -50,7 +50,7 @@ void before_exit() {
 // main thread, and guard_exit the others.
 [[gnu::constructor]] void guard_main_threads_exit() {
   if (syscall(SYS_gettid) != getpid()) return;      // The thread that injects the agent ends, and the program does not.
-  if (__cxa_thread_atexit_impl == nullptr) return;  // musl, with which the driver does not work.
+  if (__cxa_thread_atexit_impl == nullptr) return;  // The program uses musl, so it has no driver to guard.
   __cxa_thread_atexit_impl([](void*) { before_exit(); }, nullptr, static_cast<void*>(&__dso_handle));
 }
 

@@ -83,11 +83,11 @@ void accept_forever() {
     if (connection >= 0) {
       if (!serve(connection)) close(connection);
     } else if (errno == EBADF || errno == ENOTSOCK || errno == EINVAL) {
-      // The program has closed it, or stop_service has shut it down.
+      // The program has closed our listener, or stop_service has shut it down.
       if (const int socket = listener.exchange(-1); is_stopping) close(socket);
       return;
     } else {
-      poll(nullptr, 0, 100);  // Out of descriptors, perhaps.
+      poll(nullptr, 0, 100);  // accept keeps failing when the program is out of descriptors, so do not spin.
     }
   }
 }

@@ -40,7 +40,7 @@ constinit Mutex objects_mutex;
 constinit std::array<DriverObject, 4096> all_objects{};
 constinit std::size_t objects_used = 0;
 
-// From any control call.
+// The kernel driver's client handle, as any of libcuda's control calls has shown it.
 constinit std::atomic<Client> seen_client = Client{};
 [[gnu::tls_model("initial-exec")]] constinit thread_local rm::Handle last_debugger_object = 0;
 

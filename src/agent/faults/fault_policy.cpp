@@ -44,7 +44,8 @@ char* driver_getenv(const char* name) {
 int driver_fprintf(FILE* stream, const char* format, ...) {  // NOLINT(modernize-avoid-variadic-functions)
   if (std::strstr(format, kWaitVariable) != nullptr && std::strstr(format, "device error") != nullptr) {
     if (mark_faulted_channels_of_this_thread()) hold_after_fault();
-    if (catches_faults()) return 0;  // It speaks of a setting that the user never made.
+    if (catches_faults())
+      return 0;  // The driver's message is about a variable that we set, not the user, so it is dropped.
   }
   // It comes just before, and tells an assert from a trap even when no engine can read the GPU.
   if (std::strstr(format, "Assertion `%s` failed") != nullptr) has_asserted = true;

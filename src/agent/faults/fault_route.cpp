@@ -31,14 +31,14 @@ struct Fault {
   Milliseconds start = 0;
   HoldTerms terms;
   bool may_resume = false;
-  DriverResult earlier_error = kSuccess;  // That of a context which is gone.
+  DriverResult earlier_error = kSuccess;  // The lasting error of a context that the program has since destroyed.
   protocol::Text reason{};
 };
 constinit Fault fault;
 constinit std::atomic<FaultState> state = FaultState::kClear;
 constinit std::atomic<DriverResult> error = kSuccess;
 constinit std::atomic<bool> is_gpu_stopped = false;
-constinit std::atomic<bool> is_context_gone = false;  // The program has destroyed one since the fault.
+constinit std::atomic<bool> is_context_gone = false;  // The program has destroyed a context since the fault.
 
 // False if the event changes nothing.
 bool take(FaultEvent event) {
@@ -54,7 +54,7 @@ bool take_for(std::uint64_t number, FaultEvent event) {
   return fault.number == number && take(event);
 }
 
-// A debugger shows the fault itself.
+// No report is made while a debugger is attached, since that shows the fault.
 void report() {
   pollfd link{is_debugged() ? -1 : start_fault_report(), POLLIN, 0};
   if (link.fd < 0) return;

@@ -16,13 +16,13 @@ constinit std::optional<LoadedObject> driver;
 constinit std::optional<LoadedObject> debugger_library;
 constinit std::atomic<bool> is_intercepted = false;
 
-bool intercept(const char* name, const void* stub) {
+bool intercept(const LoadedObject& library, const char* name, const void* stub) {
   const Wrapped* wrapped = variant_of(name).wrapped;
   // A look-up gives stubs, which need no second wrapper.
   if (wrapped == nullptr || wrapped->role == Role::kLookUp || wrapped->role == Role::kInit) return false;
   void** slot = arch::dispatch_slot(stub);
-  if (!driver->is_writable(static_cast<void*>(slot)) || !driver->contains(*slot)) return false;
-  return driver->overwrite(slot, wrap_driver_function(name, *slot));
+  if (!library.is_writable(static_cast<void*>(slot)) || !library.contains(*slot)) return false;
+  return library.overwrite(slot, wrap_driver_function(name, *slot));
 }
 
 }  // namespace
@@ -33,12 +33,13 @@ bool intercept_dispatch_table() {
   if (!driver) return false;
   is_intercepted = true;
   bool has_any = false;
-  driver->for_each_export([&has_any](const char* name, void* stub) { has_any |= intercept(name, stub); });
+  const LoadedObject& library = *driver;
+  library.for_each_export([&](const char* name, void* stub) { has_any |= intercept(library, name, stub); });
   return has_any;
 }
 
 bool is_internal_call(Address frame) {
-  if (!is_intercepted) return false;
+  if (!is_intercepted || !driver) return false;
   // The stub keeps a frame pointer, as the wrapper does, and a frame starts with its caller's and the return address.
   const void* caller = pointer_to(load(OwnMemory(), frame + 8));
   if (driver->contains(caller)) caller = pointer_to(load(OwnMemory(), load(OwnMemory(), frame) + 8));

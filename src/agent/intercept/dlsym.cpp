@@ -80,7 +80,7 @@ void stand_behind_earlier_hook() {
   const auto hook = LoadedObject::containing(first);
   if (!hook || !is_loaded_before_agent(first) || hook->find_export("dlsym") != first) return;
   redirect_import(hook, "dlvsym", reinterpret_cast<void*>(dlvsym_for_hook));
-  reinterpret_cast<Dlsym>(first)(RTLD_DEFAULT, "dlsym");  // It may look for libc's only at its first call.
+  reinterpret_cast<Dlsym>(first)(RTLD_DEFAULT, "dlsym");  // The hook may look up libc's dlsym only at its first call.
   hook->replace_pointer(reinterpret_cast<void*>(real_dlsym()), reinterpret_cast<void*>(warpsight_own_dlsym));
 }
 

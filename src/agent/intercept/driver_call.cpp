@@ -13,7 +13,7 @@ namespace {
 
 constexpr auto kRelaxed = std::memory_order_relaxed;
 
-// Each in cache lines of its own.
+// A thread's record has cache lines of its own, as every launch writes it.
 struct alignas(64) Place {
   CallingThread thread;
 };

@@ -57,7 +57,8 @@ Address capturing_graph(Address stream) {
   Address graph = 0;
   const DriverResult result = get_capture(stream, &status, nullptr, &graph, nullptr, nullptr);
   if (result == kSuccess && status == 0) return 0;
-  return graph != 0 ? graph : kUnknownGraph;  // In doubt, the stream is left alone.
+  return graph != 0 ? graph
+                    : kUnknownGraph;  // A capture that we cannot name still counts as one, so that no marker ruins it.
 }
 
 [[gnu::noinline]] void record_graph_node(Address graph, const protocol::KernelCall& call) {

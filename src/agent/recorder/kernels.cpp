@@ -34,7 +34,8 @@ constinit std::array<Questions, 2> questions{{
 
 constinit SpinLock lock;
 constinit HandleMap<Kernel, 8192> kernels;
-constinit std::atomic<std::uint32_t> epoch = 1;  // Moves on when kernels are forgotten.
+constinit std::atomic<std::uint32_t> epoch =
+    1;  // Counts the unloads of code. A cached kernel of an earlier epoch is stale.
 
 struct Cached {
   Address function;

@@ -10,8 +10,8 @@ namespace warpsight::agent {
 // While somebody watches the streams, every launch is booked.
 inline constinit std::atomic<bool> are_streams_watched = false;
 
-// Booking a launch takes a lock and the time, which an empty launch would feel. So when only pacing needs the books, a
-// thread counts some small launches on one stream by itself, and books them with its next other call.
+// Booking a launch takes a lock and the time, which an empty launch would feel. So when only pacing needs the stream's
+// state, a thread counts some small launches on one stream by itself, and books them with its next other call.
 struct LaunchTally {
   Address stream = 0;
   std::uint32_t stream_number = 0;

@@ -30,7 +30,7 @@ struct Stream {
     bool is_far_ahead = false;  // The GPU has much to do, so that markers cost the program nothing.
     bool is_busy = false;       // A query has just found work after the last marker.
     bool is_stalled = false;
-    bool is_unpaced = false;  // Until it next makes progress.
+    bool is_unpaced = false;  // Pacing has given up on the stream, until it next makes progress.
   } state;
 
   // Taken first. Its holder may be blocked in the driver, so only those who destroy the stream wait for it.
@@ -46,9 +46,9 @@ constinit DriverFunction<int*> get_device("cuCtxGetDevice");
 constinit DriverFunction<Address> set_current_context("cuCtxSetCurrent");
 constinit DriverFunction<Address> query_stream("cuStreamQuery");
 
-// How many launches a thread may make before it books them.
+// How many launches a thread may count by itself before it adds them to the stream's state.
 constexpr std::uint32_t kMostUnbooked = 31;
-// In a full queue, unless every launch has one.
+// How many markers a full queue holds, unless every launch has one.
 constexpr std::uint32_t kMostSparseMarkers = 16;
 
 constinit SpinLock lock;
@@ -177,7 +177,7 @@ bool has_pending_marker(const Stream::State& state) {
   return !state.has_failed && state.marked_serial > state.finished.serial;
 }
 
-// Waiting is of use only for a marker.
+// A launch waits for room only if a marker is queued, as nothing else can show progress.
 Room room_in(const Stream::State& state, std::uint32_t load) {
   if (!has_pending_marker(state) || state.is_unpaced) return Room::kEnough;
   return room_for(outstanding_load(state) + load);

@@ -159,7 +159,7 @@ DriverResult dispatch(const DriverCall& call, Variant variant) {
   return result;
 }
 
-// It still passes the call gate.
+// For an agent that records no work. The launch may load code, so it still passes the call gate.
 [[gnu::cold, gnu::noinline]] DriverResult launch_unfollowed(Variant variant, void* function,
                                                             const DriverCall::Arguments& arguments, Address frame) {
   return DriverCall(variant.wrapped->name, function, arguments, frame).forward();

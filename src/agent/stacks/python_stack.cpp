@@ -36,7 +36,7 @@ constexpr Address kBytesContent = 32;
 constexpr Address kStringState = 32;
 constexpr Address kNextThread = 8;
 constexpr std::uint8_t kFirstOwnerWithoutCode = 3;
-constexpr Address kIdInPthread = 720;  // glibc's.
+constexpr Address kIdInPthread = 720;  // Where glibc's struct pthread keeps the thread's id.
 
 struct Python {
   const Layout* layout = nullptr;
@@ -96,7 +96,7 @@ std::uint32_t line_of(const Memory& memory, const PythonFrame& frame) {
     return piece[at++ % piece.size()];
   };
   const auto first = load<std::uint32_t>(memory, frame.code + python.layout->code_first_line);
-  if (static_cast<std::int64_t>(frame.offset) < 0) return first;  // It has not begun.
+  if (static_cast<std::int64_t>(frame.offset) < 0) return first;  // The frame has not executed an instruction yet.
   return python.layout->minor == 10 ? line_in_pairs(next, first, frame.offset)
                                     : line_in_locations(next, first, frame.offset);
 }
@@ -147,7 +147,8 @@ std::size_t walk_python_stack(const Memory& memory, Address thread, std::span<Py
   for (std::size_t steps = 2 * frames.size(); frame != 0 && count < frames.size() && steps > 0;
        steps--, frame = load(memory, frame + layout.frame_caller)) {
     if (layout.minor > 10 && load<std::uint8_t>(memory, frame + layout.frame_owner) >= kFirstOwnerWithoutCode) continue;
-    const Address code = load(memory, frame + layout.frame_code) & ~Address{3};  // 3.14 has tags in it.
+    const Address code = load(memory, frame + layout.frame_code) &
+                         ~Address{3};  // Python 3.14 keeps tags in the low bits of this pointer.
     if (load(memory, code + kObjectType) != python.code_type) continue;
     const Address instruction = frame + layout.frame_instruction;
     const std::uint64_t offset = layout.minor == 10 ? 2 * std::int64_t{load<std::int32_t>(memory, instruction)}

@@ -30,7 +30,7 @@ bool waits_for_debugger(pid_t pid) {
                            : ask_agent(pid, protocol::Operation::kStatus);
     return reply && reply->status.is_waiting_for_debugger != 0;
   } catch (const Failure&) {
-    return false;  // Its report says what is wrong.
+    return false;  // The rank's own report will say what is wrong with it.
   }
 }
 

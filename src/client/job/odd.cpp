@@ -175,7 +175,7 @@ class OddFinder {
   void name_stuck() {
     const std::vector<GroupPlaces> parties = parties_of(where(std::mem_fn(&Activity::is_stuck)), false);
     for (const GroupPlaces& party : parties) {
-      if (size_of(party) * 2 > total_) continue;  // The rest are then the odd ones.
+      if (size_of(party) * 2 > total_) continue;  // A majority is never the odd one out.
       const std::string summary = report_.groups[party.front()].report.verdict.value_or(Verdict()).summary;
       add("stuck", members_of(party), party, "cannot go on. " + summary, false);
     }

@@ -43,7 +43,7 @@ std::string node_ranges(const std::vector<std::string>& nodes) {
       numbers.insert(numbers.end(), family->second.begin(), family->second.end());
     const std::string list = padded_ranges(numbers, width);
     const bool is_one = list.find_first_of(",-") == std::string::npos;
-    names.push_back(stem + (is_one ? list : "[" + list + "]"));
+    names.push_back(is_one ? stem + list : std::format("{}[{}]", stem, list));
   }
   return join(names, ",");
 }

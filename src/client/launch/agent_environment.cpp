@@ -1,5 +1,6 @@
 #include "client/launch/agent_environment.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "agent/protocol/environment.h"

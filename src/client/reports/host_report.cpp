@@ -36,7 +36,7 @@ GpuWork watch_work(pid_t pid, std::vector<SharedBytes>& samples) {
     std::optional<AgentLink> link = AgentLink::connect(pid);
     if (!link) fail("process {} has ended", pid);
     link->send(protocol::Operation::kWatchWork, kShortestWatch.count());
-    // A hang that is plain is answered for at once.
+    // Sampling stops early once the GPU is clearly stuck.
     for (Deadline next = Clock::now() + kSampleInterval / 2; !wait_until_ready(link->descriptor(), POLLIN, next);) {
       next = Clock::now() + kSampleInterval;
       if (next > end) return GpuWork::kUnknown;
@@ -63,7 +63,8 @@ std::optional<Report> look_before_attaching(pid_t pid, GpuChoice choice) {
   try {
     work = watch_work(process.pid, samples);
   } catch (const Failure&) {
-    if (choice == GpuChoice::kNever) throw;  // Otherwise the attach says what is wrong, or works.
+    if (choice == GpuChoice::kNever)
+      throw;  // With any other choice an attach follows, which works or gives its own reason.
   }
   if (work == GpuWork::kProgressing)
     return report_of(process.pid, samples, VerdictKind::kProgressing,

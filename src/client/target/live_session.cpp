@@ -20,7 +20,7 @@ std::optional<double> LiveSession::leave() {
   try {
     return link_.call<double>(EngineRequest::kLeave);
   } catch (const std::runtime_error&) {
-    return std::nullopt;  // What was read still stands.
+    return std::nullopt;  // A detach that fails does not spoil what has been read.
   }
 }
 
@@ -42,7 +42,7 @@ void LiveSession::write_full_dump(const std::filesystem::path& path) {
 }
 ProcessFacts LiveSession::process() {
   auto facts = link_.call<ProcessFacts>(EngineRequest::kProcess);
-  facts.pid = pid();  // In a container, the engine knows it by another.
+  facts.pid = pid();  // The engine of a process in a container knows it by another pid.
   facts.job = job_place_of(pid());
   facts.faulted_at = faulted_at_;
   return facts;

@@ -82,7 +82,7 @@ class Explainer {
         [](auto sum, const Warp* warp) { return sum + std::popcount(stopped_after_their_fault(*warp)); });
   }
 
-  // Both compile to the same instruction.
+  // trap and brkpt compile to the same instruction, so only the PTX tells them apart.
   void tell_trap_from_breakpoint() {
     if (site_.exception != ExceptionCode::kNone || !place_) return;
     const std::string ptx = place_.module->ptx_at(site_.address);
@@ -218,7 +218,7 @@ class Explainer {
   Listings& listings_;
   const FaultSite& site_;
   const CodePlace place_;
-  const Warp* warp_;  // The one that is shown.
+  const Warp* warp_;  // Of the warps that have this fault, the one that the report shows.
   std::optional<std::uint32_t> lane_;
   FaultKind kind_;
   bool is_surely_trap_ = false;

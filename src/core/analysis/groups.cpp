@@ -29,7 +29,7 @@ StackKey key_of(const std::vector<Frame>& frames) {
 
 struct Gathering {
   Group group;
-  std::map<const Warp*, int> warps;  // With their number of threads here.
+  std::map<const Warp*, int> warps;  // Each warp, with the number of its threads that are at this place.
   const Warp* first_warp = nullptr;
   std::uint64_t threads_at_shown_place = 0;
 

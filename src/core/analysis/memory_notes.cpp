@@ -40,7 +40,8 @@ std::optional<std::string> pool_of(const HostState::Allocation& block, const Hos
                                                                                  {"/cupy", "CuPy"},
                                                                                  {"BFCAllocator", "XLA"},
                                                                                  {"pool_memory_resource", "RMM"}}};
-  if (block.kind == MemoryKind::kStreamOrdered) return std::nullopt;  // The driver is then the pool.
+  if (block.kind == MemoryKind::kStreamOrdered)
+    return std::nullopt;  // The driver's own pool gives each allocation a block of its own.
   for (const HostFrame& frame : allocated_at) {
     const std::string names = frame.module.value_or("") + frame.function.value_or("");
     for (const auto& [mark, pool] : kPools) {

@@ -11,7 +11,7 @@
 namespace warpsight {
 namespace {
 
-constexpr std::uint8_t kEntryPoint = 0x10;  // In st_other.
+constexpr std::uint8_t kEntryPoint = 0x10;  // The flag in a symbol's st_other that marks a kernel.
 
 // Records of the .nv.info sections.
 constexpr std::uint8_t kSizedRecord = 4;

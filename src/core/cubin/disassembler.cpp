@@ -113,7 +113,7 @@ void Disassembler::warm_up(int architecture) {
   try {
     if (!warm_ || warm_->has_ended_by(Clock::now())) warm_ = std::make_unique<Run>(bytes_in(kNop), architecture);
   } catch (const Failure&) {
-    warm_.reset();  // The real run will say why.
+    warm_.reset();  // nvdisasm cannot be started, and the first real listing will say why.
   }
 }
 

@@ -95,7 +95,7 @@ CodeAddress ModuleSymbols::end_of_prologue(const Function& function) {
     if (here.empty()) break;
     if (here.front().line != first.front().line || here.front().file != first.front().file) return at;
   }
-  // It is all on one line, which has a second row.
+  // In a function of one line, the body starts at that line's second row.
   CodeAddress second = function.start;
   lines().table.for_each_row([&](CodeAddress at, const SourceLine&) {
     if (second == function.start && function.contains(at)) second = at;

@@ -63,7 +63,7 @@ bool may_write(const Instruction& instruction, Register target) {
   const auto first = std::ranges::find_if_not(instruction.operands, is_predicate);
   if (!has_result || first == instruction.operands.end()) return false;
   const std::uint32_t width = result_width(instruction);
-  if (width == 8) return true;  // It names two separate ranges.
+  if (width == 8) return true;  // A result this wide is two separate ranges of registers, so any may be written.
   const std::optional<Register> result = Register::parse(*first);
   return result && result->file == target.file && target.number - result->number < width;
 }

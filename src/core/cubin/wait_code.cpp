@@ -59,10 +59,10 @@ std::uint64_t WaitCode::bits(std::uint64_t offset, unsigned first, unsigned coun
 
 // A branch has a second condition of its own.
 bool WaitCode::is_guarded(std::uint64_t offset) const {
-  constexpr std::uint64_t kAlways = 7;
-  if (bits(offset, 12, 4) != kAlways) return true;
+  constexpr std::uint64_t kTruePredicate = 7;
+  if (bits(offset, 12, 4) != kTruePredicate) return true;
   return operation(offset) == kBra &&
-         (opcode(offset) != 0x947 || bits(offset, 87, 4) != kAlways || bits(offset, 32, 2) != 0);
+         (opcode(offset) != 0x947 || bits(offset, 87, 4) != kTruePredicate || bits(offset, 32, 2) != 0);
 }
 
 WordSource WaitCode::general(std::uint64_t offset, unsigned first, std::uint32_t word) const {

@@ -8,6 +8,23 @@
 #include "core/render/text.h"
 
 namespace warpsight {
+namespace {
+
+using Reason = Stop::Reason;
+
+// A step lets all warps run after so many moves of one, which take about 0.75 s.
+constexpr int kMostFrozenMoves = 60;
+
+// Scalars come back in R4 and R5.
+std::optional<expr::Value> returned_value(const Type* type, FrameScope scope) {
+  if (type == nullptr || type->size == 0 || type->size > 8 || type->is(Type::Kind::kRecord) ||
+      (type->is(Type::Kind::kFloat) && type->size < 4))
+    return std::nullopt;
+  const auto piece = [](std::uint32_t number) { return expr::Piece::in_register({Register::File::kGeneral, number}); };
+  return settled(expr::Value{type, {piece(4), piece(5)}}.part(*type, 0), scope);
+}
+
+}  // namespace
 
 Stop Debugger::open(Inspect& target, Control* control) {
   close();
@@ -17,7 +34,7 @@ Stop Debugger::open(Inspect& target, Control* control) {
 }
 
 void Debugger::close() {
-  kept_ = {};  // Their types go with the program.
+  kept_ = {};  // Kept values point to types of the program's modules, which go with it.
   breakpoints_.forget_program();
   program_.reset();
 }
@@ -115,6 +132,213 @@ Stop Debugger::settle(Stop stop) {
   });
   if (!warps.empty()) set_focus(neighbour != warps.end() ? *neighbour : warps.front());
   return stop;
+}
+
+void Debugger::require_movable() {
+  debuggee().control();
+  if (!std::ranges::all_of(faults(), [](const Fault& fault) { return fault.kind == FaultKind::kBreakpoint; }))
+    fail(
+        "the kernel cannot go on after its GPU fault; it can still be read, and detach gives the program its CUDA "
+        "error");
+}
+
+void Debugger::prepare_to_move() {
+  require_movable();
+  Control& control = debuggee().control();
+  if (!faults().empty()) control.forgive_fault();
+  program().faults.clear();
+  if (const bool wanted = breakpoints_.has_enabled(true); wanted != program().catches_api_errors) {
+    control.catch_api_errors(wanted);
+    program().catches_api_errors = wanted;
+  }
+  take_in_loads();
+  // As in gdb, a breakpoint where the thread already is does not stop it again.
+  if (const std::optional<Thread> thread = focus(); thread && thread->is_active())
+    program().counted[thread->warp->ref] = thread->pc();
+}
+
+std::optional<Stop> Debugger::examine(const std::function<bool(const Warp&)>& has_arrived) {
+  if (std::optional<Stop> fault = examine_faults()) return fault;
+  const std::set<CodeSite> sites = breakpoints_.enabled_sites();
+  const std::map<WarpRef, CodeAddress> before = std::exchange(program().counted, {});
+  std::vector<Thread> arrivals;
+  for (const Thread& leader : sites.empty() ? std::vector<Thread>() : debuggee().warps()) {
+    if (!sites.contains({leader.device->id, leader.pc()})) continue;
+    const auto known = before.find(leader.warp->ref);
+    const bool is_counted = known != before.end() && known->second == leader.pc();
+    if (!is_counted && !has_arrived(*leader.warp)) continue;
+    if (!is_counted) arrivals.push_back(leader);
+    program().counted[leader.warp->ref] = leader.pc();
+  }
+  const std::optional<Hit> hit = breakpoints_.examine(debuggee(), kept_, arrivals, program().focus, listener_);
+  if (!hit) return std::nullopt;
+  set_focus(hit->thread, hit->inlined);
+  Stop stop{Reason::kBreakpoint, hit->breakpoints, hit->warps};
+  if (!hit->problem.empty()) stop.notes.push_back(hit->problem);
+  return stop;
+}
+
+// Null if the GPUs have stopped for nothing that the user needs to hear of.
+std::optional<Stop> Debugger::run_freely(const std::set<CodeSite>& also) {
+  using enum TargetEvent::Kind;
+  // The driver takes broken warps past their breakpoint. Others that rest on one meet it again.
+  for (const Device& device : debuggee().target().devices()) {
+    for (const Warp& warp : device.warps) {
+      if (warp.at_breakpoint != 0) program().counted.erase(warp.ref);
+    }
+  }
+  program().mover.note_free_run();
+  program().hidden = 0;
+  TargetEvent event{kCodeLoaded, {}};
+  for (; event.kind == kCodeLoaded || (event.kind == kNone && !should_pause()); event = debuggee().control().wait()) {
+    if (event.kind == kNone) continue;
+    take_in_loads();
+    std::set<CodeSite> sites = breakpoints_.enabled_sites();
+    sites.insert(also.begin(), also.end());
+    debuggee().control().set_breakpoints(sites);
+    debuggee().control().resume(breakpoints_.has_enabled(false));
+  }
+  if (event.kind == kNone) debuggee().control().pause();
+  take_in_loads();
+  const std::set<int> catchers =
+      event.kind == kApiError ? breakpoints_.examine_api_error(event.text, listener_) : std::set<int>();
+  std::optional<Stop> stop = examine([](const Warp& warp) { return warp.at_breakpoint != 0; });
+  if (catchers.empty()) return stop;
+  if (!stop) stop = Stop{Reason::kApiError, catchers};
+  stop->notes.insert(stop->notes.begin(), event.text + ".");
+  return stop;
+}
+
+std::optional<Stop> Debugger::move_all(const Thread& thread, const Goal& goal) {
+  std::set<CodeSite> also = goal.targets();
+  const CallChain callers = debuggee().callers(thread);
+  Route route(debuggee(), thread, &goal, also);
+  std::set<CodeAddress> exits;
+  if (callers.size() > goal.depth()) {
+    exits.insert(callers[callers.size() - goal.depth() - 1]);
+  } else if (route.is_readable()) {
+    exits = route.exits(callers.empty() ? std::nullopt : std::optional(callers.front()));
+  } else if (!callers.empty()) {
+    exits.insert(callers.front());
+  }
+  if (exits.empty()) {
+    bool is_stuck = false;
+    return move_frozen(thread, *next_instruction(Position::of(debuggee(), thread), true), is_stuck);
+  }
+  for (const CodeAddress address : exits) also.insert({thread.device->id, address});
+  return run_freely(also);
+}
+
+std::optional<Stop> Debugger::move_frozen(const Thread& thread, const Goal& goal, bool& is_stuck) {
+  std::map<WarpRef, CodeAddress> before;
+  for (const Thread& mate : debuggee().warps_of_block(thread)) before[mate.warp->ref] = mate.pc();
+  std::set<CodeSite> stops = breakpoints_.enabled_sites();
+  stops.merge(goal.targets());
+  // No move passes one of them, so the driver needs none, and never has to step over one.
+  debuggee().control().set_breakpoints({});
+  is_stuck = !program().mover.advance(thread, goal, stops);
+  return examine(
+      [&before](const Warp& warp) { return before.contains(warp.ref) && before.at(warp.ref) != warp.active_pc(); });
+}
+
+Stop Debugger::pursue(const MakeGoal& make_goal, Moves moves) {
+  prepare_to_move();
+  const Thread first = require_focus();
+  std::vector<Mover> movers;
+  movers.push_back({first.id(), make_goal(first)});
+  for (const Thread& mate : moves == Moves::kBlock ? debuggee().warps_of_block(first) : std::vector<Thread>()) {
+    try {
+      if (mate.warp != first.warp) movers.push_back({mate.id(), make_goal(mate)});
+    } catch (const Failure&) {
+      continue;  // It has no such step to make, and stays.
+    }
+  }
+  program().hidden = 0;
+  std::vector<std::string> notes;
+  const auto finish = [&](Stop stop) {
+    stop.notes.insert(stop.notes.end(), notes.begin(), notes.end());
+    return settle(std::move(stop));
+  };
+  for (std::size_t count = 0, turn = 0; !std::ranges::all_of(movers, &Mover::is_done); count++) {
+    if (should_pause()) return finish({Reason::kPause});
+    while (movers[turn % movers.size()].is_done) turn++;
+    const Mover& mover = movers[turn++ % movers.size()];
+    const Thread thread = debuggee().find(mover.thread).value_or(first);
+    bool is_stuck = false;
+    if (std::optional<Stop> stop =
+            moves == Moves::kAll ? move_all(thread, *mover.goal) : move_frozen(thread, *mover.goal, is_stuck))
+      return finish(std::move(*stop));
+    for (Mover& one : movers) {
+      const std::optional<Thread> now = one.is_done ? std::nullopt : debuggee().find(one.thread);
+      one.is_done = !now || one.goal->is_reached(Position::of(debuggee(), *now));
+    }
+    if (moves == Moves::kAuto && !movers.front().is_done && (is_stuck || count == kMostFrozenMoves)) {
+      moves = Moves::kAll;
+      notes.push_back(std::format("All warps ran during this step, because the thread {}.",
+                                  is_stuck ? "waits for others" : "had far to go"));
+    } else if (is_stuck) {
+      return finish(
+          {Reason::kPause, {}, 0, {"The thread waits for warps that are frozen; 'set step-moves all' lets them run."}});
+    }
+  }
+  if (!focus())
+    return finish(
+        {Reason::kThreadExit, {}, 0, {std::format("The thread has exited: {}.", text_of(movers.front().thread))}});
+  program().hidden = movers.front().goal->hidden();
+  return finish({Reason::kStep});
+}
+
+Stop Debugger::resume() {
+  if (focus() && (settings_.continue_moves == Moves::kWarp || settings_.continue_moves == Moves::kBlock))
+    return pursue([](const Thread&) { return at_sites(0, {}); }, settings_.continue_moves);
+  prepare_to_move();
+  while (true) {
+    if (std::optional<Stop> stop = run_freely({})) return settle(std::move(*stop));
+    if (should_pause()) return settle({Reason::kPause});
+  }
+}
+
+Stop Debugger::step(Step how) {
+  debuggee().control();
+  const std::vector<StackFrame> frames = stack();
+  if (how == Step::kInto && program().hidden > 0 &&
+      (settings_.steps_into_libraries || !debuggee().stack(require_focus())[program().hidden - 1].source.library)) {
+    program().hidden--;
+    return settle({Reason::kStep});
+  }
+  const StackFrame& frame = frames[how == Step::kOut ? selected_frame() : 0];
+  const Type* result = how == Step::kOut && !frame.source.inlined ? scope().result_type() : nullptr;
+  const CodeAddress pc = require_focus().pc();
+  const MakeGoal make_goal = [&](const Thread& thread) {
+    const Position here = Position::of(debuggee(), thread);
+    if (how == Step::kInstruction || how == Step::kInstructionOver)
+      return next_instruction(here, how == Step::kInstruction);
+    if (how != Step::kOut) {
+      const LineStep into = settings_.steps_into_libraries ? LineStep::kIntoLibraries : LineStep::kInto;
+      return next_line(here, here.pc == pc ? frame.inlined : 0,
+                       how == Step::kInto   ? into
+                       : how == Step::kOver ? LineStep::kOver
+                                            : LineStep::kOverLoops);
+    }
+    if (here.pc != pc) fail("the warp is in another frame");
+    const CodeAddress at = frame.physical > 0 ? call_before(frame.pc) : frame.pc;
+    return out_of_frame({at, here.depth - std::min(here.depth, frame.physical), debuggee().locate(thread, at)},
+                        frame.inlined);
+  };
+  Stop stop = pursue(make_goal, settings_.step_moves);
+  if (stop.reason == Reason::kStep) stop.returned = returned_value(result, scope());
+  return stop;
+}
+
+Stop Debugger::run_to(const Location& location) {
+  debuggee().control();
+  const Thread thread = require_focus();
+  const CodePlace place = debuggee().locate(thread, thread.pc());
+  const std::vector<Site> sites = place ? find_sites(*place.module, thread.device->id, location) : std::vector<Site>();
+  if (sites.empty())
+    fail("this kernel's module has no code for {}; 'tbreak' and 'continue' reach other kernels", location.text());
+  return pursue([&](const Thread& mover) { return at_sites(debuggee().callers(mover).size(), sites); },
+                settings_.step_moves);
 }
 
 }  // namespace warpsight

@@ -184,7 +184,7 @@ std::optional<Value> FrameScope::find_dollar(std::string_view name) {
 
 bool FrameScope::set_dollar(std::string_view name, const Value& value) {
   if (register_named(name) || history_number(name, 0) || std::ranges::count(kDollarNames, name) > 0) return false;
-  has_named_lane_ = true;  // It must happen once for each lane.
+  has_named_lane_ = true;  // An expression with a write is evaluated for each lane, never once for the warp.
   kept_.named[std::string(name)] = value;
   return true;
 }

@@ -42,7 +42,7 @@ bool FrozenMover::move_along(const Thread& leader, const Goal* goal, const std::
   std::vector<WarpRef> warps{leader.warp->ref};
   past_barrier_.erase(leader.warp->ref);
   if (!route.is_readable()) {
-    // printf, malloc and the like.
+    // The warp is in the driver's own code, such as printf or malloc, so it runs to the return.
     const CallChain callers = debuggee_.callers(leader);
     if (!callers.empty()) debuggee_.control().run_until(warps, callers.front());
     return !callers.empty();

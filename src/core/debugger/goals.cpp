@@ -85,7 +85,7 @@ class NextLine final : public Goal {
   Chain line_;
   bool enters_;
   CodeAddress lowest_;
-  CodeAddress body_{};  // Of a function that was entered.
+  CodeAddress body_{};  // Where the prologue ends, in a function that the step has entered.
   bool shows_libraries_ = false;
 };
 

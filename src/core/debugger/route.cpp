@@ -64,7 +64,7 @@ bool Route::ends_by_itself(const CodePlace& place, CodeAddress address) {
   }
 }
 
-// It has no loop, no recursion and no breakpoint.
+// True for a function with no loop, no recursion and no breakpoint.
 bool Route::always_returns(const CodePlace& function) {
   if (!function || returns_.size() == kMostFunctionsRead) return false;
   if (const auto [known, is_new] = returns_.try_emplace(function.function, false); !is_new) return known->second;
@@ -84,7 +84,7 @@ bool Route::must_look_at(CodeAddress address) const {
          (stops_.contains({thread_.device->id, address}) || (goal_ != nullptr && !goal_->passes(place_, address)));
 }
 
-// Going there at once saves a move.
+// Where a call or return at `address` leads. Running straight there saves one move of the GPU.
 std::optional<CodeAddress> Route::other_frame_after(CodeAddress address) {
   const Flow flow = flow_at(address);
   if ((flow != Flow::kCall && flow != Flow::kReturn) || code_of(place_).is_guarded(address - place_.function->start))

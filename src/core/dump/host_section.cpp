@@ -5,7 +5,7 @@
 
 namespace warpsight {
 
-// The order of these is the file's.
+// Snapshots hold the fields in this order, so it must never change.
 auto fields(Is<HostFrame> auto& v) {
   return std::tie(v.language, v.function, v.file, v.line, v.module, v.offset, v.inlined, v.library);
 }

@@ -67,7 +67,7 @@ class ReportDrawer {
     if (report_.faults.empty() || lists_all_) {
       for (const Kernel& kernel : first_few(report_.kernels, kMostKernels)) draw_kernel(kernel);
       say_left_out(report_.kernels.size(), kMostKernels, "more kernel");
-      // One moment says little of a host that moves.
+      // The profile is shown for a host that moves, since one moment says little of it.
       const auto& profile = report_.host_profile;
       const bool has_moved = !profile.empty() && profile.front().samples < profile.front().of_samples;
       if (has_moved) draw_host_profile(page_, profile, sources_, is_full_);

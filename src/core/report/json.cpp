@@ -1,22 +1,77 @@
 #include "core/report/json.h"
 
+#include <rapidjson/document.h>
+#include <rapidjson/error/en.h>
+
 #include "base/failure.h"
 #include "base/json_text.h"
 #include "base/numbers.h"
 
 namespace warpsight {
 
-void to_json(Json& json, const Dim3& value) { json = {value.x, value.y, value.z}; }
-void from_json(const nlohmann::json& json, Dim3& value) { value = {json.at(0), json.at(1), json.at(2)}; }
-void to_json(Json& json, Hex value) { json = std::format("{}", value); }
-void from_json(const nlohmann::json& json, Hex& value) {
-  const auto number = parse_hex(json.get_ref<const std::string&>());
-  if (!number) fail("this is not a warpsight report: {} is not an address", json.dump());
-  value = Hex{*number};
+namespace {
+
+// Reports are read with RapidJSON, since a job report reads thousands, and written with Json, as all other output is.
+using Value = rapidjson::Value;
+
+void require(bool is_met, std::string_view wanted) {
+  if (!is_met) fail("this is not a warpsight report: one of its values is not {}", wanted);
 }
 
-// A field that an older release did not write keeps its default.
-#define FIELDS NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT
+std::string_view string_in(const Value& json) {
+  require(json.IsString(), "a string");
+  return {json.GetString(), json.GetStringLength()};
+}
+
+template <typename T>
+void read(const Value& json, T& value) {
+  if constexpr (std::same_as<T, bool>) {
+    require(json.IsBool(), "true or false");
+    value = json.GetBool();
+  } else if constexpr (std::is_integral_v<T>) {
+    require(json.IsUint64() ? std::in_range<T>(json.GetUint64()) : json.IsInt64() && std::in_range<T>(json.GetInt64()),
+            "a whole number in its range");
+    value = json.IsUint64() ? static_cast<T>(json.GetUint64()) : static_cast<T>(json.GetInt64());
+  } else if constexpr (std::same_as<T, double>) {
+    require(json.IsNumber(), "a number");
+    value = json.GetDouble();
+  } else if constexpr (std::same_as<T, std::string>) {
+    value = string_in(json);
+  } else if constexpr (std::same_as<T, Hex>) {
+    const std::optional<std::uint64_t> number = parse_hex(string_in(json));
+    require(number.has_value(), "an address");
+    value = Hex{number.value_or(0)};
+  } else if constexpr (NamedEnum<T>) {
+    const std::optional<T> named = enum_named<T>(string_in(json));
+    if (!named) fail("'{}' is a word that this version does not know: update warpsight", string_in(json));
+    value = *named;
+  } else if constexpr (std::same_as<T, Dim3>) {
+    require(json.IsArray() && json.Size() == 3, "three numbers");
+    for (const Value* item = json.Begin(); std::uint32_t* axis : {&value.x, &value.y, &value.z}) read(*item++, *axis);
+  } else if constexpr (requires { value.has_value(); }) {
+    if (!json.IsNull()) read(json, value.emplace(typename T::value_type{}));
+  } else if constexpr (requires { value.emplace_back(); }) {
+    require(json.IsArray(), "a list");
+    for (const Value& item : json.GetArray()) read(item, value.emplace_back());
+  } else {
+    require(json.IsObject(), "an object");
+    for (const auto& member : json.GetObject()) read_field(string_in(member.name), member.value, value);
+  }
+}
+
+}  // namespace
+
+void to_json(Json& json, const Dim3& value) { json = {value.x, value.y, value.z}; }
+void to_json(Json& json, Hex value) { json = std::format("{}", value); }
+
+// A field that an older release did not write keeps its default, and one of a later release is passed over.
+#define READ_FIELD(field) \
+  if (name == #field) return read(json, object.field);
+#define FIELDS(Type, ...)                                                   \
+  NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(Type, __VA_ARGS__)      \
+  void read_field(std::string_view name, const Value& json, Type& object) { \
+    NLOHMANN_JSON_PASTE(READ_FIELD, __VA_ARGS__)                            \
+  }
 FIELDS(Frame, function, full_name, file, line, file_size, inlined, library, module, symbol, offset)
 FIELDS(Group, warps, threads, waiting_at, callers_sampled, callers_known, block_idx, thread_idx, frames)
 FIELDS(HostFrame, language, function, file, line, module, offset, inlined, library)
@@ -45,20 +100,25 @@ FIELDS(Report::Gpu, id, name, arch, warp_map)
 FIELDS(Report, schema, process, job, faulted_at, dump, snapshot, paused_seconds, verdict, devices, faults, kernels,
        recorder, host_threads, host_profile, notes)
 #undef FIELDS
+#undef READ_FIELD
 
 std::string report_json(const Report& report) { return json_text(report); }
 
 Report report_from_json(std::string_view text) {
-  try {
-    // Not Json, whose objects copy all that they hold each time they grow.
-    const auto json = nlohmann::json::parse(text);
-    if (const int schema = json.at("schema"); schema != Report::kSchema) {
-      fail("the report has schema {}, and this version reads {}: update warpsight", schema, Report::kSchema);
-    }
-    return json;
-  } catch (const Json::exception& error) {
-    fail("this is not a warpsight report: {}", error.what());
-  }
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  std::string buffer(text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0));
+  rapidjson::Document json;
+  json.ParseInsitu<rapidjson::kParseIterativeFlag | rapidjson::kParseFullPrecisionFlag>(buffer.data());
+  if (json.HasParseError())
+    fail("this is not a warpsight report: at byte {}: {}", json.GetErrorOffset(),
+         GetParseError_En(json.GetParseError()));
+  if (!json.IsObject() || !json.HasMember("schema")) fail("this is not a warpsight report: it has no schema");
+  Report report;
+  read(json["schema"], report.schema);
+  if (report.schema != Report::kSchema)
+    fail("the report has schema {}, and this version reads {}: update warpsight", report.schema, Report::kSchema);
+  read(json, report);
+  return report;
 }
 
 }  // namespace warpsight

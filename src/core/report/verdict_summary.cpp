@@ -75,21 +75,22 @@ std::string gpu_summary(const Verdict& verdict) {
   const bool is_twice = verdict.looks == 2;
   const std::string cause = clauses(verdict.awaited.empty() ? verdict.waits : verdict.awaited, 1);
   if (verdict.kind == VerdictKind::kProgressing) {
-    return verdict.kernel ? std::format("Not hung: {} made progress between two looks.", kernel)
-                          : "Not hung: the program launched kernels between two looks.";
+    return verdict.kernel ? std::format("Not hung: {} made progress while it was watched.", kernel)
+                          : "Not hung: the program launched kernels while it was watched.";
   }
   if (verdict.kind == VerdictKind::kDeadlock)
     return std::format("Deadlock in {}: {}.", kernel, clauses(verdict.waits, 2));
   if (verdict.kind == VerdictKind::kBarrierWait)
-    return std::format("Possible deadlock in {}, from one look: {}.", kernel, clauses(verdict.waits, 2));
+    return std::format("Possible deadlock in {} (seen at one moment only): {}.", kernel, clauses(verdict.waits, 2));
   if (verdict.kind == VerdictKind::kEndlessLoop) return std::format("Endless loop in {}: {}.", kernel, cause);
   if (verdict.kind == VerdictKind::kRunning) {
     const std::string opening = is_twice ? std::format("{} is slow or loops for ever", kernel) : "Running: " + kernel;
-    return std::format("{}{}: {}.", opening, is_twice ? "" : ", from one look", cause);
+    return std::format("{}{}: {}.", opening, is_twice ? "" : " (seen at one moment only)", cause);
   }
   const auto is_in_loop = [](const Party& party) { return party.space.has_value(); };
   const auto loop = std::ranges::find_if(verdict.waits, is_in_loop);
-  return std::format("{} {}: {}.", kernel, is_twice ? "has not moved between two looks" : "is waiting, from one look",
+  return std::format("{} {}: {}.", kernel,
+                     is_twice ? "has not moved while it was watched" : "is waiting (seen at one moment only)",
                      loop != verdict.waits.end() ? party_clause(*loop) : cause);
 }
 

@@ -271,7 +271,7 @@ void EngineServer::note_fault() {
   is_held_ = attachment_->tell_agent(Operation::kFaultSeen, error, context).status.is_held != 0;
 }
 
-// Nothing more can be read or undone there.
+// Once the program has its error, its context can no longer be read or resumed.
 void EngineServer::leave_failed_context() {
   is_held_ = needs_plain_run_ = false;
   is_ending_ = true;
@@ -317,7 +317,8 @@ void EngineServer::advance() {
     client.state = Client::State::kJoined;
     reply(client, Outcome::kDone, {});
   }
-  if (!is_held_ && !control_ && attachment_->status().is_held != 0) note_fault();  // It came after our look.
+  if (!is_held_ && !control_ && attachment_->status().is_held != 0)
+    note_fault();  // The fault came after we had looked for one.
   const bool is_needed = has_client(Client::State::kJoined) || has_client(Client::State::kNew);
   if (is_held_ && is_needed != std::exchange(is_watched_, is_needed))
     attachment_->tell_agent(Operation::kSetWatched, is_needed ? 1 : 0);

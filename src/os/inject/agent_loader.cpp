@@ -21,7 +21,7 @@ BorrowedThread::Outcome AgentLoader::call(std::string_view function,
   return thread_.call(space_, library_, library_.function(function), arguments, deadline_);
 }
 
-// The address of its entry, or 0.
+// Returns the address of the agent's entry point, or 0.
 std::uint64_t AgentLoader::open_agent(const std::string& path) {
   loader_error_ = call("dlopen", {path, std::uint64_t{RTLD_NOW}}).last_error;
   const std::string copy = std::format("memfd:{}", protocol::kAgentFileName);

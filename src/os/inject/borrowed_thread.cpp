@@ -162,7 +162,7 @@ bool BorrowedThread::stop(Deadline deadline) {
   }
 }
 
-// Stops at both its start and its end.
+// The thread stops at both the start and the end of a system call.
 user_regs_struct BorrowedThread::next_system_call(Outcome& outcome, Deadline deadline) {
   for (int stop = 0; stop != kSystemCallStop;) {
     trace(PTRACE_SYSCALL, id_, nullptr, static_cast<long>(signal_));

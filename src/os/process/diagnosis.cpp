@@ -70,7 +70,7 @@ std::optional<Obstacle> mps_client(const Process& process, const ProcessEnvironm
                   "restart it outside MPS, with 'CUDA_MPS_PIPE_DIRECTORY=/nonexistent warpsight run -- COMMAND'"};
 }
 
-// What no agent could overcome.
+// Another tool or service that has the GPU's debugger, which no agent could overcome.
 std::optional<Obstacle> rival(const Process& process, const Libraries& libraries, const std::vector<GpuUser>* known) {
   if (!libraries.has_driver) return std::nullopt;
   const auto environment = ProcessEnvironment::at_start(process.pid);

@@ -25,8 +25,8 @@ OffsetsByFile locate(std::string_view maps, const std::set<std::uint64_t>& addre
     const std::size_t path = line.find(" /");
     const std::vector<std::string_view> fields = split(line.substr(0, path), " ");
     if (path == std::string_view::npos || fields.size() < 3 || fields[1].find('x') == std::string_view::npos) continue;
-    const std::uint64_t start = leading_number<std::uint64_t>(fields[0], 16);
-    const std::uint64_t end = leading_number<std::uint64_t>(fields[0].substr(fields[0].find('-') + 1), 16);
+    const auto start = leading_number<std::uint64_t>(fields[0], 16);
+    const auto end = leading_number<std::uint64_t>(fields[0].substr(fields[0].find('-') + 1), 16);
     for (auto at = addresses.lower_bound(start); at != addresses.end() && *at < end; ++at)
       files[std::string(line.substr(path + 1))][*at] = *at - start + leading_number<std::uint64_t>(fields[2], 16);
   }

@@ -137,7 +137,7 @@ void RemoteCommand::send_all() try {
     if (piece.empty()) input = -1;
   }
 } catch (const Failure&) {
-  return;  // The receiver sees the link end too, and says so.
+  return;  // The receiving thread sees the link end too, and reports it.
 }
 
 Conversation::Conversation(const std::string& host, const CommandRequest& request, std::size_t largest_answer)

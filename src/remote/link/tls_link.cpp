@@ -71,7 +71,7 @@ class TlsLink::Tunnel {
 
   std::error_code shake_hands(asio::ssl::stream_base::handshake_type side, Deadline deadline) {
     fcntl(tls.next_layer().native_handle(), F_SETFD, FD_CLOEXEC);
-    std::error_code gone;  // The handshake says so.
+    std::error_code gone;  // If the peer has gone, the handshake will report it.
     std::ignore = tls.next_layer().set_option(tcp::no_delay(true), gone);
     return finish(deadline, [&](auto done) { tls.async_handshake(side, done); });
   }

@@ -41,7 +41,7 @@ void Board::set_processes(Json listing) {
       held.emplace(row.at("pid"), &row);
     }
   }
-  // Of one process, the latest notice is that of its hold.
+  // If a held process has several notices, the latest is the one for its hold.
   for (Posted& one : std::views::reverse(notices_)) one.is_held = held.erase(one.notice.pid) > 0;
   for (const auto& [pid, row] : held) {
     const std::string why = row->at("hold").at("reason");

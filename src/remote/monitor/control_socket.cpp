@@ -68,7 +68,7 @@ std::optional<Notice> ControlSocket::answer(const Whereabouts& whereabouts) cons
   try {
     return said.contains("notice") ? std::optional(Notice::from_json(said.at("notice"))) : std::nullopt;
   } catch (const Json::exception&) {
-    return std::nullopt;  // The hold still shows, with what its agent says.
+    return std::nullopt;  // The page still shows the hold, with the reason that its agent gives.
   }
 }
 

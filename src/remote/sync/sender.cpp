@@ -10,7 +10,7 @@
 namespace warpsight::syncing {
 namespace {
 
-constexpr std::size_t kEntriesInMessage = 256;  // With the longest paths and links, they still fit in one.
+constexpr std::size_t kEntriesInMessage = 256;  // Even with the longest paths and links, so many fit in one message.
 constexpr std::size_t kBytesInMessage = 256 << 10;
 
 struct Wanted {

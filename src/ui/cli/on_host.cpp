@@ -32,7 +32,7 @@ int run_remotely(const FarCommand& command) {
   const std::string& name = command.request.words.front();
   int status = 0;
   {
-    // The others would only take what the user types ahead.
+    // Other commands read no input, and would only swallow what the user types ahead.
     const bool reads_input = name == "run" || name == "dap";
     remote::RemoteCommand far(command.host, with_traits(command.request, false),
                               {.input = reads_input ? STDIN_FILENO : -1});
