@@ -66,3 +66,17 @@ def test_every_setting_and_check_is_described(lab):
     doctor, ps = lab.json("doctor", program.pid, **standin(lab)), lab.json("ps")
     names = {check["name"] for check in doctor["checks"]}.union(doctor, doctor["checks"][0], ps, ps["processes"][0])
     assert names <= set(re.findall(r"`([\w-]+)`", (ROOT / "docs/commands.md").read_text()))
+
+
+def test_every_link_leads_to_a_page_and_heading():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+        return {""} | {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+    broken = []
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append((page.name, path, anchor))
+    assert broken == []
