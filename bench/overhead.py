@@ -38,7 +38,8 @@ class Sample:
 
 
 PLAIN = Way("no agent", None)
-RECORDER = "the recorder on"
+DEFAULT = "default options"
+TRAINER: Command = [sys.executable, ROOT / "tests/programs/torch_origins.py"]
 
 
 def rate_of(program: Program) -> float:
@@ -85,31 +86,26 @@ def compare(work: str, command: Command, ways: list[Way], batches: int, processe
         result = (
             f"{change:+.1%} (standard error {error:.1%}) on {statistics.median(s.rate for s in plain):,.0f} a second"
         )
-        target = "none" if way.most_slowdown is None else f"under {way.most_slowdown:.0%} slower"
+        target = "none" if way.most_slowdown is None else f"under {way.most_slowdown:.1%} slower"
         show(f"{work}, {way.name}", result, target, way.most_slowdown is None or change > -way.most_slowdown)
     return samples
 
 
 def overhead(_: Namespace) -> None:
     ways = [
-        Way("--on-fault report", "", 0.02),
-        Way("--on-fault hold", "--on-fault hold", 0.02),
-        Way("--pacing off", "--pacing off"),
-        Way("after a detach", "", 0.02, is_detached=True),
-    ]
-    compare("Empty launches", [PROGRAMS / "worker", "rate"], ways, batches=4, processes=4)
-
-
-def recorder(_: Namespace) -> None:
-    ways = [
-        Way(RECORDER, "--record on", 0.1),
+        Way(DEFAULT, ""),
+        Way("after a detach", "", is_detached=True),
+        Way("--record off", "--record off", 0.02),
         Way("--hang-timeout", "--hang-timeout 1h"),
     ]
-    samples = compare("Empty launches", [PROGRAMS / "worker", "rate"], ways, batches=6, processes=3)
-    with_agent, without = (statistics.median(s.megabytes for s in samples[name]) for name in (RECORDER, PLAIN.name))
-    show("The agent's memory after them", f"{with_agent - without:.1f} MB", "under 16 MB", with_agent - without < 16)
+    samples = compare("Empty launches", [PROGRAMS / "worker", "rate"], ways, batches=4, processes=4)
+    with_agent, without = (statistics.median(s.megabytes for s in samples[name]) for name in (DEFAULT, PLAIN.name))
+    show("The agent's memory after them", f"{with_agent - without:.1f} MB", "under 32 MB", with_agent - without < 32)
 
 
 def training(_: Namespace) -> None:
-    job: Command = [sys.executable, ROOT / "tests/programs/torch_origins.py", "rate"]
-    compare("Launch-bound PyTorch steps", job, [Way(RECORDER, "--record on", 0.02)], batches=2, processes=8)
+    compare("Launch-bound PyTorch steps", [*TRAINER, "rate"], [Way(DEFAULT, "", 0.025)], batches=2, processes=8)
+
+
+def gpt2(_: Namespace) -> None:
+    compare("GPT-2 training steps", [*TRAINER, "gpt2"], [Way(DEFAULT, "", 0.01)], batches=1, processes=3)

@@ -45,7 +45,7 @@ layer(core/cubin USES base core/model LINKS ZLIB::ZLIB ${IBERTY_LIBRARY})
 layer(core/dump USES base core/model LINKS cuda_debugger_headers ZLIB::ZLIB zstd::zstd)
 layer(core/expr USES base core/model core/cubin)
 layer(core/analysis USES agent/protocol base core/model core/cubin)
-layer(core/report USES base core/cubin core/analysis)
+layer(core/report USES base core/model core/cubin core/analysis)
 layer(core/render USES base core/model core/cubin core/analysis core/report)
 layer(core/debugger USES base core/model core/cubin core/expr core/analysis core/render)
 
@@ -65,7 +65,7 @@ layer(client/session USES agent/protocol base core/model core/dump core/debugger
 layer(client/reports USES agent/protocol base core/model core/dump core/report core/render os/process os/symbolize
   client/target)
 layer(client/doctor USES agent/protocol base core/cubin os/process client/settings client/target client/reports)
-layer(client/job USES agent/protocol base core/report core/render os/process client/reports)
+layer(client/job USES agent/protocol base core/model core/report core/render os/process client/reports)
 
 layer(remote/link USES base)
 layer(remote/sync USES base remote/link LINKS zstd::zstd)

@@ -113,6 +113,16 @@ target_link_libraries(dlsym_hook PRIVATE ${CMAKE_DL_LIBS})
 target_link_libraries(driver_probe PRIVATE ${CMAKE_DL_LIBS})
 add_dependencies(test_support dlsym_hook yama driver_probe)
 
+# Each part of PyTorch needs those before it.
+foreach(part c10 c10_cuda torch_cpu torch_cuda torch_python)
+  add_library(${part} SHARED support/standin/torch.cpp)
+  target_compile_definitions(${part} PRIVATE PART_${part})
+  target_link_libraries(${part} PRIVATE ${torch_parts} Threads::Threads)
+  target_link_options(${part} PRIVATE LINKER:--no-as-needed)
+  list(APPEND torch_parts ${part})
+endforeach()
+add_dependencies(test_support torch_python)
+
 # The agent under ThreadSanitizer, whose runtime uses dlsym and prctl before it is ready. So this copy wraps neither.
 get_target_property(agent_sources warpsight-agent SOURCES)
 file(CONFIGURE OUTPUT agent_tsan.map CONTENT "{ global: cu*; local: *; };")

@@ -28,6 +28,8 @@ std::string shell_quoted(std::string_view text);
 
 std::string_view trimmed(std::string_view text);
 
+bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts);
+
 // Leaves out empty pieces.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
 

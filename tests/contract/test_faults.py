@@ -29,7 +29,7 @@ def test_illegal_address_with_its_registers_intact(fault_of, name, operation):
         assert int(fault["address"], 16) == fault["data"] + FAR_AWAY
     else:
         assert fault["address"] is None
-        assert "A guess: thread (13,0,0)" in fault["notes"][0]
+        assert fault["guessed_thread"] == [13, 0, 0]
 
 
 @pytest.mark.parametrize(

@@ -8,25 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.host import JOB, lines_in, marks, start_job
-from tests.support.lab import ABORTED, CUDA_ERROR, wait_until
+from tests.support.host import JOB, catch, lines_in, marks, start_job
+from tests.support.lab import ABORTED, wait_until
 from tests.support.scenarios import SCENARIOS
-
-SIZES = {"int": 4, "unsigned int": 4, "float": 4}
-
-
-def catch(lab, mode, **launch):
-    """Runs into the fault of the "misaligned" dump, whose address is known, with the arguments that the dump has."""
-    (dumped,) = lab.json("report", SCENARIOS["misaligned"].dump)["faults"]
-    launch["arguments"] = [int(argument["value"], 0) for argument in dumped["arguments"]]
-    launch["sizes"] = [SIZES.get(argument["type"], 8) for argument in dumped["arguments"]]
-    if "offset" in launch:
-        launch["block_at"] = (int(dumped["address"], 16) - launch["offset"], 4096)
-    program = start_job(lab, mode, "misaligned", launch=launch, options=["--on-fault-exec", "cat >report.json"])
-    assert program.status() == CUDA_ERROR, program.errors
-    report = json.loads((lab.folder / "report.json").read_text())
-    assert lab.json("report", report["snapshot"])["faults"] == report["faults"]
-    return report["faults"][0], program.errors
 
 
 def site_lines(launch):
@@ -44,8 +28,8 @@ def paced(lab, program):
 @pytest.mark.parametrize(
     ("offset", "frees", "words"),
     [
-        (4112, False, "16 bytes past the end of the 4.0 KiB block allocated at job.py:{}\n"),
-        (-40, False, "40 bytes before the 4.0 KiB block allocated at job.py:{}\n"),
+        (4112, False, "16 bytes past the end of the 4.0 KiB block allocated at job.py:{} (argument 1)\n"),
+        (-40, False, "40 bytes before the 4.0 KiB block allocated at job.py:{} (argument 1)\n"),
         (100, True, "100 bytes into the 4.0 KiB block allocated at job.py:{}, freed at job.py:{}\n"),
     ],
 )
@@ -64,6 +48,14 @@ def test_a_kernel_captured_twice_is_told_apart_by_its_arguments(lab):
     assert lines_in(fault["launch"]["sites"][0]["graph_frames"], JOB)[:1] == marks(JOB, "replay")
     assert lines_in(fault["launch"]["before"][0]["frames"], JOB)[1:2] == marks(JOB, "good-capture")
     assert re.search(r"It was captured at job.py:\d+ into graph 1, launched from job.py", text)
+
+
+@pytest.mark.parametrize(("mode", "words"), [("child_graph", "captured at"), ("changed_node", "set at")])
+def test_a_kernel_of_a_child_graph_or_with_new_parameters(lab, mode, words):
+    fault, text = catch(lab, mode)
+    assert fault["launch"]["certain"]
+    assert marks(JOB, mode)[0] in lines_in(fault["launch"]["sites"][0]["frames"], JOB)
+    assert f"It was {words} job.py" in text
 
 
 def test_a_match_that_is_not_certain_says_so(lab):

@@ -16,11 +16,6 @@ ORIGINS = "tests/programs/origins.cu"
 TORCH = "tests/programs/torch_origins.py"
 
 
-@pytest.fixture(autouse=True)
-def recording(lab):
-    lab.environment["WARPSIGHT_RECORD"] = "on"
-
-
 def start(lab, *arguments, program="origins", **rest):
     return lab.run(lab.programs / program, *arguments, **rest)
 
@@ -205,7 +200,9 @@ def test_a_healthy_job_that_is_far_ahead_of_its_gpu_is_read(lab, record):
 def test_a_triton_fault_in_pytorchs_pool(lab):
     fault = catch(lab, sys.executable, ROOT / TORCH, "fault", status=1)
     assert sites(fault) == (True, marks(TORCH, "triton"))
-    assert fault["arguments"][0]["memory"][0]["pool"] == "PyTorch"
+    (note,) = fault["arguments"][0]["memory"]
+    assert (note["pool"], note["tensor"]["shape"]) == ("PyTorch", [32, 64])
+    assert [own_line(note["tensor"]["made_at"])] == marks(TORCH, "batch")
 
 
 def test_a_hang_in_a_pytorch_graph(lab):

@@ -6,6 +6,7 @@ fault    a Triton kernel reads far past the end of a tensor
 graph    a hang inside a CUDA graph
 nccl     rank 0 of two waits in an all-reduce that rank 1 joins once the file "go" exists
 rate     measures steps of a launch-bound training loop a second, once for each empty line of its input
+gpt2     the same for GPT-2
 """
 
 import os
@@ -72,15 +73,32 @@ def nccl():
     torch.distributed.destroy_process_group()
 
 
-def rate():
+def rate(step=step, steps=5):
     print("ready", flush=True)
     while sys.stdin.readline() == "\n":
         step()  # Another process has had the core.
+        torch.cuda.synchronize()
         start = time.perf_counter()
-        for _ in range(5):
+        for _ in range(steps):
             step()
         torch.cuda.synchronize()
-        print(f"rate: {5 / (time.perf_counter() - start):.3f}", flush=True)
+        print(f"rate: {steps / (time.perf_counter() - start):.3f}", flush=True)
+
+
+def gpt2_rate():
+    from transformers import GPT2Config, GPT2LMHeadModel
+
+    gpt2 = GPT2LMHeadModel(GPT2Config(use_cache=False)).cuda()
+    adam = torch.optim.AdamW(gpt2.parameters())
+    ids = torch.randint(50257, (8, 512), device="cuda")
+
+    def train():
+        with torch.autocast("cuda", torch.bfloat16):
+            loss = gpt2(input_ids=ids, labels=ids).loss
+        loss.backward(), adam.step(), adam.zero_grad()
+
+    train()
+    rate(train, steps=2)
 
 
 for _ in range(2):
@@ -88,6 +106,8 @@ for _ in range(2):
 torch.mm(batch, batch.T)
 torch.cuda._sleep(1)
 torch.cuda.synchronize()
-{"queue": queue, "ahead": ahead, "fault": fault, "graph": graph, "nccl": nccl, "rate": rate}[sys.argv[1]]()
+{"queue": queue, "ahead": ahead, "fault": fault, "graph": graph, "nccl": nccl, "rate": rate, "gpt2": gpt2_rate}[
+    sys.argv[1]
+]()
 torch.cuda.synchronize()  # @synchronize
 print("result: cudaSuccess")

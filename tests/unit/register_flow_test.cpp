@@ -1,3 +1,4 @@
+#include "core/cubin/address_sources.h"
 #include "core/cubin/memory_operation.h"
 #include "support.h"
 
@@ -40,8 +41,33 @@ TEST(RegisterFlow, AThreadThatMayHaveBranchedPastProvesNothing) {
   EXPECT_FALSE(address_survives({"@P0 BRA 0x20", "STG.E [R2.64], R5", "NOP", "EXIT"}, 1, 3));
 }
 
-TEST(RegisterFlow, AFunctionThatReturnsMayHaveBeenCalledAgain) {
-  EXPECT_FALSE(address_survives({"STG.E [R2.64], R5", "NOP", "RET.ABS.NODEC R20 0x0"}, 0, 1));
+TEST(RegisterFlow, AThreadThatRestsBeforeItsReturnStillHasTheAddress) {
+  EXPECT_TRUE(address_survives({"STG.E [R2.64], R5", "NOP", "RET.ABS.NODEC R20 0x0"}, 0, 1));
+  EXPECT_FALSE(address_survives({"NOP", "STG.E [R2.64], R5", "RET.ABS.NODEC R20 0x0"}, 1, 0));  // Called again.
+  // A kernel's subroutine, which a later call may have passed by another way.
+  EXPECT_FALSE(address_survives({"EXIT", "@P0 BRA 0x30", "STG.E [R2.64], R5", "NOP", "RET.REL.NODEC R20 0x0"}, 2, 3));
+}
+
+// Of the last instruction's address.
+std::set<std::uint32_t> sources_in(std::initializer_list<const char*> texts) {
+  std::vector<Instruction> code;
+  for (const char* text : texts) code.push_back(Instruction::parse(text));
+  return constants_behind(code, code.size() - 1, std::array{Register{Register::File::kGeneral, 2}});
+}
+
+TEST(AddressSources, AnIndexThatWasLoadedDoesNotLeadToItsOwnArray) {
+  EXPECT_EQ(sources_in({"LDC.64 R2, c[0x0][0x210]", "LDG.E R4, desc[UR4][R2.64]", "ULDC.64 UR6, c[0x0][0x218]",
+                        "IMAD.WIDE R2, R4, 0x4, UR6", "STG.E desc[UR4][R2.64], R5"}),
+            std::set{0x218U});
+}
+
+TEST(AddressSources, BothArmsOfAGuardTogetherHideWhatCameBefore) {
+  EXPECT_EQ(sources_in({"MOV R2, c[0x0][0x210]", "@P0 MOV R2, c[0x0][0x218]", "@!P0 MOV R2, c[0x0][0x220]",
+                        "LDG.E R0, [R2.64]"}),
+            (std::set{0x218U, 0x220U}));
+  EXPECT_EQ(sources_in({"MOV R2, c[0x0][0x210]", "@P0 MOV R2, c[0x0][0x218]", "ISETP.NE.AND P0, PT, R4, RZ, PT",
+                        "@!P0 MOV R2, c[0x0][0x220]", "LDG.E R0, [R2.64]"}),
+            (std::set{0x210U, 0x218U, 0x220U}));
 }
 
 std::optional<std::uint64_t> address_in(const char* text) {
@@ -59,7 +85,10 @@ TEST(MemoryOperation, EvaluatesEachFormOfAddress) {
   EXPECT_EQ(address_in("STL [RZ+0x4], R0"), 4);
   EXPECT_EQ(address_in("LDG.E R0, [R40.64]"), std::nullopt);
   EXPECT_EQ(address_in("LDG.E R0, [R2.64], !P1"), std::nullopt);
-  EXPECT_EQ(address_in("LDGSTS.E [R3], [R2.64]"), std::nullopt);
+  EXPECT_EQ(address_in("LDGSTS.E.BYPASS.128 [R3+0x80], desc[UR4][R2.64+0x10], !P0"), 0x7f00000110);
+  EXPECT_EQ(address_in("UBLKCP.S.G [UR0], [UR4], UR7"), 0x200001000);
+  EXPECT_EQ(address_in("UBLKCP.G.S [UR4], [UR0], UR7"), 0x200001000);
+  EXPECT_EQ(address_in("UTMALDG.2D [UR0], [UR4]"), std::nullopt);
 }
 
 TEST(MemoryOperation, AnyTextIsAnInstructionOrNothing) {

@@ -6,12 +6,14 @@
 
 #include "agent/attach/engine_session.h"
 #include "agent/faults/fault_route.h"
+#include "agent/frameworks/nvrtc.h"
 #include "agent/protocol/messages.h"
 #include "agent/recorder/allocations.h"
 #include "agent/recorder/graphs.h"
 #include "agent/recorder/launches.h"
 #include "agent/recorder/recording.h"
 #include "agent/recorder/streams.h"
+#include "agent/recorder/tensors.h"
 #include "agent/stacks/python_stack.h"
 #include "agent/stacks/stack_store.h"
 #include "agent/stacks/thread_stacks.h"
@@ -46,6 +48,8 @@ void read_host() {
       write_launches(file, summary);
       write_graphs(file);
       write_allocations(file, summary);
+      write_tensors(file, summary);
+      write_compiled_sources(file);
       write_stack_store(file);
     }
     write_thread_stacks(file);

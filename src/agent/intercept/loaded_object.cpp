@@ -33,6 +33,19 @@ std::optional<LoadedObject> LoadedObject::containing(const void* address) {
   return found;
 }
 
+std::optional<LoadedObject> LoadedObject::only_named(std::string_view start) {
+  std::optional<LoadedObject> found;
+  int count = 0;
+  for_each([&](const LoadedObject& object) {
+    std::string_view file = object.name();
+    file.remove_prefix(file.rfind('/') + 1);
+    if (!file.starts_with(start)) return;
+    found = object;
+    count++;
+  });
+  return count == 1 ? found : std::nullopt;
+}
+
 std::optional<LoadedObject> LoadedObject::opened_as(void* library) {
   link_map* map = nullptr;
   if (library == nullptr || dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0) return std::nullopt;

@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <span>
+#include <string_view>
 
 #include "agent/arch/processor.h"
 #include "agent/support/memory.h"
@@ -41,6 +42,8 @@ class LoadedObject {
   }
 
   static std::optional<LoadedObject> containing(const void* address);
+  // The one whose file name starts so. Null if there are several.
+  static std::optional<LoadedObject> only_named(std::string_view start);
   // `library` is a handle from dlopen, or null.
   static std::optional<LoadedObject> opened_as(void* library);
 

@@ -26,6 +26,7 @@ enum class Role : std::uint8_t {
   kQueue,
   kCreateEvent,
   kRecordEvent,
+  kStreamWaitsForEvent,
   kLaunch,
   kLaunchWithConfig,
   kLaunchGraph,
@@ -33,6 +34,12 @@ enum class Role : std::uint8_t {
   kEndCapture,
   kAddKernelNode,
   kAddNode,
+  kAddChildNode,
+  kChangeKernelNode,
+  kChangeNode,
+  kChangeExecutableKernel,
+  kChangeExecutableNode,
+  kChangeExecutableChild,
   kCloneGraph,
   kInstantiate,
   kUpdateExecutable,
@@ -130,6 +137,7 @@ struct Wrapped {
   ROW(cuEventCreate, kCreateEvent, -1)                                     \
   ROW(cuEventRecord, kRecordEvent, 1, _ptsz)                               \
   ROW(cuEventRecordWithFlags, kRecordEvent, 1, _ptsz)                      \
+  ROW(cuStreamWaitEvent, kStreamWaitsForEvent, 0, _ptsz)                   \
   ROW(cuStreamWaitValue32, kQueue, 0, _ptsz, _v2, _v2_ptsz)                \
   ROW(cuStreamWaitValue64, kQueue, 0, _ptsz, _v2, _v2_ptsz)                \
   ROW(cuStreamWriteValue32, kQueue, 0, _ptsz, _v2, _v2_ptsz)               \
@@ -146,6 +154,12 @@ struct Wrapped {
   ROW(cuStreamEndCapture, kEndCapture, -1, _ptsz)                          \
   ROW(cuGraphAddKernelNode, kAddKernelNode, -1, _v2)                       \
   ROW(cuGraphAddNode, kAddNode, -1, _v2)                                   \
+  ROW(cuGraphAddChildGraphNode, kAddChildNode, -1)                         \
+  ROW(cuGraphKernelNodeSetParams, kChangeKernelNode, -1, _v2)              \
+  ROW(cuGraphNodeSetParams, kChangeNode, -1)                               \
+  ROW(cuGraphExecKernelNodeSetParams, kChangeExecutableKernel, -1, _v2)    \
+  ROW(cuGraphExecNodeSetParams, kChangeExecutableNode, -1)                 \
+  ROW(cuGraphExecChildGraphNodeSetParams, kChangeExecutableChild, -1)      \
   ROW(cuGraphClone, kCloneGraph, -1)                                       \
   ROW(cuGraphInstantiate, kInstantiate, -1, _v2)                           \
   ROW(cuGraphInstantiateWithFlags, kInstantiate, -1)                       \

@@ -25,6 +25,10 @@ enum class Tag : std::uint32_t {
   kGraph,
   kGraphNode,
   kAllocation,
+  kTensor,
+  kStreamWait,
+  kNodeChange,
+  kCompiledSource,
 };
 
 struct Header {
@@ -43,6 +47,7 @@ struct SummaryRecord {
   std::uint64_t unlisted_allocations;
   Recording recording;
   std::uint32_t has_unknown_python;
+  std::uint64_t unlisted_tensors;
 };
 
 // Then the text.
@@ -88,7 +93,15 @@ struct StreamRecord {
   std::uint64_t finished_serial;    // All up to here has finished.
   std::uint64_t unfinished_serial;  // If not 0, the work up to here had not all finished just now.
   std::int32_t device;
-  std::int32_t thread;  // For a thread's own default stream.
+  std::int32_t thread;        // For a thread's own default stream.
+  std::uint64_t is_blocking;  // It and the legacy default stream wait for each other.
+};
+
+// The stream was told to wait for an event. Stream 0 stands for all earlier waits, which have been dropped.
+struct StreamWaitRecord {
+  static constexpr Tag kTag = Tag::kStreamWait;
+  std::uint64_t handle;
+  std::uint64_t serial;  // Of the last work that had been queued on any stream.
 };
 
 struct KernelCall {
@@ -101,6 +114,16 @@ struct KernelCall {
   std::int32_t thread;
 };
 
+// The step of PyTorch's backward pass that a thread is working on.
+struct AutogradNode {
+  RecordId name;            // Its class, mangled.
+  RecordId backward_stack;  // Where the pass was started.
+  RecordId forward_stack;   // Where the first tensor after this node was made.
+};
+
+// Some words among a kernel's arguments that could be pointers, or zeros.
+using Pointers = std::array<std::uint64_t, 4>;
+
 struct LaunchRecord {
   static constexpr Tag kTag = Tag::kLaunch;
   KernelCall call;  // Of a graph, only the stack and the thread.
@@ -109,6 +132,8 @@ struct LaunchRecord {
   std::uint32_t stream;
   std::uint32_t graph;
   std::uint64_t is_graph;
+  Pointers pointers;
+  AutogradNode node;
 };
 
 struct GraphRecord {
@@ -124,6 +149,20 @@ struct GraphNodeRecord {
   static constexpr Tag kTag = Tag::kGraphNode;
   KernelCall call;
   std::uint64_t graph;
+  AutogradNode node;
+};
+
+// A graph's kernel was given other parameters.
+struct NodeChangeRecord {
+  static constexpr Tag kTag = Tag::kNodeChange;
+  KernelCall call;
+  std::uint64_t graph;  // 0 if the call named only the node.
+};
+
+// Then the name that the program gave NVRTC for a source, and its text.
+struct CompiledSourceRecord {
+  static constexpr Tag kTag = Tag::kCompiledSource;
+  std::uint64_t name_size;
 };
 
 enum class MemoryKind : std::uint32_t { kDevice, kManaged, kPinned, kStreamOrdered, kMapped };
@@ -136,6 +175,30 @@ struct AllocationRecord {
   RecordId freeing_stack;
   MemoryKind kind;
   std::uint32_t is_freed;
+};
+
+// c10::MemoryFormat, and then ours.
+enum class TensorLayout : std::uint8_t { kContiguous, kChannelsLast = 2, kChannelsLast3d, kStrided, kTooLong };
+
+struct TensorShape {
+  std::uint8_t type;  // c10::ScalarType plus one. With 0, nothing is known.
+  TensorLayout layout;
+  std::uint8_t rank;
+  std::array<std::uint8_t, 29> numbers;  // In LEB128: the sizes, and then any strides.
+};
+
+// A part of PyTorch's pool. Its times are the serial numbers of the last work that had been queued.
+struct TensorRecord {
+  static constexpr Tag kTag = Tag::kTensor;
+  std::uint64_t address;
+  std::uint64_t size;  // Rounded up.
+  std::uint64_t stream_handle;
+  std::uint64_t born;
+  RecordId stack;
+  TensorShape shape;
+  std::uint64_t freed;
+  RecordId freeing_stack;
+  std::uint64_t is_freed;
 };
 
 constexpr std::uint64_t mixed(std::uint64_t hash, std::uint64_t word) {
@@ -156,16 +219,25 @@ class ArgumentDigest {
     for (; left >= sizeof word; bytes += sizeof word, left -= sizeof word) {
       std::memcpy(&word, bytes, sizeof word);
       add_word(word);
+      if (word >> 32 != 0 && word >> 47 == 0) add_pointer(word);
     }
     for (word = 0; left > 0;) word = word << 8 | bytes[--left];
     add_word(word);
   }
 
   std::uint64_t value() const { return sum_ | 1; }
+  const Pointers& pointers() const { return pointers_; }
 
  private:
   void add_word(std::uint64_t word) { sum_ += mixed(salt_ += 0xd6e8feb86659fd93, word) << 1; }
 
+  // Two 32-bit sizes side by side look like a low address, so a higher word may take such a one's place.
+  void add_pointer(std::uint64_t word) {
+    std::uint64_t& lowest = *std::ranges::min_element(pointers_);
+    if (lowest >> 44 == 0 && word > lowest) lowest = word;
+  }
+
+  Pointers pointers_{};
   std::uint64_t sum_ = 0;
   std::uint64_t salt_ = 0;
 };

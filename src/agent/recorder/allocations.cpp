@@ -5,6 +5,7 @@
 #include "agent/recorder/streams.h"
 #include "agent/stacks/stack_store.h"
 #include "agent/support/handle_map.h"
+#include "agent/support/ring.h"
 #include "agent/support/spin_lock.h"
 
 namespace warpsight::agent {
@@ -21,15 +22,14 @@ struct Block {
 
 constinit SpinLock lock;
 constinit HandleMap<Block, 32768> live;
-constinit std::array<AllocationRecord, 1024> freed{};
-constinit std::uint64_t freed_count = 0;
+constinit Ring<AllocationRecord, 1024> freed;
 constinit std::atomic<std::uint64_t> allocated_count = 0;
 constinit std::uint64_t unlisted_count = 0;
 
 void remember_freed(AllocationRecord record, protocol::RecordId stack) {
   record.is_freed = 1;
   record.freeing_stack = stack;
-  freed[freed_count++ % freed.size()] = record;
+  freed.add(record);
 }
 
 }  // namespace
@@ -75,8 +75,7 @@ void write_allocations(RecordFile& file, protocol::SummaryRecord& summary) {
   const std::scoped_lock guard(lock);
   summary.unlisted_allocations = unlisted_count;
   live.for_each([&file](const Block& block) { file.add(block.record); });
-  for (std::uint64_t at = freed_count - std::min(freed_count, freed.size()); at < freed_count; at++)
-    file.add(freed[at % freed.size()]);
+  freed.for_each([&file](const AllocationRecord& record) { file.add(record); });
 }
 
 }  // namespace warpsight::agent

@@ -2,9 +2,11 @@
 
 #include <mutex>
 
+#include "agent/frameworks/autograd.h"
 #include "agent/intercept/driver_call.h"
 #include "agent/recorder/streams.h"
 #include "agent/support/handle_map.h"
+#include "agent/support/ring.h"
 #include "agent/support/spin_lock.h"
 
 namespace warpsight::agent {
@@ -23,13 +25,24 @@ constinit SpinLock capture_lock;
 constinit SpinLock lock;
 constinit HandleMap<Graph, 4096> graphs;
 constinit HandleMap<protocol::GraphRecord, 4096> executables;
-constinit std::array<protocol::GraphNodeRecord, 32768> nodes{};
-constinit std::uint64_t node_count = 0;
+constinit Ring<protocol::GraphNodeRecord, 32768> nodes;
+// Apart from the nodes, which a program that changes its graph at every step would otherwise push out.
+constinit Ring<protocol::NodeChangeRecord, 1024> changes;
 constinit std::uint32_t graph_count = 0;
 
 Graph graph_of(Address handle) {
   const Graph* known = graphs.find(handle);
   return known != nullptr ? *known : Graph{++graph_count, 0};
+}
+
+// Returns how many kernels the child has.
+std::uint32_t copy_nodes(Address child, std::uint32_t to) {
+  const Graph* known = graphs.find(child);
+  if (known == nullptr) return 0;
+  nodes.for_each([&](const protocol::GraphNodeRecord& node) {
+    if (node.graph == known->number) nodes.add({node.call, to, node.node});
+  });
+  return known->kernel_count;
 }
 
 }  // namespace
@@ -65,7 +78,26 @@ Address capturing_graph(Address stream) {
   const std::scoped_lock guard(lock);
   Graph known = graph_of(graph);
   known.kernel_count++;
-  if (graphs.set(graph, known)) nodes[node_count++ % nodes.size()] = {call, known.number};
+  if (graphs.set(graph, known)) nodes.add({call, known.number, current_autograd_node});
+}
+
+void record_child_graph(Address graph, Address child) {
+  const std::scoped_lock guard(lock);
+  Graph known = graph_of(graph);
+  known.kernel_count += copy_nodes(child, known.number);
+  graphs.set(graph, known);
+}
+
+void record_child_of_executable(Address executable, Address child) {
+  const std::scoped_lock guard(lock);
+  if (protocol::GraphRecord* known = executables.find(executable))
+    known->kernel_count += copy_nodes(child, known->number);
+}
+
+void record_node_change(Address executable, const protocol::KernelCall& call) {
+  const std::scoped_lock guard(lock);
+  const protocol::GraphRecord* known = executables.find(executable);
+  changes.add({call, known != nullptr ? known->number : 0});
 }
 
 void record_graph_clone(Address clone, Address original) {
@@ -99,9 +131,10 @@ std::uint32_t count_graph_launch(Address executable) {
 
 void write_graphs(RecordFile& file) {
   const std::scoped_lock guard(lock);
-  executables.for_each([&file](const protocol::GraphRecord& record) { file.add(record); });
-  for (std::uint64_t at = node_count - std::min(node_count, nodes.size()); at < node_count; at++)
-    file.add(nodes[at % nodes.size()]);
+  const auto add = [&file](const auto& record) { file.add(record); };
+  executables.for_each(add);
+  nodes.for_each(add);
+  changes.for_each(add);
 }
 
 }  // namespace warpsight::agent

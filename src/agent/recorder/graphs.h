@@ -20,6 +20,11 @@ bool while_not_capturing(void (*query)(void*), void* argument);
 Address capturing_graph(Address stream);
 
 void record_graph_node(Address graph, const protocol::KernelCall& call);
+// The child's kernels count as the parent's.
+void record_child_graph(Address graph, Address child);
+void record_child_of_executable(Address executable, Address child);
+// `executable` is 0 if the call named only the node.
+void record_node_change(Address executable, const protocol::KernelCall& call);
 void record_graph_clone(Address clone, Address original);
 void record_executable(Address executable, Address graph, protocol::RecordId stack);
 void forget_graph(Address graph);

@@ -100,14 +100,14 @@ Cached& look_up(const DriverCall& call, Address function, Cached& spare) {
   return pair[0] = {function, present, kernel_of(function), {}};
 }
 
-std::uint64_t digest_of(const Kernel& kernel, const void* const* arguments) {
-  if (!kernel.knows_arguments || (arguments == nullptr && kernel.argument_count > 0)) return 0;
+std::optional<ArgumentDigest> digest_of(const Kernel& kernel, const void* const* arguments) {
+  if (!kernel.knows_arguments || (arguments == nullptr && kernel.argument_count > 0)) return std::nullopt;
   ArgumentDigest digest;
   for (std::size_t index = 0; index < kernel.argument_count; index++) {
-    if (arguments[index] == nullptr) return 0;
+    if (arguments[index] == nullptr) return std::nullopt;
     digest.add(arguments[index], kernel.last_bytes[index] + 1);
   }
-  return digest.value();
+  return digest;
 }
 
 }  // namespace
@@ -123,9 +123,11 @@ DescribedKernel describe_kernel(const DriverCall& call, const KernelRequest& req
   Cached spare;
   auto& [function, since, kernel, shape] = look_up(call, request.function, spare);
   if (!is_recording()) return {{}, kernel.argument_bytes};
-  return {{kernel.name, store_launch_stack(call, shape), digest_of(kernel, request.arguments), request.grid,
-           request.block, request.shared_bytes, call.thread_id()},
-          kernel.argument_bytes};
+  const std::optional<ArgumentDigest> digest = digest_of(kernel, request.arguments);
+  return {{kernel.name, store_launch_stack(call, shape), digest ? digest->value() : 0, request.grid, request.block,
+           request.shared_bytes, call.thread_id()},
+          kernel.argument_bytes,
+          digest ? digest->pointers() : protocol::Pointers{}};
 }
 
 void forget_kernels() {

@@ -18,6 +18,7 @@ struct KernelRequest {
 struct DescribedKernel {
   protocol::KernelCall call;  // Filled in only while recording.
   std::uint32_t argument_bytes;
+  protocol::Pointers pointers{};
 };
 
 void find_kernel_functions();

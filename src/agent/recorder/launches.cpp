@@ -2,12 +2,16 @@
 
 #include <algorithm>
 #include <bit>
+#include <mutex>
 
+#include "agent/frameworks/autograd.h"
 #include "agent/recorder/graphs.h"
 #include "agent/recorder/pacing.h"
 #include "agent/recorder/recording.h"
 #include "agent/recorder/streams.h"
 #include "agent/stacks/stack_store.h"
+#include "agent/support/ring.h"
+#include "agent/support/spin_lock.h"
 
 namespace warpsight::agent {
 namespace {
@@ -36,6 +40,8 @@ struct Slot {
   }
 };
 constinit std::array<Slot, 2048> ring{};
+constinit SpinLock waits_lock;
+constinit Ring<protocol::StreamWaitRecord, 1024> waits;
 
 // The record comes first, since a launch can block until its kernel has ended or faulted.
 DriverResult queue_launch(const DriverCall& call, Address stream, std::uint32_t load, LaunchRecord record) {
@@ -61,7 +67,8 @@ DriverResult launch_kernel(const DriverCall& call, Address stream, const KernelR
   const Address graph = capturing_graph(stream);
   if (graph == 0) {
     const std::uint32_t load = load_of_kernel(kernel.argument_bytes);
-    const DriverResult result = queue_launch(call, stream, load, {kernel.call, 0, 0, 0, 0, 0});
+    const DriverResult result =
+        queue_launch(call, stream, load, {kernel.call, 0, 0, 0, 0, 0, kernel.pointers, current_autograd_node});
     LaunchTally* tally = call.thread() != nullptr ? &call.thread()->tally : nullptr;
     if (result == kSuccess && load == kPlace && tally != nullptr && tally->allowed > 0)
       tally->remember(request.function);
@@ -80,6 +87,7 @@ DriverResult launch_graph(const DriverCall& call, Address stream, Address execut
     record.graph = count_graph_launch(executable);
     record.call.stack = store_stack(call);
     record.call.thread = call.thread_id();
+    record.node = current_autograd_node;
   }
   return queue_launch(call, stream, kPlace, record);
 }
@@ -92,6 +100,11 @@ DriverResult queue_other_work(const DriverCall& call, Address stream) {
   return result;
 }
 
+void record_stream_wait(Address stream) {
+  const std::scoped_lock guard(waits_lock);
+  waits.add({stream, latest_serial()});
+}
+
 void write_launches(RecordFile& file, protocol::SummaryRecord& summary) {
   if (!is_recording()) return;
   for (const Slot& slot : ring) {
@@ -99,6 +112,9 @@ void write_launches(RecordFile& file, protocol::SummaryRecord& summary) {
   }
   const std::uint64_t count = workload().launches;
   summary.forgotten_launches = count - std::min(count, ring.size());
+  const std::scoped_lock guard(waits_lock);
+  if (waits.has_dropped()) file.add(protocol::StreamWaitRecord{0, waits.oldest().serial});
+  waits.for_each([&file](const protocol::StreamWaitRecord& wait) { file.add(wait); });
 }
 
 }  // namespace warpsight::agent

@@ -12,6 +12,7 @@ DriverResult launch_graph(const DriverCall& call, Address stream, Address execut
 // A copy, a fill, a wait or a host function.
 DriverResult queue_other_work(const DriverCall& call, Address stream);
 
+void record_stream_wait(Address stream);
 void write_launches(RecordFile& file, protocol::SummaryRecord& summary);
 
 }  // namespace warpsight::agent

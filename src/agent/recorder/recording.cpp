@@ -4,6 +4,9 @@
 #include <string_view>
 
 #include "agent/attach/engine_session.h"
+#include "agent/frameworks/nvrtc.h"
+#include "agent/frameworks/pytorch.h"
+#include "agent/lifecycle.h"
 #include "agent/protocol/environment.h"
 #include "agent/recorder/graphs.h"
 #include "agent/recorder/hang_watch.h"
@@ -26,11 +29,7 @@ bool is_under_tool() {
          (read_driver_variable("cudbgIpcFlag") != 0 && !has_engine());
 }
 
-Recording read_setting() {
-  const std::string_view setting = is_set(protocol::kRecordVariable) ? std::getenv(protocol::kRecordVariable) : "off";
-  if (setting != "on" && setting != "off") say("%s must be on or off; using off.", protocol::kRecordVariable);
-  return setting == "on" ? Recording::kOn : Recording::kOff;
-}
+std::string_view setting() { return is_set(protocol::kRecordVariable) ? std::getenv(protocol::kRecordVariable) : "on"; }
 
 }  // namespace
 
@@ -44,11 +43,15 @@ void start_following_work(bool is_loaded_late) {
   }
   find_kernel_functions();
   find_graph_functions();
-  state = read_setting();
+  if (setting() != "on" && setting() != "off") say("%s must be on or off; using on.", protocol::kRecordVariable);
+  state = may_record() ? Recording::kOn : Recording::kOff;
   const bool watches = start_hang_watch();
   choose_pacing();
   prepare_streams(watches ? Detail::kEveryLaunch : is_recording() ? Detail::kRecorder : Detail::kPacing);
   is_following = true;
+  if (!is_recording()) return;
+  hook_pytorch();
+  hook_nvrtc_imports();
 }
 
 void stop_following_work_after_fork() {
@@ -58,6 +61,8 @@ void stop_following_work_after_fork() {
 
 bool is_following_work() { return is_following; }
 bool is_recording() { return state == Recording::kOn; }
+bool may_record() { return !is_switched_off() && setting() != "off"; }
+
 Recording recording() { return state; }
 
 }  // namespace warpsight::agent

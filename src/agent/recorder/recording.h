@@ -12,5 +12,7 @@ void stop_following_work_after_fork();
 bool is_following_work();
 bool is_recording();
 protocol::Recording recording();
+// For what comes before cuInit: the user has switched off neither the agent nor the recorder.
+bool may_record();
 
 }  // namespace warpsight::agent

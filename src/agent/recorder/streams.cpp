@@ -26,6 +26,7 @@ struct Stream {
     std::uint64_t unfinished_serial = 0;
     std::uint64_t launches = 0;
     std::uint32_t unmarked_load = 0;
+    bool is_blocking = false;
     bool has_failed = false;
     bool is_far_ahead = false;  // The GPU has much to do, so that markers cost the program nothing.
     bool is_busy = false;       // A query has just found work after the last marker.
@@ -42,6 +43,7 @@ namespace {
 
 constinit DriverFunction<Address*> get_current_context("cuCtxGetCurrent");
 constinit DriverFunction<Address, Address*> get_stream_context("cuStreamGetCtx");
+constinit DriverFunction<Address, unsigned*> get_stream_flags("cuStreamGetFlags");
 constinit DriverFunction<int*> get_device("cuCtxGetDevice");
 constinit DriverFunction<Address> set_current_context("cuCtxSetCurrent");
 constinit DriverFunction<Address> query_stream("cuStreamQuery");
@@ -55,7 +57,7 @@ constinit SpinLock lock;
 constinit std::array<Stream, 512> all_streams;
 constinit std::atomic<std::size_t> places_used = 0;
 constinit std::uint32_t stream_count = 0;
-constinit std::uint64_t last_serial = 0;
+constinit std::atomic<std::uint64_t> last_serial = 0;  // Written under `lock`.
 constinit std::uint64_t synchronised_serial = 0;
 constinit std::uint64_t launch_count = 0;
 constinit std::uint64_t progress_count = 0;
@@ -64,6 +66,11 @@ constinit bool has_overflowed = false;
 constinit Detail detail = Detail::kPacing;
 constinit std::atomic<int> ending_contexts_with_work = 0;
 constinit std::atomic<bool> is_refreshing = false;
+
+std::uint64_t next_serial() {
+  last_serial.store(latest_serial() + 1, std::memory_order_relaxed);
+  return latest_serial();
+}
 
 std::span<Stream> streams() { return std::span(all_streams).first(places_used); }
 
@@ -100,6 +107,9 @@ void free_finished_orphans();
   if (context == 0) get_stream_context(name.handle, &context);
   int device = -1;
   if (context != 0 && context == current_context()) get_device(&device);
+  constexpr unsigned kNonBlocking = 1;
+  unsigned flags = 0;
+  if (name.handle > kPerThreadStream) get_stream_flags(name.handle, &flags);
   lock.lock();
   if (Stream* known = name.find(); known != nullptr || context == 0) return known;
   auto* free = std::ranges::find(all_streams, 0U, [](const Stream& stream) { return stream.state.number; });
@@ -107,6 +117,7 @@ void free_finished_orphans();
   if (free == all_streams.end()) return nullptr;
   places_used = std::max<std::size_t>(places_used, free - all_streams.begin() + 1);
   free->state = {++stream_count, name.handle, context, name.thread, device, {}, {}};
+  free->state.is_blocking = (flags & kNonBlocking) == 0;
   return free;
 }
 
@@ -140,7 +151,7 @@ std::uint64_t marker_spacing(const Stream::State& state) {
 }
 
 void book(Stream::State& state, std::uint32_t load, std::uint32_t launches) {
-  state.submitted = {last_serial, state.submitted.load + load};
+  state.submitted = {latest_serial(), state.submitted.load + load};
   state.launches += launches;
   state.unmarked_load += load;
 }
@@ -154,7 +165,7 @@ void book_tally(CallingThread* thread) {
   if (count == 0) return;
   tally.unbooked.store(0, std::memory_order_relaxed);
   launch_count += count;
-  last_serial++;
+  next_serial();
   for (Stream& stream : streams()) {
     if (stream.state.number == tally.stream_number) return book(stream.state, count * kPlace, count);
   }
@@ -298,12 +309,15 @@ void prepare_streams(Detail chosen) {
   query_stream.find();
   get_current_context.find();
   get_stream_context.find();
+  get_stream_flags.find();
   get_device.find();
   find_marker_functions();
   detail = chosen;
 }
 
 void keep_streams_marked(bool is_wanted) { are_streams_watched = is_wanted; }
+
+std::uint64_t latest_serial() { return last_serial.load(std::memory_order_relaxed); }
 
 Address current_context() {
   Address context = 0;
@@ -323,7 +337,7 @@ QueuedWork::QueuedWork(const DriverCall& call, Address stream, std::uint32_t loa
     lock.lock();
     stream_ = find_or_add(name);
   }
-  serial_ = ++last_serial;
+  serial_ = next_serial();
   launch_number_ = launch_count;
   launch_count += is_launch ? 1 : 0;
   last_queued = call.start();
@@ -358,7 +372,7 @@ void QueuedWork::finish(DriverResult result) {
 std::uint64_t submitted_serial(const DriverCall& call) {
   const std::scoped_lock guard(lock);
   book_tally(call.thread());
-  return is_any_thread_queueing() ? 0 : last_serial;
+  return is_any_thread_queueing() ? 0 : latest_serial();
 }
 
 void note_stream_finished(const DriverCall& call, Address stream, std::uint64_t serial) {
@@ -456,7 +470,8 @@ void write_streams(RecordFile& file, protocol::SummaryRecord& summary, bool is_p
     const Stream::State& state = stream.state;
     if (state.number == 0 || is_orphan(state)) continue;
     file.add(protocol::StreamRecord{state.number, state.handle, state.launches, state.finished.serial,
-                                    is_progress_fresh ? state.unfinished_serial : 0, state.device, state.thread});
+                                    is_progress_fresh ? state.unfinished_serial : 0, state.device, state.thread,
+                                    state.is_blocking ? 1U : 0U});
   }
 }
 

@@ -20,6 +20,9 @@ void keep_streams_marked(bool is_wanted);
 
 Address current_context();
 
+// That of the last work that was queued, on any stream.
+std::uint64_t latest_serial();
+
 struct Stream;
 
 // One piece of work, from before the call that queues it until after.

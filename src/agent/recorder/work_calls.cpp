@@ -5,6 +5,7 @@
 #include "agent/faults/fatal_pages.h"
 #include "agent/faults/fault_route.h"
 #include "agent/faults/wait_guard.h"
+#include "agent/frameworks/pytorch.h"
 #include "agent/intercept/contexts.h"
 #include "agent/recorder/allocations.h"
 #include "agent/recorder/graphs.h"
@@ -29,17 +30,39 @@ KernelRequest request_in_arguments(const DriverCall& call) {
           pointer_to<const void* const>(call[9])};
 }
 
-void record_kernel_node(const DriverCall& call, Address parameters) {
+protocol::KernelCall kernel_of_node(const DriverCall& call, Address parameters) {
   constexpr Address kKernelHandle = 56;  // Only in the newer struct, the one in which the function may be null.
   auto request = load<KernelRequest>(OwnMemory(), parameters);
   if (request.function == 0) request.function = load(OwnMemory(), parameters + kKernelHandle);
-  record_graph_node(call[1], describe_kernel(call, request).call);
+  return describe_kernel(call, request).call;
 }
 
-// CUgraphNodeParams starts with the node's type, and has that type's parameters 16 bytes on.
-void record_any_node(const DriverCall& call, Address node) {
-  constexpr int kKernelNode = 0;
-  if (load<int>(OwnMemory(), node) == kKernelNode) record_kernel_node(call, node + 16);
+// CUgraphNodeParams, as far as we read it.
+struct AnyNode {
+  enum class Type : int { kKernel = 0, kChild = 4, kConditional = 13 };
+
+  explicit AnyNode(Address address) : type(load<Type>(OwnMemory(), address)), parameters(address + 16) {}
+  Address child() const { return load(OwnMemory(), parameters); }
+  // The empty graphs that the driver has made for a conditional node.
+  std::span<const Address> bodies() const {
+    return {load<const Address*>(OwnMemory(), parameters + 16), load<std::uint32_t>(OwnMemory(), parameters + 12)};
+  }
+
+  Type type;
+  Address parameters;
+};
+
+void record_any_node(const DriverCall& call, const AnyNode& node) {
+  if (node.type == AnyNode::Type::kKernel) record_graph_node(call[1], kernel_of_node(call, node.parameters));
+  if (node.type == AnyNode::Type::kChild) record_child_graph(call[1], node.child());
+  if (node.type != AnyNode::Type::kConditional) return;
+  record_child_graph(call[1], 0);  // Gives the graph its number, which the bodies share.
+  for (const Address body : node.bodies()) record_graph_clone(body, call[1]);
+}
+
+void record_any_change(const DriverCall& call, Address executable, const AnyNode& node) {
+  if (node.type == AnyNode::Type::kKernel) record_node_change(executable, kernel_of_node(call, node.parameters));
+  if (node.type == AnyNode::Type::kChild) record_child_of_executable(executable, node.child());
 }
 
 DriverResult wait(const DriverCall& call, Variant variant, Address stream) {
@@ -109,6 +132,8 @@ DriverResult create_event(const DriverCall& call) {
 
 void record_success(const DriverCall& call, Variant variant) {
   const auto allocated = [&call](MemoryKind kind) { record_allocation(call, call.output(0), call[1], kind); };
+  // PyTorch may be loaded after another library has started CUDA. Its pool then grows before it has any tensor.
+  if (variant.wrapped->role == Role::kAllocate || variant.wrapped->role == Role::kMap) hook_pytorch();
   switch (variant.wrapped->role) {
     case Role::kAllocate: return allocated(MemoryKind::kDevice);
     case Role::kAllocateManaged: return allocated(MemoryKind::kManaged);
@@ -117,8 +142,15 @@ void record_success(const DriverCall& call, Variant variant) {
     case Role::kAllocatePitched:
       return record_allocation(call, call.output(0), call.output(1) * call[3], MemoryKind::kDevice);
     case Role::kMap: return record_allocation(call, call[0], call[1], MemoryKind::kMapped);
-    case Role::kAddKernelNode: return record_kernel_node(call, call[4]);
-    case Role::kAddNode: return record_any_node(call, call[variant.is_v2 ? 5 : 4]);
+    case Role::kAddKernelNode: return record_graph_node(call[1], kernel_of_node(call, call[4]));
+    case Role::kAddNode: return record_any_node(call, AnyNode(call[variant.is_v2 ? 5 : 4]));
+    case Role::kAddChildNode: return record_child_graph(call[1], call[4]);
+    case Role::kChangeKernelNode: return record_node_change(0, kernel_of_node(call, call[1]));
+    case Role::kChangeNode: return record_any_change(call, 0, AnyNode(call[1]));
+    case Role::kChangeExecutableKernel: return record_node_change(call[0], kernel_of_node(call, call[2]));
+    case Role::kChangeExecutableNode: return record_any_change(call, call[0], AnyNode(call[2]));
+    case Role::kChangeExecutableChild: return record_child_of_executable(call[0], call[2]);
+    case Role::kStreamWaitsForEvent: return record_stream_wait(named_stream(call[0], variant));
     case Role::kCloneGraph: return record_graph_clone(call.output(0), call[1]);
     case Role::kInstantiate: return record_executable(call.output(0), call[1], store_stack(call));
     case Role::kUpdateExecutable: return record_executable(call[0], call[1], store_stack(call));

@@ -19,6 +19,7 @@ constexpr std::uint64_t kBp = arch::kDwarfFramePointer;
 constexpr std::uint64_t kSp = arch::kDwarfStackPointer;
 constexpr std::int64_t kReturnAddress = arch::kDwarfReturnAddress;
 constexpr std::uint64_t kNoRegister = 99;
+constexpr std::uint64_t kBehindBp = 100;
 
 // The tables are trusted, as they are by every exception that the program throws.
 struct Cursor {
@@ -89,6 +90,15 @@ class Interpreter {
     if (number == kBp && frame_pointer_set_at == 0) frame_pointer_set_at = location_;
   }
 
+  // GCC keeps the base in the frame when a function aligns its stack, as some in cuBLAS do. No other form is known.
+  void use_expression(Cursor code) {
+    const std::int64_t size = code.leb();
+    const Address end = code.at + size;
+    const bool is_from_bp = code.read() == DW_OP_breg0 + kBp;
+    row.offset = is_from_bp ? -code.leb(true) : 0;
+    row.base_register = is_from_bp && code.read() == DW_OP_deref && code.at == end ? kBehindBp : kNoRegister;
+  }
+
   void step(Cursor& code) {
     const std::uint8_t operation = code.read();
     const std::uint8_t low_bits = operation & 0x3f;
@@ -119,8 +129,8 @@ class Interpreter {
       case DW_CFA_def_cfa_offset: row.offset = code.leb(); break;
       case DW_CFA_def_cfa_offset_sf: row.offset = code.leb(true) * data_unit_; break;
       case DW_CFA_def_cfa_expression:
+        use_expression(code);
         code.skip_block();
-        row.base_register = kNoRegister;
         break;
       case DW_CFA_expression:
         code.leb();
@@ -170,6 +180,9 @@ FrameRule rule_in(Cursor entry, Address function, Address instruction) {
   interpreter.run(entry, entry_end);
   const Row& row = interpreter.row;
   if (row.is_outermost) return {FrameRule::Base::kOutermost};
+  if (row.base_register == kBehindBp && row.offset > 0)
+    return {FrameRule::Base::kRealigned, static_cast<std::uint32_t>(row.offset), 0, 0,
+            arch::ends_call(function, instruction)};
   if ((row.base_register != kSp && row.base_register != kBp) || row.offset <= 0 || row.saved_bp < 0) return {};
   FrameRule rule{FrameRule::Base::kStackPointer, static_cast<std::uint32_t>(row.offset),
                  static_cast<std::uint32_t>(row.saved_bp), 0, arch::ends_call(function, instruction)};

@@ -59,12 +59,14 @@ template <typename Memory>
       position = interrupted_position(memory, position.sp);
       continue;
     }
-    if (rule.base != Base::kStackPointer && rule.base != Base::kFramePointer) break;
+    const bool is_realigned = rule.base == Base::kRealigned && position.has_bp;
+    if (rule.base != Base::kStackPointer && rule.base != Base::kFramePointer && !is_realigned) break;
     if (rule.base == Base::kFramePointer && !position.has_bp && !recover_frame_pointer(memory, position, walk)) break;
-    const Address base = (rule.base == Base::kFramePointer ? position.bp : position.sp) + rule.offset;
+    const Address base = is_realigned ? load(memory, position.bp - rule.offset)
+                                      : (rule.base == Base::kFramePointer ? position.bp : position.sp) + rule.offset;
     if (base <= position.sp) break;
-    if (rule.saved_bp != 0) {
-      position.bp = load(memory, base - rule.saved_bp);
+    if (rule.saved_bp != 0 || is_realigned) {
+      position.bp = load(memory, is_realigned ? position.bp : base - rule.saved_bp);
       position.has_bp = true;
     }
     position.instruction = load(memory, base - 8) - 1;

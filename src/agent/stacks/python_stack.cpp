@@ -137,14 +137,14 @@ Address python_thread(const MovingMemory& memory, pid_t thread) {
   return 0;
 }
 
-template <typename Memory>
-std::size_t walk_python_stack(const Memory& memory, Address thread, std::span<PythonFrame> frames) {
+template <typename Memory, typename Visit>
+static std::size_t visit_frames(const Memory& memory, Address thread, std::size_t most, Visit visit) {
   if (thread == 0) return 0;
-  const Layout& layout = *python.layout;
+  const Layout layout = *python.layout;
   Address frame = load(memory, thread + layout.thread_frame);
   if (layout.cframe_frame >= 0) frame = load(memory, frame + layout.cframe_frame);
   std::size_t count = 0;
-  for (std::size_t steps = 2 * frames.size(); frame != 0 && count < frames.size() && steps > 0;
+  for (std::size_t steps = 2 * most; frame != 0 && count < most && steps > 0;
        steps--, frame = load(memory, frame + layout.frame_caller)) {
     if (layout.minor > 10 && load<std::uint8_t>(memory, frame + layout.frame_owner) >= kFirstOwnerWithoutCode) continue;
     const Address code = load(memory, frame + layout.frame_code) &
@@ -159,9 +159,22 @@ std::size_t walk_python_stack(const Memory& memory, Address thread, std::span<Py
       identity += load(memory, code + layout.code_file) + (3 * load(memory, code + layout.code_name)) +
                   (5 * load(memory, code + layout.code_lines));
     }
-    frames[count++] = {code, offset, protocol::mixed(protocol::mixed(code, offset << 47), identity)};
+    visit(count++, PythonFrame{code, offset, protocol::mixed(protocol::mixed(code, offset << 47), identity)});
   }
   return count;
+}
+
+template <typename Memory>
+std::size_t walk_python_stack(const Memory& memory, Address thread, std::span<PythonFrame> frames) {
+  return visit_frames(memory, thread, frames.size(),
+                      [frames](std::size_t index, PythonFrame frame) { frames[index] = frame; });
+}
+
+std::uint64_t own_python_stack_key() {
+  std::uint64_t key = 0;
+  visit_frames(OwnMemory(), own_python_thread(), kMostPythonFrames,
+               [&key](std::size_t, PythonFrame frame) { key = protocol::mixed(key, frame.key); });
+  return key;
 }
 
 template <typename Memory>

@@ -29,6 +29,12 @@ Address python_thread(const MovingMemory& memory, pid_t thread);
 template <typename Memory>
 std::size_t walk_python_stack(const Memory& memory, Address thread, std::span<PythonFrame> frames);
 
+// Python's own limit is 1,000, unless the program raises it.
+constexpr std::size_t kMostPythonFrames = 1024;
+
+// Equal for equal stacks of the calling thread, and 0 if it has no frames.
+std::uint64_t own_python_stack_key();
+
 struct PythonPlace {
   std::uint32_t line = 0;
   std::uint32_t name_size = 0;

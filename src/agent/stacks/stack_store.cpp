@@ -11,8 +11,7 @@ namespace {
 
 using protocol::RecordId;
 
-constexpr std::size_t kNativeFrames = 32;
-constexpr std::size_t kPythonFrames = 48;
+constexpr std::size_t kNativeFrames = 64;
 constexpr std::size_t kLongestText = 16384;
 
 // An id is a position in an endless series of segments, of which the last four are kept. A stack is reused for two, and
@@ -33,7 +32,10 @@ constinit std::array<std::array<std::byte, kSegmentSize>, kSegments> segments{};
 constinit std::array<std::size_t, kSegments> used{};
 constinit std::atomic<std::uint64_t> segment = 0;
 constinit std::array<Bucket, 8192> buckets{};
-constinit std::array<std::array<Known, 256>, kThreadsWithCaches> caches{};
+constinit std::array<std::array<Known, 1024>, kThreadsWithCaches> caches{};
+// Under `lock`. They are too large for the stack of a program's thread.
+constinit std::array<PythonFrame, kMostPythonFrames> python_frames{};
+constinit std::array<RecordId, kMostPythonFrames> python_ids{};
 
 std::uint64_t age_of(RecordId id) { return segment.load(std::memory_order_relaxed) - ((id - 1) / kSegmentSize); }
 
@@ -71,9 +73,9 @@ RecordId store_python_frame(const PythonFrame& frame) {
 }
 
 // A thread on a stack of the program's own making, such as a fiber's, gives only its direct caller.
-OwnMemory stack_above(const DriverCall& call) {
-  const OwnMemory stack = call.thread() != nullptr ? call.thread()->stack : OwnMemory{0, 0};
-  return {call.frame(), call.frame() >= stack.low && call.frame() < stack.high ? stack.high : call.frame() + 16};
+OwnMemory stack_above(Address frame) {
+  const OwnMemory stack = this_thread != nullptr ? this_thread->stack : OwnMemory{0, 0};
+  return {frame, frame >= stack.low && frame < stack.high ? stack.high : frame + 16};
 }
 
 std::uint64_t key_of(std::span<const Address> native) {
@@ -82,56 +84,63 @@ std::uint64_t key_of(std::span<const Address> native) {
   return key;
 }
 
-[[gnu::noinline]] RecordId intern_stack(std::uint64_t key, std::span<const Address> native,
-                                        std::span<const PythonFrame> python) {
+[[gnu::noinline]] RecordId intern_stack(std::uint64_t key, std::span<const Address> native) {
+  const Address thread = own_python_thread();
   const std::scoped_lock guard(lock);
   return intern(key, 1, [&] {
-    std::array<RecordId, kPythonFrames> ids{};
-    std::ranges::transform(python, ids.begin(), store_python_frame);
+    const std::size_t count = walk_python_stack(OwnMemory(), thread, python_frames);
+    std::ranges::transform(std::span(python_frames).first(count), python_ids.begin(), store_python_frame);
     return append(protocol::StackRecord{0, native.size()}, std::as_bytes(native),
-                  std::as_bytes(std::span(ids).first(python.size())));
+                  std::as_bytes(std::span(python_ids).first(count)));
   });
 }
 
-RecordId store_with_python(const DriverCall& call, std::span<const Address> native, std::uint64_t key) {
-  std::array<PythonFrame, kPythonFrames> frames;
-  const auto python = std::span(frames).first(walk_python_stack(OwnMemory(), own_python_thread(), frames));
-  for (const PythonFrame& frame : python) key = protocol::mixed(key, frame.key);
+RecordId store_by_key(std::span<const Address> native, std::uint64_t key) {
   Known uncached{};
-  const bool has_cache = call.thread() != nullptr && call.thread()->index < kThreadsWithCaches;
-  Known& cached = has_cache ? caches[call.thread()->index][(key >> 32) % caches[0].size()] : uncached;
-  if (cached.key != key || cached.id == 0 || !is_fresh(cached.id)) cached = {key, intern_stack(key, native, python)};
+  const bool has_cache = this_thread != nullptr && this_thread->index < kThreadsWithCaches;
+  Known& cached = has_cache ? caches[this_thread->index][(key >> 32) % caches[0].size()] : uncached;
+  if (cached.key != key || cached.id == 0 || !is_fresh(cached.id)) cached = {key, intern_stack(key, native)};
   return cached.id;
+}
+
+RecordId store_with_python(std::span<const Address> native, std::uint64_t native_key) {
+  return store_by_key(native, protocol::mixed(native_key, own_python_stack_key()));
 }
 
 [[gnu::noinline]] RecordId store_and_learn_shape(const DriverCall& call, StackShape& shape) {
   std::array<Address, kNativeFramesUnderPython> frames{};
   std::array<Address, kNativeFramesUnderPython> slots{call.frame() + 8};
-  const OwnMemory stack = stack_above(call);
+  const OwnMemory stack = stack_above(call.frame());
   const auto native =
       std::span(frames).first(walk_native_stack(stack, caller_of(stack, call.frame()), frames, slots).count);
   shape.key = key_of(native);
   std::ranges::transform(slots, shape.words.begin(), [&call](Address slot) { return (slot - call.frame()) / 8; });
-  return store_with_python(call, native, shape.key);
+  return store_with_python(native, shape.key);
 }
 
 }  // namespace
 
-[[gnu::noinline]] RecordId store_stack(const DriverCall& call) {
+[[gnu::noinline]] RecordId store_stack_above(Address frame) {
   std::array<Address, kNativeFrames> frames;
-  const OwnMemory stack = stack_above(call);
-  const auto native = std::span(frames).first(walk_native_stack(stack, caller_of(stack, call.frame()), frames).count);
-  return store_with_python(call, native, key_of(native));
+  const OwnMemory stack = stack_above(frame);
+  const auto native = std::span(frames).first(walk_native_stack(stack, caller_of(stack, frame), frames).count);
+  return store_with_python(native, key_of(native));
+}
+
+RecordId store_stack(const DriverCall& call) { return store_stack_above(call.frame()); }
+
+RecordId store_python_stack() {
+  const std::uint64_t key = own_python_stack_key();
+  return key != 0 ? store_by_key({}, key) : 0;
 }
 
 RecordId store_launch_stack(const DriverCall& call, StackShape& likely) {
   if (!has_python()) return store_stack(call);
-  const OwnMemory stack = stack_above(call);
+  const OwnMemory stack = stack_above(call.frame());
   std::array<Address, kNativeFramesUnderPython> native;
   std::ranges::transform(likely.words, native.begin(),
                          [&](Address word) { return load(stack, call.frame() + (8 * word)) - 1; });
-  return key_of(native) == likely.key ? store_with_python(call, native, likely.key)
-                                      : store_and_learn_shape(call, likely);
+  return key_of(native) == likely.key ? store_with_python(native, likely.key) : store_and_learn_shape(call, likely);
 }
 
 RecordId store_text(std::string_view text) {

@@ -22,6 +22,10 @@ struct StackShape {
 protocol::RecordId store_stack(const DriverCall& call);
 protocol::RecordId store_launch_stack(const DriverCall& call, StackShape& likely);
 
+// For a caller outside the driver: its Python frames, or 0 if it has none.
+protocol::RecordId store_python_stack();
+// Its native frames as well, from a frame of ours that keeps a frame pointer.
+protocol::RecordId store_stack_above(Address frame);
 protocol::RecordId store_text(std::string_view text);
 
 // False once it is time to store the thing again, because it will be dropped soon.

@@ -78,8 +78,8 @@ class StackReader {
   void read_stack(ThreadRecord& thread, Position position) {
     std::array<Address, kMostFrames> native{};
     const NativeWalk walk = walk_native_stack(memory_, position, native);
-    std::array<PythonFrame, kMostFrames> python{};
-    std::array<protocol::RecordId, kMostFrames> ids{};
+    std::array<PythonFrame, kMostPythonFrames> python{};
+    std::array<protocol::RecordId, kMostPythonFrames> ids{};
     const std::size_t count = walk_python_stack(memory_, python_thread(memory_, thread.id), python);
     for (std::size_t index = 0; index < count; index++) {
       const PythonPlace place = describe_python_frame(memory_, python[index]);

@@ -9,7 +9,7 @@
 namespace warpsight::agent {
 
 // A hash table of fixed size, from the driver's handles and addresses, none of which is 0.
-template <typename Value, std::size_t Size>
+template <typename Value, std::size_t Size, std::size_t Capacity = Size / 4 * 3>
 class HandleMap {
  public:
   Value* find(std::uint64_t key) {
@@ -20,7 +20,7 @@ class HandleMap {
   // False if it is full.
   bool set(std::uint64_t key, const Value& value) {
     Entry& entry = entries_[place_of(key)];
-    if (key == 0 || (entry.key == 0 && count_ >= Size / 4 * 3)) return false;
+    if (key == 0 || (entry.key == 0 && count_ >= Capacity)) return false;
     count_ += entry.key == 0 ? 1 : 0;
     entry = {key, value};
     return true;

@@ -5,6 +5,8 @@
 #include <set>
 
 #include "base/text.h"
+#include "core/model/host_frames.h"
+#include "core/render/fault_text.h"
 #include "core/render/stack_text.h"
 #include "core/render/text.h"
 

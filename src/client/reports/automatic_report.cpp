@@ -15,6 +15,7 @@
 #include "client/reports/host_report.h"
 #include "client/reports/snapshot_folder.h"
 #include "client/target/open_target.h"
+#include "core/render/fault_text.h"
 #include "core/render/text.h"
 #include "core/report/json.h"
 #include "os/process/agent_link.h"

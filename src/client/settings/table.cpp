@@ -90,7 +90,7 @@ constexpr std::array kSettings{
     Setting{"snapshot-dir", protocol::kSnapshotFolderVariable, path_in_file, Form::kText, path_in_flag, "DIR",
             "Where automatic snapshots go"},
     Setting{"record", protocol::kRecordVariable, on_or_off, Form::kText, on_or_off, "WHAT",
-            "Record who launches and allocates: on, or off (the default)"},
+            "Record who launches and allocates: on (the default), or off"},
     Setting{"pacing", protocol::kPacingVariable, milliseconds_value, Form::kTextOrNumber, milliseconds_value,
             "DURATION", "How long a launch may wait before a full queue, such as 10m, or off"},
     Setting{"hang-timeout", protocol::kHangTimeoutVariable, milliseconds_value, Form::kTextOrNumber, milliseconds_value,

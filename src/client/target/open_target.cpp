@@ -3,6 +3,7 @@
 #include "base/failure.h"
 #include "base/numbers.h"
 #include "client/target/snapshot_selection.h"
+#include "core/analysis/tensor_values.h"
 #include "os/process/agent_link.h"
 
 namespace warpsight {
@@ -43,12 +44,21 @@ void OpenTarget::start_reading_host(pid_t pid) {
 }
 
 std::shared_ptr<const HostState> OpenTarget::host() {
+  if (host_with_values_) return host_with_values_;
   try {
     return host_.get();
   } catch (const Failure& failure) {
     host_problem_ = std::format("There are no host stacks or launch sites: {}.", failure.what());
     return nullptr;
   }
+}
+
+void OpenTarget::read_values() {
+  if (host_with_values_ || std::ranges::none_of(inspect().devices(), &Device::has_fault)) return;
+  const std::shared_ptr<const HostState> recorded = host();
+  if (!recorded) return;
+  host_with_values_ = std::make_shared<HostState>(*recorded);
+  small_tensors_ = read_tensor_values(inspect(), maker().code(), *host_with_values_);
 }
 
 Inspect& OpenTarget::inspect() { return live_ ? static_cast<Inspect&>(*live_) : *dump_; }
@@ -58,11 +68,16 @@ ReportMaker& OpenTarget::maker() {
   return *maker_;
 }
 
-void OpenTarget::read_for_report(Disassembler& disassembler) { maker().explain_faults(disassembler); }
+void OpenTarget::read_for_report(Disassembler& disassembler) {
+  maker().explain_faults(disassembler);
+  read_values();
+}
 
 DumpPieces OpenTarget::small_snapshot() {
   DumpSelection selection = select_for_snapshot(inspect(), maker().census(), maker().code());
+  read_values();
   selection.host = host();
+  selection.global_memory = small_tensors_;
   return write_dump(inspect(), selection);
 }
 

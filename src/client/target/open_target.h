@@ -44,6 +44,7 @@ class OpenTarget {
   ReportMaker& maker();
   void start_reading_host(pid_t pid);
   std::shared_ptr<const HostState> host();
+  void read_values();
 
   std::unique_ptr<DumpFile> dump_;
   std::unique_ptr<LiveSession> live_;
@@ -57,6 +58,8 @@ class OpenTarget {
   std::shared_future<HostCapture> capture_;
   std::shared_future<std::shared_ptr<const HostState>> host_;
   std::optional<std::string> host_problem_;
+  std::shared_ptr<HostState> host_with_values_;
+  std::vector<MemoryRegion> small_tensors_;
 };
 
 }  // namespace warpsight

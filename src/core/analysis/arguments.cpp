@@ -2,6 +2,7 @@
 
 #include <format>
 
+#include <algorithm>
 #include "base/text.h"
 #include "core/cubin/names.h"
 
@@ -40,6 +41,15 @@ std::optional<std::string> number_text(std::string_view type, ByteView bytes) {
 
 }  // namespace
 
+std::vector<std::uint64_t> possible_pointers(ByteView bytes) {
+  std::vector<std::uint64_t> words;
+  for (ByteReader reader(bytes, "an argument"); reader.remaining() >= 8;) {
+    const auto word = reader.read<std::uint64_t>();
+    if (word >> 32 != 0 && word >> 47 == 0 && std::ranges::count(words, word) == 0) words.push_back(word);
+  }
+  return words;
+}
+
 std::vector<Argument> describe_arguments(std::string_view symbol, const KernelParameters& layout, ByteView bytes) {
   const std::vector<std::string> types = parameter_types(symbol);
   std::vector<Argument> arguments;
@@ -48,8 +58,8 @@ std::vector<Argument> describe_arguments(std::string_view symbol, const KernelPa
     if (types.size() == layout.slots.size()) argument.type = types[arguments.size()];
     const ByteView own = ByteReader(bytes, "the kernel's arguments").seek(slot.offset).take(slot.size);
     const std::optional<std::string> number = number_text(argument.type.value_or(""), own);
-    if (!number) argument.words = words_in(own);
-    argument.value = number.value_or(words_text(argument.words, own.size()));
+    if (!number) argument.words = possible_pointers(own);
+    argument.value = number.value_or(words_text(words_in(own), own.size()));
     arguments.push_back(std::move(argument));
   }
   return arguments;

@@ -3,6 +3,7 @@
 #include <map>
 #include <utility>
 
+#include <ranges>
 #include "base/failure.h"
 #include "base/text.h"
 
@@ -13,33 +14,51 @@ namespace {
 struct LaneAddresses {
   std::map<std::uint32_t, std::uint64_t> by_lane;
   bool has_unknown_lanes = false;
+  std::map<std::uint32_t, std::uint64_t> doubtful;  // For those, what the registers hold now.
+};
+
+// A guard or predicate, such as "!P0".
+struct Condition {
+  explicit Condition(std::string_view text)
+      : is_negated(text.starts_with('!')), source(Register::parse(text.substr(is_negated ? 1 : 0))) {}
+
+  std::optional<bool> holds(const LaneRegisters& lane, const LaneRegisters& uniform) const {
+    const auto value = source ? value_of(*source, lane, uniform) : 1;
+    return value ? std::optional((*value != 0) != is_negated) : std::nullopt;
+  }
+
+  bool is_negated;
+  std::optional<Register> source;
 };
 
 LaneAddresses recover_addresses(const FaultingAccess& access, const AddressFormula& formula, const Warp& warp,
                                 const WarpRegisters& registers) {
-  const std::string_view guard_text = access.code[access.position].guard;
-  const bool is_negated = guard_text.starts_with('!');
-  const std::optional<Register> guard = Register::parse(guard_text.substr(is_negated ? 1 : 0));
+  const Condition guard(access.code[access.position].guard);
+  const Condition predicate(access.operation.predicate);
   std::vector<Register> inputs = formula.inputs();
-  if (guard) inputs.push_back(*guard);
-
+  for (const Condition& condition : {guard, predicate}) {
+    if (condition.source) inputs.push_back(*condition.source);
+  }
   // Diverged lanes share the uniform registers, and one path says nothing of what another has written to them.
   const bool uses_uniform = std::ranges::any_of(inputs, &Register::is_uniform);
-  if (uses_uniform && warp.active != warp.valid) return {{}, true};
+  if (uses_uniform && warp.active != warp.valid) return {{}, true, {}};
 
   const PathsFrom paths(access.code, access.position);
   std::map<std::size_t, bool> is_intact_at;
   LaneAddresses found;
+  found.has_unknown_lanes = paths.may_return();  // The registers could be those of a later call.
   for (const std::uint32_t lane : SetBits(warp.valid)) {
     const std::size_t position = (warp.pcs[lane] - access.function.start) / kInstructionSize;
     if (!paths.may_reach(position)) continue;
     const auto [is_intact, is_new] = is_intact_at.try_emplace(position);
     if (is_new) is_intact->second = paths.preserves(position, inputs);
     const auto address = formula.evaluate(registers.lanes[lane], registers.uniform);
-    const auto guard_value = guard ? value_of(*guard, registers.lanes[lane], registers.uniform) : 1;
-    if (!is_intact->second || !address || !guard_value) {
+    const std::optional<bool> is_guarded_in = guard.holds(registers.lanes[lane], registers.uniform);
+    const std::optional<bool> takes_part = predicate.holds(registers.lanes[lane], registers.uniform);
+    if (!is_intact->second || !address || !is_guarded_in || !takes_part) {
       found.has_unknown_lanes = true;
-    } else if ((*guard_value != 0) != is_negated) {
+      if (address) found.doubtful[lane] = *address;
+    } else if (*is_guarded_in && *takes_part) {
       found.by_lane[lane] = *address;
     }
   }
@@ -73,22 +92,18 @@ std::optional<std::uint32_t> lane_by_high_word(const FaultingAccess& access, con
   return std::ranges::find_if(high_words.by_lane, matches)->first;
 }
 
-std::string describe_spread(const LaneAddresses& addresses, const Warp& warp, const Grid* grid) {
+// The lane whose address lies far from those of all others, which lie close together.
+std::optional<std::uint32_t> outlier_in(const std::map<std::uint32_t, std::uint64_t>& by_lane) {
   std::vector<std::pair<std::uint64_t, std::uint32_t>> sorted;
-  sorted.reserve(addresses.by_lane.size());
-  for (const auto& [lane, address] : addresses.by_lane) sorted.emplace_back(address, lane);
+  sorted.reserve(by_lane.size());
+  for (const auto& [lane, address] : by_lane) sorted.emplace_back(address, lane);
   std::ranges::sort(sorted);
-  std::string text = std::format("Nothing here says which address is the bad one. The warp's run from {:#x} to {:#x}.",
-                                 sorted.front().first, sorted.back().first);
-  if (sorted.size() < 3 || grid == nullptr) return text;
+  if (sorted.size() < 3) return std::nullopt;
   const std::uint64_t low_gap = sorted[1].first - sorted.front().first;
   const std::uint64_t high_gap = sorted.back().first - sorted[sorted.size() - 2].first;
   const std::uint64_t gap = std::max(low_gap, high_gap);
-  if (gap < kPageSize || sorted.back().first - sorted.front().first - gap > gap / 16) return text;
-  const Dim3 thread =
-      thread_after(warp.first_thread, (low_gap > high_gap ? sorted.front() : sorted.back()).second, grid->block_dim);
-  return text + std::format(" A guess: thread ({},{},{}), whose address is {} from the nearest other.", thread.x,
-                            thread.y, thread.z, size_text(gap));
+  if (gap < kPageSize || sorted.back().first - sorted.front().first - gap > gap / 16) return std::nullopt;
+  return (low_gap > high_gap ? sorted.front() : sorted.back()).second;
 }
 
 }  // namespace
@@ -99,26 +114,29 @@ Culprit find_culprit(Inspect& target, const FaultingAccess& access, const Warp& 
   const std::optional<WarpRegisters> registers = target.registers(warp.ref);
   if (!registers) return {{}, {}, "The address is unknown: the warp's registers are not in this dump."};
   const LaneAddresses addresses = recover_addresses(access, *access.operation.address, warp, *registers);
-  if (addresses.by_lane.empty()) {
-    return {lane_by_high_word(access, warp, grid, *registers, fault_pages),
-            {},
-            "The exact address is unknown: the registers that held it may have been overwritten since."};
-  }
-
   std::optional<MemoryRegion> window;
   if (access.kind == FaultKind::kLocalOutOfRange) window = target.local_memory({warp.ref, first_lane(warp.valid)});
   if (access.kind == FaultKind::kSharedOutOfRange) window = target.shared_memory(warp.ref);
   // In a cluster, the top byte of a shared address names the block.
   const std::uint64_t offset_mask = access.kind == FaultKind::kSharedOutOfRange ? 0xffffff : ~std::uint64_t{0};
   const std::uint64_t size = access.operation.size.value_or(1);
-  for (const auto& [lane, address] : addresses.by_lane) {
-    const bool is_bad =
-        (access.kind == FaultKind::kMisalignedAddress && address % size != 0) ||
-        (window && !window->holds(address & offset_mask, size)) ||
-        (access.kind == FaultKind::kIllegalAddress && std::ranges::count(fault_pages, address & -kPageSize) > 0);
-    if (is_bad) return {lane, address, {}};
+  const auto is_bad = [&](const auto& entry) {
+    const std::uint64_t address = entry.second;
+    return (access.kind == FaultKind::kMisalignedAddress && address % size != 0) ||
+           (window && !window->holds(address & offset_mask, size)) ||
+           (access.kind == FaultKind::kIllegalAddress && std::ranges::count(fault_pages, address & -kPageSize) > 0);
+  };
+  if (const auto bad = std::ranges::find_if(addresses.by_lane, is_bad); bad != addresses.by_lane.end())
+    return {bad->first, bad->second, {}};
+  if (addresses.by_lane.empty()) {
+    // Registers that hold something else by now would look bad in all lanes, or in none.
+    const auto bad = std::ranges::find_if(addresses.doubtful, is_bad);
+    const bool stands_out = bad != addresses.doubtful.end() && !std::ranges::all_of(addresses.doubtful, is_bad);
+    return {lane_by_high_word(access, warp, grid, *registers, fault_pages),
+            {},
+            "The exact address is unknown: the registers that held it may have been overwritten since.",
+            stands_out ? bad->first : outlier_in(addresses.doubtful)};
   }
-
   // One of the lanes is at fault. If all used one address, or one page of global memory, then each is.
   const std::uint64_t grain = access.kind == FaultKind::kIllegalAddress ? kPageSize : 1;
   const std::uint32_t first = addresses.by_lane.begin()->first;
@@ -126,7 +144,11 @@ Culprit find_culprit(Inspect& target, const FaultingAccess& access, const Warp& 
   const bool are_alike = std::ranges::all_of(
       addresses.by_lane, [&](const auto& one) { return one.second / grain == first_address / grain; });
   if (are_alike && !addresses.has_unknown_lanes && has_all_its_lanes(warp, grid)) return {first, first_address, {}};
-  return {{}, {}, describe_spread(addresses, warp, grid)};
+  const auto [low, high] = std::ranges::minmax(std::views::values(addresses.by_lane));
+  return {{},
+          {},
+          std::format("Nothing here says which address is the bad one. The warp's run from {:#x} to {:#x}.", low, high),
+          outlier_in(addresses.by_lane)};
 }
 
 std::optional<std::uint32_t> lane_out_of_stack(Inspect& target, const Warp& warp) {

@@ -24,6 +24,8 @@ struct Culprit {
   std::optional<std::uint32_t> lane;
   std::optional<std::uint64_t> address;
   std::string doubt;  // Why there is no address, and what is known.
+  // NOLINTNEXTLINE(readability-redundant-member-init): so that it may be left out.
+  std::optional<std::uint32_t> guessed_lane{};
 };
 
 // All lanes of a warp report an address exception, and the warp has run on since. This finds the one at fault, from

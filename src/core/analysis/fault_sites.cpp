@@ -46,7 +46,8 @@ std::vector<FaultSite> find_fault_sites(const std::vector<Device>& devices) {
   for (const Device& device : devices) {
     std::vector<FaultSite> sites = sites_on(device);
     std::ranges::stable_sort(sites, {}, [](const FaultSite& site) {
-      return std::pair(site.address == kNoAddress, site.grid != nullptr ? site.grid->id : GridId{});
+      return std::tuple(site.address == kNoAddress, site.grid != nullptr ? site.grid->id : GridId{},
+                        -std::ssize(site.warps));
     });
     std::ranges::move(sites, std::back_inserter(all));
   }

@@ -14,7 +14,8 @@ struct FaultSite {
   std::uint64_t exited_warps = 0;  // At least: a multiprocessor remembers one.
 };
 
-// The likeliest cause first: nothing records which came first, so it is the earliest launch and the earliest code.
+// The likeliest cause first: nothing records which came first, so it is the earliest launch, and in it the place
+// where most warps failed.
 std::vector<FaultSite> find_fault_sites(const std::vector<Device>& devices);
 
 }  // namespace warpsight

@@ -7,6 +7,7 @@
 #include "core/analysis/assertion.h"
 #include "core/analysis/culprit.h"
 #include "core/analysis/fault_sites.h"
+#include "core/cubin/address_sources.h"
 #include "core/cubin/machine_code.h"
 #include "core/cubin/names.h"
 
@@ -124,10 +125,16 @@ class Explainer {
     access.kind = kind_;
     access.is_only_warp = fault_.warps == 1;
     const std::vector<std::uint64_t> pages = target_.process().fault_pages;
+    if (access.operation.address && place_.function->is_kernel)
+      address_constants_ = constants_behind(access.code, access.position, access.operation.address->low_inputs());
     std::string doubt;
     for (const Warp* warp : std::span(site_.warps).first(std::min(site_.warps.size(), kMostWarpsSearched))) {
       const Culprit culprit = find_culprit(target_, access, *warp, site_.device->grid(warp->grid), pages);
       if (doubt.empty()) doubt = culprit.doubt;
+      if (culprit.guessed_lane && !guessed_lane_) {
+        warp_ = warp;
+        guessed_lane_ = culprit.guessed_lane;
+      }
       if (!culprit.lane) continue;
       warp_ = warp;
       lane_ = culprit.lane;
@@ -200,6 +207,13 @@ class Explainer {
     if (!layout || warp_ == nullptr) return;
     if (const auto bytes = target_.parameters(site_.device->id, warp_->grid, layout->bank_offset, layout->size)) {
       fault_.arguments = describe_arguments(kernel.function->symbol, *layout, *bytes);
+      for (const std::uint32_t offset : address_constants_) {
+        const std::uint64_t at = offset - std::uint64_t{layout->bank_offset};
+        if (at % 8 != 0 || at >= bytes->size()) continue;
+        for (const std::uint64_t word :
+             possible_pointers(ByteView(*bytes).subspan(at, std::min<std::size_t>(8, bytes->size() - at))))
+          fault_.address_sources.push_back(Hex{word});
+      }
     }
   }
 
@@ -211,6 +225,8 @@ class Explainer {
     if (grid == nullptr) return;
     fault_.thread_idx = thread_after(warp_->first_thread, lane_.value_or(0), grid->block_dim);
     fault_.thread_is_exact = lane_.has_value();
+    if (!lane_ && guessed_lane_)
+      fault_.guessed_thread = thread_after(warp_->first_thread, *guessed_lane_, grid->block_dim);
   }
 
   Inspect& target_;
@@ -220,6 +236,8 @@ class Explainer {
   const CodePlace place_;
   const Warp* warp_;  // Of the warps that have this fault, the one that the report shows.
   std::optional<std::uint32_t> lane_;
+  std::optional<std::uint32_t> guessed_lane_;
+  std::set<std::uint32_t> address_constants_;
   FaultKind kind_;
   bool is_surely_trap_ = false;
   Fault fault_;

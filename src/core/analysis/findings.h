@@ -75,6 +75,12 @@ struct LaunchSite {
   std::optional<std::uint32_t> graph;
   HostStack graph_frames;  // Where that graph was launched.
   double seconds_ago = 0;
+  std::uint64_t serial = 0;
+  bool node_changed = false;  // `frames` are where the graph's kernel was given these parameters.
+  std::optional<std::string> autograd_node;
+  HostStack forward_frames;                  // Inferred.
+  std::vector<std::string> compiled_values;  // The model's values that torch.compile fused into the kernel.
+  std::optional<HostFrame> compiled_from;    // Inferred.
 
   bool operator==(const LaunchSite&) const = default;
 };
@@ -87,13 +93,50 @@ struct EarlierLaunch {
   bool operator==(const EarlierLaunch&) const = default;
 };
 
+// Work on another stream that may have run at the same time, and has a pointer into the same tensor or block.
+struct ConcurrentLaunch {
+  std::optional<std::string> kernel;
+  std::string stream;
+  HostStack frames;
+  Hex address{};
+
+  bool operator==(const ConcurrentLaunch&) const = default;
+};
+
 struct Origin {
   bool certain = false;
   std::optional<std::string> doubt;
   std::vector<LaunchSite> sites;      // The likeliest first; never empty.
   std::vector<EarlierLaunch> before;  // On the stream of the first site, the latest first.
+  std::vector<ConcurrentLaunch> beside;
 
   bool operator==(const Origin&) const = default;
+};
+
+// The tensor that was given another's memory while a kernel that uses the first was queued on another stream.
+struct Successor {
+  std::optional<std::string> type;
+  std::optional<TensorIndex> shape;
+  HostStack made_at;
+
+  bool operator==(const Successor&) const = default;
+};
+
+// What an address has to do with a tensor that was alive when the kernel was launched.
+struct TensorNote {
+  Relation relation{};
+  std::uint64_t distance = 0;
+  Hex base{};
+  std::uint64_t size = 0;
+  std::optional<std::string> type;
+  std::optional<TensorIndex> shape;
+  HostStack made_at;
+  std::optional<HostStack> freed_at;
+  bool is_new = false;  // Nothing that was queued before the kernel can have written to it.
+  std::optional<TensorValues> values;
+  std::optional<Successor> given_to;
+
+  bool operator==(const TensorNote&) const = default;
 };
 
 // What an address has to do with the nearest block that the program allocated.
@@ -107,6 +150,9 @@ struct MemoryNote {
   std::optional<std::string> pool;
   HostStack allocated_at;
   std::optional<HostStack> freed_at;
+  std::optional<TensorNote> tensor;
+  std::optional<std::uint32_t> argument;  // Which of the kernel's points into that tensor or block.
+  bool may_have_wrapped = false;          // With an index of more than 32 bits it would lie inside, or just before.
 
   bool operator==(const MemoryNote&) const = default;
 };
@@ -172,13 +218,16 @@ struct Fault {
   std::optional<Dim3> block_idx;
   std::optional<Dim3> thread_idx;
   bool thread_is_exact = false;
+  std::optional<Dim3> guessed_thread;
   std::optional<std::uint64_t> threads;  // How many failed, where each failing thread says so itself.
   std::vector<Frame> frames;
   std::optional<std::string> instruction;
   std::optional<Access> access;
   std::optional<Hex> address;
   std::optional<Hex> page;
+  std::vector<Hex> address_sources;  // The pointers among the arguments from which the address may have been computed.
   std::optional<MemoryNote> memory;
+  std::optional<MemoryNote> computed_from;  // On that pointer, if there is only one.
   std::optional<Origin> launch;
   std::optional<Assertion> assertion;
   std::optional<std::vector<Argument>> arguments;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include "core/model/host_frames.h"
 
 namespace warpsight {
 

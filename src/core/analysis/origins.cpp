@@ -4,6 +4,8 @@
 #include <ranges>
 
 #include "agent/protocol/host_records.h"
+#include "core/analysis/arguments.h"
+#include "core/analysis/memory_notes.h"
 #include "core/cubin/names.h"
 
 namespace warpsight {
@@ -18,6 +20,7 @@ constexpr std::size_t kMostEarlier = 3;
 struct Candidate {
   const Launch* launch;
   const Call* call;  // The launch's own, or that of a kernel in its graph.
+  bool is_change = false;
 };
 
 std::string short_name(std::string_view mangled) { return fold_templates(demangled_name(mangled), ""); }
@@ -38,11 +41,18 @@ std::vector<Candidate> candidates_for(const HostState& host, const LaunchMarks& 
       if (fits(host, call, marks)) by_graph[graph.number].push_back(&call);
     }
   }
+  // A change does not say which kernel it replaced, so it counts only if its arguments are the very ones.
+  const HostState::NodeChange* change = nullptr;
+  for (const HostState::NodeChange& one : host.node_changes) {
+    if (fits(host, one.call, marks) && one.call.argument_digest == marks.argument_digest) change = &one;
+  }
   std::vector<Candidate> all;
   for (const Launch& launch : std::views::reverse(host.launches)) {
     if (!launch.graph && fits(host, launch.call, marks)) all.push_back({&launch, &launch.call});
     if (!launch.graph || all.size() > kMostCandidates) continue;
     for (const Call* call : std::views::reverse(by_graph[*launch.graph])) all.push_back({&launch, call});
+    if (change != nullptr && (change->graph == 0 || change->graph == launch.graph))
+      all.push_back({&launch, &change->call, true});
   }
   std::ranges::reverse(all);
   return all;
@@ -72,6 +82,13 @@ bool may_be_unrecorded(const HostState& host, const Launch& chosen, bool do_argu
          std::ranges::any_of(host.launches, has_unknown_kernels);
 }
 
+// "NllLoss2DBackward0". A node that is written in Python has frames of its own to show.
+std::optional<std::string> node_name(std::string_view mangled) {
+  const std::string name = short_name("_Z" + std::string(mangled));
+  if (mangled.empty() || name.ends_with("PyNode")) return std::nullopt;
+  return name.substr(name.rfind(':') + 1);
+}
+
 LaunchSite site_of(const HostState& host, const Candidate& candidate) {
   const Launch& launch = *candidate.launch;
   const HostState::Stream* stream = host.stream(launch.stream);
@@ -80,7 +97,13 @@ LaunchSite site_of(const HostState& host, const Candidate& candidate) {
           stream != nullptr ? std::optional(stream_name(*stream)) : std::nullopt,
           launch.graph,
           launch.graph ? host.stack(launch.call.stack) : HostStack(),
-          static_cast<double>(launch.age_milliseconds) / 1000};
+          static_cast<double>(launch.age_milliseconds) / 1000,
+          launch.serial,
+          candidate.is_change,
+          node_name(host.kernel_name(candidate.call->autograd_node)),
+          host.stack(candidate.call->forward_stack),
+          {},
+          {}};
 }
 
 std::vector<EarlierLaunch> launches_before(const HostState& host, const Candidate& chosen) {
@@ -91,7 +114,8 @@ std::vector<EarlierLaunch> launches_before(const HostState& host, const Candidat
   };
   if (const HostState::Graph* graph = chosen.launch->graph ? host.graph(chosen.launch->graph.value_or(0)) : nullptr) {
     for (const Call& call : std::views::reverse(graph->kernels)) {
-      if (std::less()(&call, chosen.call) && earlier.size() < kMostEarlier) add(call, std::nullopt);
+      if (!chosen.is_change && std::less()(&call, chosen.call) && earlier.size() < kMostEarlier)
+        add(call, std::nullopt);
     }
   }
   for (const Launch& launch : std::views::reverse(host.launches)) {
@@ -100,6 +124,37 @@ std::vector<EarlierLaunch> launches_before(const HostState& host, const Candidat
       add(launch.call, launch.graph);
   }
   return earlier;
+}
+
+// The legacy default stream and any blocking one take turns. Others are ordered only by what the program has said.
+bool may_be_ordered(const HostState& host, const Launch& earlier, const Launch& later) {
+  const HostState::Stream* first = host.stream(earlier.stream);
+  const HostState::Stream* second = host.stream(later.stream);
+  if (first == nullptr || second == nullptr || first == second) return true;
+  return (first->handle == 1 && second->is_blocking) || (second->handle == 1 && first->is_blocking) ||
+         host.is_known_finished(earlier) || host.may_have_waited(second->handle, earlier.serial, later.serial - 1);
+}
+
+std::vector<ConcurrentLaunch> launches_beside(const HostState& host, const Launch& own, const LaunchMarks& marks) {
+  std::vector<Extent> extents;
+  for (const std::uint64_t word : marks.argument_words) {
+    if (const std::optional<Extent> extent = extent_around(host, word, own.serial)) extents.push_back(*extent);
+  }
+  std::vector<ConcurrentLaunch> beside;
+  std::set<HostState::StackIndex> seen;
+  for (const Launch& other : host.launches) {
+    const auto* shared = std::ranges::find_if(other.pointers, [&](std::uint64_t pointer) {
+      return std::ranges::any_of(extents, [pointer](Extent extent) { return extent.holds(pointer); });
+    });
+    if (shared == other.pointers.end() || beside.size() == kMostEarlier) continue;
+    const bool is_ordered =
+        other.serial < own.serial ? may_be_ordered(host, other, own) : may_be_ordered(host, own, other);
+    if (is_ordered || !seen.insert(other.call.stack).second) continue;
+    const std::string_view name = host.kernel_name(other.call.name);
+    beside.push_back({name.empty() ? std::nullopt : std::optional(short_name(name)),
+                      stream_name(*host.stream(other.stream)), launch_stack(host, other.call), Hex{*shared}});
+  }
+  return beside;
 }
 
 }  // namespace
@@ -123,6 +178,7 @@ LaunchMarks marks_of(Inspect& target, CodeMap& code, const Device& device, const
   const auto layout = kernel.module->cubin().parameters_of(*kernel.function);
   const auto bytes = layout ? target.parameters(device.id, grid.id, layout->bank_offset, layout->size) : std::nullopt;
   if (!layout || !bytes) return marks;
+  marks.argument_words = possible_pointers(*bytes);
   protocol::ArgumentDigest digest;
   for (const KernelParameters::Slot& slot : std::views::take(layout->slots, protocol::ArgumentDigest::kMostArguments)) {
     if (std::uint64_t{slot.offset} + slot.size > bytes->size()) return marks;
@@ -169,6 +225,7 @@ std::optional<Origin> find_origin(const HostState& host, const LaunchMarks& mark
   if (origin.sites.size() > 1) origin.doubt = "launches from several places fit";
   origin.certain = !origin.doubt;
   origin.before = launches_before(host, chosen);
+  origin.beside = launches_beside(host, *chosen.launch, marks);
   return origin;
 }
 

@@ -13,6 +13,8 @@ struct LaunchMarks {
   std::optional<Dim3> block_dim;
   std::optional<std::uint64_t> argument_digest;
   bool has_faulted = false;
+  // NOLINTNEXTLINE(readability-redundant-member-init): so that it may be left out.
+  std::vector<std::uint64_t> argument_words{};  // Those that could be pointers.
 };
 
 LaunchMarks marks_of(Inspect& target, CodeMap& code, const Device& device, const Grid& grid);

@@ -18,6 +18,8 @@ struct Frame {
   std::optional<std::string> module;
   std::optional<std::string> symbol;  // That of the function which holds the instruction.
   std::uint64_t offset = 0;           // Of the instruction within `symbol`.
+  // NOLINTNEXTLINE(readability-redundant-member-init): so that it may be left out.
+  std::optional<std::string> source{};  // The line's text, for code that was compiled from a string.
 
   bool operator==(const Frame&) const = default;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <ranges>
 #include "base/numbers.h"
 #include "base/text.h"
 
@@ -12,10 +13,10 @@ struct KnownOperation {
   std::string_view name;
   AccessKind operation;
   Space space;
-  bool is_simple;  // Each lane has one address, and the modifiers give the size.
+  bool is_simple;  // Each lane has one address, in the last such operand, and the modifiers give the size.
 };
 
-constexpr std::array<KnownOperation, 17> kOperations{{
+constexpr std::array<KnownOperation, 22> kOperations{{
     {"LDG", AccessKind::kLoad, Space::kGlobal, true},
     {"STG", AccessKind::kStore, Space::kGlobal, true},
     {"ATOMG", AccessKind::kAtomic, Space::kGlobal, true},
@@ -32,7 +33,13 @@ constexpr std::array<KnownOperation, 17> kOperations{{
     {"LDC", AccessKind::kLoad, Space::kConstant, false},
     {"LDSM", AccessKind::kLoad, Space::kShared, false},
     {"STSM", AccessKind::kStore, Space::kShared, false},
-    {"LDGSTS", AccessKind::kLoad, Space::kGlobal, false},
+    {"LDGSTS", AccessKind::kLoad, Space::kGlobal, true},
+    {"UBLKCP", AccessKind::kLoad, Space::kGlobal, false},
+    {"UBLKRED", AccessKind::kAtomic, Space::kGlobal, false},
+    // These three take a tensor map and coordinates. Only the copy engine knows their addresses.
+    {"UTMALDG", AccessKind::kLoad, Space::kGlobal, false},
+    {"UTMASTG", AccessKind::kStore, Space::kGlobal, false},
+    {"UTMAREDG", AccessKind::kAtomic, Space::kGlobal, false},
 }};
 
 std::optional<std::uint32_t> access_size(const Instruction& instruction) {
@@ -87,6 +94,11 @@ std::vector<Register> AddressFormula::inputs() const {
   return registers;
 }
 
+std::vector<Register> AddressFormula::low_inputs() const {
+  const auto all = std::views::transform(terms_, &Term::low);
+  return {all.begin(), all.end()};
+}
+
 std::optional<AddressFormula> AddressFormula::high_word() const {
   if (terms_.size() != 1 || !terms_.front().is_pair || terms_.front().scale != 1 || constant_ != 0) return std::nullopt;
   AddressFormula high;
@@ -108,17 +120,26 @@ std::optional<std::uint64_t> AddressFormula::evaluate(const LaneRegisters& lane,
 std::optional<MemoryOperation> MemoryOperation::of(const Instruction& instruction) {
   const auto* known = std::ranges::find(kOperations, instruction.operation, &KnownOperation::name);
   if (known == kOperations.end()) return std::nullopt;
-  MemoryOperation result{known->operation, known->space, std::nullopt, std::nullopt};
+  MemoryOperation result{known->operation, known->space, std::nullopt, std::nullopt, {}};
+  const std::vector<std::string>& operands = instruction.operands;
+  // "UBLKCP.S.G [UR4], [UR8], UR7" copies to shared memory from global, and ".G.S" the other way.
+  if (known->name.starts_with("UBLK") && instruction.modifiers.size() >= 2 && operands.size() >= 2) {
+    const bool is_to_global = instruction.modifiers[0] == "G";
+    if (!is_to_global && instruction.modifiers[1] != "G")
+      return MemoryOperation{AccessKind::kStore, Space::kShared, {}, {}, {}};
+    if (is_to_global && result.operation == AccessKind::kLoad) result.operation = AccessKind::kStore;
+    result.address = AddressFormula::parse(operands[is_to_global ? 0 : 1], true);
+  }
   if (!known->is_simple) return result;
   result.size = access_size(instruction);
-  const auto operand =
-      std::ranges::find_if(instruction.operands, [](const std::string& text) { return text.ends_with(']'); });
-  // A trailing predicate would switch the access off for some lanes, which the guard does not show.
-  const bool has_own_predicate =
-      !instruction.operands.empty() && instruction.operands.back().find('P') != std::string::npos;
-  if (operand != instruction.operands.end() && !has_own_predicate) {
+  const auto reversed = std::views::reverse(operands);
+  const auto operand = std::ranges::find_if(reversed, [](const std::string& text) { return text.ends_with(']'); });
+  if (operand == reversed.end()) return result;
+  // A last predicate switches the access off for some lanes. Its sense is known only for LDGSTS.
+  const bool has_own_predicate = operands.back().find('P') != std::string::npos;
+  if (has_own_predicate) result.predicate = operands.back();
+  if (!has_own_predicate || known->name == "LDGSTS")
     result.address = AddressFormula::parse(*operand, instruction.has("E"));
-  }
   return result;
 }
 

@@ -14,6 +14,8 @@ class AddressFormula {
 
   std::vector<Register> inputs() const;
 
+  // Without the upper halves of pairs.
+  std::vector<Register> low_inputs() const;
   // The upper half of the address, where that is simply one register.
   std::optional<AddressFormula> high_word() const;
 
@@ -39,6 +41,7 @@ struct MemoryOperation {
   Space space;
   std::optional<std::uint32_t> size;
   std::optional<AddressFormula> address;
+  std::string predicate;  // A lane takes part only if this holds, as well as the guard: "P0", "!P0" or empty.
 
   // Null unless the instruction accesses memory.
   static std::optional<MemoryOperation> of(const Instruction& instruction);

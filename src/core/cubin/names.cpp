@@ -57,6 +57,8 @@ std::string demangled_name(std::string_view symbol) {
   if (const std::size_t end = name.find("::"); name.starts_with("_INTERNAL_") && end != std::string::npos) {
     name.erase(0, end + 2);
   }
+  // Numba's tags are a hash of its options, a hundred characters long.
+  if (name.find("[abi:v") != std::string::npos) name.erase(name.find("[abi:v"));
   return name;
 }
 

@@ -16,7 +16,8 @@ bool is_one_of(const std::string& operation, std::string_view list) {
 }
 
 constexpr std::string_view kWriteNothing =
-    " ST STG STS STL RED REDG BRA BSSY BSYNC BREAK BAR EXIT NOP WARPSYNC MEMBAR DEPBAR YIELD NANOSLEEP ERRBAR "
+    " ST LDGSTS LDGDEPBAR UBLKCP UBLKRED UTMALDG UTMASTG STSM STG STS STL RED REDG BRA BSSY BSYNC BREAK BAR EXIT NOP "
+    "WARPSYNC MEMBAR DEPBAR YIELD NANOSLEEP ERRBAR "
     "CGAERRBAR "
     "CCTL FENCE ";
 constexpr std::string_view kWriteOnlyPredicates = " ISETP FSETP DSETP HSETP2 UISETP PLOP3 UPLOP3 FCHK ";
@@ -29,7 +30,13 @@ constexpr std::string_view kWriteOneResult =
 constexpr std::string_view kWriteOnePair = " CS2R DADD DMUL DFMA LEPC ";
 constexpr std::string_view kIndirect = " BRX BRXU JMP JMX JMXU ";
 
-// How many consecutive registers the result takes, at most.
+std::optional<std::size_t> branch_position(const Instruction& instruction) {
+  const auto offset = instruction.operands.empty() ? std::nullopt : parse_hex(instruction.operands.back());
+  return offset ? std::optional(*offset / kInstructionSize) : std::nullopt;
+}
+
+}  // namespace
+
 std::uint32_t result_width(const Instruction& instruction) {
   if (instruction.has("256")) return 8;
   if (instruction.has("128") || instruction.has("F32x4")) return 4;
@@ -41,13 +48,6 @@ std::uint32_t result_width(const Instruction& instruction) {
 }
 
 bool is_predicate(std::string_view operand) { return operand.starts_with('P') || operand.starts_with("UP"); }
-
-std::optional<std::size_t> branch_position(const Instruction& instruction) {
-  const auto offset = instruction.operands.empty() ? std::nullopt : parse_hex(instruction.operands.back());
-  return offset ? std::optional(*offset / kInstructionSize) : std::nullopt;
-}
-
-}  // namespace
 
 bool may_write(const Instruction& instruction, Register target) {
   const std::string& operation = instruction.operation;
@@ -94,8 +94,13 @@ PathsFrom::PathsFrom(std::span<const Instruction> code, std::size_t origin)
     if (!always_leaves) link(at + 1);
   }
   after_origin_ = flood(successors, successors.at(origin), kNowhere);
-  avoiding_origin_ = flood(successors, {0}, origin);
-  is_open_ended_ |= std::ranges::any_of(returns, [this](std::size_t at) { return after_origin_[at]; });
+  // A kernel's own subroutines follow it, and nothing here leads to their starts.
+  std::vector<std::size_t> entries{0};
+  for (std::size_t at = 1; at < code.size(); at++) {
+    if (predecessors_[at].empty()) entries.push_back(at);
+  }
+  avoiding_origin_ = flood(successors, entries, origin);
+  may_return_ = std::ranges::any_of(returns, [this](std::size_t at) { return after_origin_[at]; });
 }
 
 std::vector<bool> PathsFrom::flood(const Edges& edges, std::vector<std::size_t> from, std::size_t blocked) {
@@ -111,7 +116,7 @@ std::vector<bool> PathsFrom::flood(const Edges& edges, std::vector<std::size_t> 
 }
 
 bool PathsFrom::may_reach(std::size_t position) const {
-  return is_open_ended_ || position >= code_.size() || position == origin_ || after_origin_[position];
+  return is_open_ended_ || may_return_ || position >= code_.size() || position == origin_ || after_origin_[position];
 }
 
 bool PathsFrom::preserves(std::size_t position, std::span<const Register> registers) const {

@@ -8,6 +8,10 @@
 
 namespace warpsight {
 
+// How many consecutive registers the result takes, at most.
+std::uint32_t result_width(const Instruction& instruction);
+bool is_predicate(std::string_view operand);
+
 // True unless the instruction certainly leaves the register alone.
 bool may_write(const Instruction& instruction, Register target);
 
@@ -23,7 +27,12 @@ class PathsFrom {
   // False only if a thread at `position` cannot have come from the origin.
   bool may_reach(std::size_t position) const;
 
-  // True only if a thread at `position` has been through the origin, and `registers` are as they were before it.
+  // True if a thread could have left the function since the origin, and entered it again.
+  bool may_return() const { return may_return_; }
+  const std::vector<std::size_t>& predecessors_of(std::size_t position) const { return predecessors_.at(position); }
+
+  // True only if a thread at `position` has been through the origin, and `registers` are as they were before it last
+  // did.
   bool preserves(std::size_t position, std::span<const Register> registers) const;
 
  private:
@@ -35,7 +44,8 @@ class PathsFrom {
   Edges predecessors_;
   std::vector<bool> after_origin_;
   std::vector<bool> avoiding_origin_;
-  bool is_open_ended_ = false;  // A return or an indirect branch could lead anywhere.
+  bool is_open_ended_ = false;  // An indirect branch could lead anywhere.
+  bool may_return_ = false;
 };
 
 }  // namespace warpsight

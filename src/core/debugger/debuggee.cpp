@@ -68,18 +68,39 @@ CallChain Debuggee::callers(const Thread& thread) {
   return target_.callers({&lane, 1}).front().value_or(CallChain());
 }
 
+bool Debuggee::has_run_on(const Thread& thread) const {
+  const Warp& warp = *thread.warp;
+  return warp.error_pc != kNoAddress && warp.has_fault() && stopped_after_their_fault(warp) == 0 &&
+         thread.id() == culprit_;
+}
+
+std::optional<CodeAddress> Debuggee::fault_in_frame(const Thread& thread, CodeAddress instruction) {
+  const CodePlace fault = has_run_on(thread) ? locate(thread, thread.warp->error_pc) : CodePlace();
+  return fault && fault.function == locate(thread, instruction).function ? std::optional(thread.warp->error_pc)
+                                                                         : std::nullopt;
+}
+
 std::vector<StackFrame> Debuggee::stack(const Thread& thread) {
   CallChain addresses = callers(thread);
   addresses.insert(addresses.begin(), thread.pc());
   std::vector<StackFrame> frames;
+  bool shows_fault = false;
   for (std::size_t physical = 0; physical < addresses.size(); physical++) {
     const CodeAddress pc = addresses[physical];
     // A thread that has asserted or trapped rests on the instruction after, as a caller does.
     const bool is_past = physical > 0 || (stopped_after_their_fault(*thread.warp) & lane_bit(thread.lane)) != 0;
+    const CodeAddress instruction = is_past ? call_before(pc) : pc;
+    const std::optional<CodeAddress> fault = shows_fault ? std::nullopt : fault_in_frame(thread, instruction);
+    if (fault) frames.clear();  // It has called those since.
+    shows_fault |= fault.has_value();
     std::size_t inlined = 0;
-    for (Frame& frame : code_.frames(thread.device->id, thread.grid(), is_past ? call_before(pc) : pc, {}))
+    for (Frame& frame : code_.frames(thread.device->id, thread.grid(), fault.value_or(instruction), {}))
       frames.push_back({std::move(frame), pc, physical, inlined++});
   }
+  if (shows_fault || !has_run_on(thread) || !locate(thread, thread.warp->error_pc)) return frames;
+  auto place = frames.begin();
+  for (Frame& frame : code_.frames(thread.device->id, thread.grid(), thread.warp->error_pc, {}))
+    place = frames.insert(place, {std::move(frame), thread.warp->error_pc, 0, kReturnedFrame}) + 1;
   return frames;
 }
 

@@ -41,6 +41,9 @@ std::string text_of(Dim3 index);
 // "block (1,0,0), thread (3,0,0)"
 std::string text_of(const ThreadId& id);
 
+// As a depth of inlining, it matches no scope: the frame has no variables.
+constexpr std::size_t kReturnedFrame = 1000;
+
 struct StackFrame {
   Frame source;
   CodeAddress pc{};          // In a caller, the return address.
@@ -71,12 +74,19 @@ class Debuggee {
   }
   CallChain callers(const Thread& thread);
   std::vector<StackFrame> stack(const Thread& thread);
+  // A warp runs on after its fault. The stack of this thread starts at the fault all the same.
+  void set_culprit(const ThreadId& id) { culprit_ = id; }
+  // The instruction that faulted, for the culprit's frame that stands at `instruction` in the same function.
+  std::optional<CodeAddress> fault_in_frame(const Thread& thread, CodeAddress instruction);
   std::optional<std::uint32_t> read_register(const Thread& thread, Register wanted);
 
  private:
+  bool has_run_on(const Thread& thread) const;
+
   Inspect& target_;
   Control* control_;
   CodeMap code_;
+  std::optional<ThreadId> culprit_;
   std::optional<WarpRef> cached_warp_;
   std::map<Register, std::optional<RegisterColumn>> columns_;
 };

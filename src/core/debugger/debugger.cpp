@@ -4,8 +4,9 @@
 #include <utility>
 
 #include "core/analysis/faults.h"
+#include "core/analysis/host_facts.h"
 #include "core/model/fault_kind.h"
-#include "core/render/text.h"
+#include "core/render/fault_text.h"
 
 namespace warpsight {
 namespace {
@@ -100,8 +101,8 @@ FrameScope Debugger::scope_of(const std::optional<Thread>& thread, std::size_t f
 std::optional<Stop> Debugger::examine_faults() {
   if (!debuggee().has_fault()) return std::nullopt;
   Disassembler disassembler;
-  const std::vector<Fault>& faults = program().faults =
-      explain_faults(debuggee().target(), debuggee().code(), disassembler);
+  std::vector<Fault>& faults = program().faults = explain_faults(debuggee().target(), debuggee().code(), disassembler);
+  add_host_facts(faults, debuggee().target(), debuggee().code());
   Stop stop{Stop::Reason::kFault};
   const Fault& first = faults.front();
   const bool may_resume =
@@ -109,13 +110,14 @@ std::optional<Stop> Debugger::examine_faults() {
   if (debuggee().is_live()) debuggee().control().describe_fault(fault_summary(first), may_resume);
   for (const Thread& leader : debuggee().warps()) {
     if (!leader.warp->has_fault() || leader.warp->block_idx != first.block_idx || !first.thread_idx) continue;
-    const std::optional<Thread> culprit =
-        debuggee().find({leader.device->id, leader.warp->grid, leader.warp->block_idx, *first.thread_idx});
+    const std::optional<Thread> culprit = debuggee().find({leader.device->id, leader.warp->grid, leader.warp->block_idx,
+                                                           first.guessed_thread.value_or(*first.thread_idx)});
     set_focus(culprit.value_or(leader));
     const Frame rest = stack().front().source;
+    debuggee().set_culprit(culprit.value_or(leader).id());
     if (!first.frames.empty() && (rest.symbol != first.frames.front().symbol || rest.line != first.frames.front().line))
       stop.notes.emplace_back(
-          "The warp ran on after its fault. Its stack and values are those of the place where it came to rest.");
+          "The warp ran on after its fault. Its values are those of the place where it came to rest.");
     break;
   }
   return stop;

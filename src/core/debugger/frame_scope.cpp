@@ -43,6 +43,12 @@ const Type& type_of_parameter(std::string_view spelling, std::uint32_t size) {
 
 }  // namespace
 
+// Names are looked up at the line that the frame shows. Their places are those of the instruction at which it rests.
+CodeAddress FrameScope::shown_instruction() {
+  const CodeAddress resting = storage_.instruction();
+  return is_innermost_ ? debuggee_.fault_in_frame(storage_.thread(), resting).value_or(resting) : resting;
+}
+
 CodePlace FrameScope::place() {
   return has_thread_ ? debuggee_.locate(storage_.thread(), storage_.instruction()) : CodePlace();
 }
@@ -51,7 +57,7 @@ const FunctionScope* FrameScope::function_scope() {
   const CodePlace here = place();
   DebugInfo* info = here ? here.module->debug_info() : nullptr;
   if (info == nullptr) return nullptr;
-  const std::vector<FunctionScope>& scopes = info->scopes_at(storage_.instruction());
+  const std::vector<FunctionScope>& scopes = info->scopes_at(shown_instruction());
   return inlined_ < scopes.size() ? &scopes[scopes.size() - 1 - inlined_] : nullptr;
 }
 
@@ -84,8 +90,9 @@ std::vector<FrameScope::Named> FrameScope::variables(bool wants_arguments) {
 
 std::vector<FrameScope::Named> FrameScope::kernel_arguments() {
   const CodePlace here = place();
-  const bool is_kernel =
-      here && here.function->is_kernel && inlined_ + 1 >= here.module->chain_at(storage_.instruction()).size();
+  const bool is_kernel = here && here.function->is_kernel &&
+                         inlined_ + 1 >= here.module->chain_at(shown_instruction()).size() &&
+                         inlined_ != kReturnedFrame;
   const std::optional<KernelParameters> layout =
       is_kernel ? here.module->cubin().parameters_of(*here.function) : std::nullopt;
   if (!layout) return {};

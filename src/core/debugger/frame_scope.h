@@ -21,6 +21,7 @@ class FrameScope final : public expr::Scope {
         kept_(kept),
         storage_(debuggee, thread, physical),
         has_thread_(thread.has_value()),
+        is_innermost_(physical == 0),
         inlined_(inlined) {}
 
   struct Named {
@@ -51,6 +52,7 @@ class FrameScope final : public expr::Scope {
   void write(Register target, std::uint32_t word) override { storage_.write(target, word); }
 
  private:
+  CodeAddress shown_instruction();
   CodePlace place();
   const FunctionScope* function_scope();
   std::vector<Named> variables(bool wants_arguments);
@@ -64,6 +66,7 @@ class FrameScope final : public expr::Scope {
   KeptValues& kept_;
   FrameStorage storage_;
   bool has_thread_;
+  bool is_innermost_;
   std::size_t inlined_;
   bool has_named_lane_ = false;
 };

@@ -6,6 +6,7 @@
 #include "core/analysis/memory_notes.h"
 #include "core/analysis/origins.h"
 #include "core/cubin/names.h"
+#include "core/model/host_frames.h"
 #include "core/render/stack_text.h"
 
 namespace warpsight::host_views {
@@ -16,8 +17,7 @@ using Number = std::uint64_t;
 std::shared_ptr<const HostState> recorded(Debugger& debugger) {
   std::shared_ptr<const HostState> host = debugger.debuggee().target().host();
   if (!host) fail("this dump has no record of the host; snapshots of a program under 'warpsight run' do");
-  if (host->recording == Recording::kOff)
-    fail("the recorder is off; start the program with 'warpsight run --record on'");
+  if (host->recording == Recording::kOff) fail("the recorder is off; start the program without '--record off'");
   if (host->recording == Recording::kUnderTool) fail("the recorder steps aside under NVIDIA's own tools");
   if (host->recording != Recording::kOn)
     fail("the agent was loaded too late to record; start the program with 'warpsight run'");

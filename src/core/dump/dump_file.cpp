@@ -150,7 +150,10 @@ void DumpFile::read_block(Device& device, std::uint32_t sm, const CudbgCTATableE
 std::shared_ptr<const HostState> DumpFile::host() {
   const auto section = tree_.find(kHostSectionType);
   if (!section) return nullptr;
-  return std::make_shared<const HostState>(decode_host_section(tree_.content(*section), name_));
+  HostState host = decode_host_section(tree_.content(*section), name_);
+  if (const auto details = tree_.find(kHostDetailsSectionType))
+    decode_host_details(tree_.content(*details), name_, host);
+  return std::make_shared<const HostState>(std::move(host));
 }
 
 SharedBytes DumpFile::image(const Module& module) {

@@ -26,7 +26,12 @@ class DumpWriter {
       write_sms(devices[row], {table, row});
     }
     elf_.add(".warpsight", SnapshotFacts::kSectionType, {}, facts_.encode());
-    if (selection_.host) elf_.add(".warpsight.host", kHostSectionType, {}, encode_host(*selection_.host));
+    for (const MemoryRegion& region : selection_.global_memory)
+      elf_.add(CUDBG_SHNAME_GLOBAL, CUDBG_SHT_GLOBAL_MEM, {}, region.bytes, region.base);
+    if (selection_.host) {
+      elf_.add(".warpsight.host", kHostSectionType, {}, encode_host(*selection_.host));
+      elf_.add(".warpsight.details", kHostDetailsSectionType, {}, encode_host_details(*selection_.host));
+    }
     elf_.add(".strtab", SHT_STRTAB, {}, bytes_in(strings_));
     return std::move(elf_).finish();
   }
@@ -246,7 +251,10 @@ DumpPieces write_dump(Inspect& target, const DumpSelection& selection) { return 
 DumpPieces copy_dump(const DumpFile& dump, const HostState* host) {
   if (dump.tree().find(SnapshotFacts::kSectionType)) return {dump.bytes()};
   std::map<std::uint32_t, Bytes> added{{SnapshotFacts::kSectionType, dump.facts().encode()}};
-  if (host != nullptr) added[kHostSectionType] = encode_host(*host);
+  if (host != nullptr) {
+    added[kHostSectionType] = encode_host(*host);
+    added[kHostDetailsSectionType] = encode_host_details(*host);
+  }
   return append_sections(dump.bytes(), dump.tree().sections(), added);
 }
 

@@ -22,6 +22,7 @@ struct DumpSelection {
   std::map<WarpRef, WarpDetail> warps;
   std::map<std::pair<DeviceId, GridId>, Parameters> parameters;
   std::shared_ptr<const HostState> host;
+  std::vector<MemoryRegion> global_memory;
 };
 
 // A dump as pieces to be written one after another, so that a large one is never copied in memory.

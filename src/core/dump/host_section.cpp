@@ -29,10 +29,39 @@ auto fields(Is<HostState> auto& v) {
                   v.graphs, v.allocations);
 }
 
+auto fields(Is<TensorValues> auto& v) {
+  return std::tie(v.smallest, v.smallest_at, v.largest, v.largest_at, v.nans, v.infinities, v.first_not_finite_at);
+}
+auto fields(Is<HostState::Tensor> auto& v) {
+  return std::tie(v.address, v.size, v.form.type, v.form.shape, v.form.strides, v.stream_handle, v.born, v.stack,
+                  v.freed, v.freeing_stack, v.values);
+}
+auto fields(Is<HostState::StreamWait> auto& v) { return std::tie(v.handle, v.serial); }
+auto fields(Is<HostState::NodeChange> auto& v) { return std::tie(v.call, v.graph); }
+auto fields(Is<HostState::CompiledSource> auto& v) { return std::tie(v.name, v.text); }
+
 namespace {
 
 constexpr std::uint32_t kVersion = 1;
 using StoredFormat = Serializer<std::uint32_t>;
+
+// Each value of the details section, in its order.
+void for_each_detail(Is<HostState> auto& host, auto visit) {
+  const auto visit_all = [&visit](auto&... values) { (visit(values), ...); };
+  for (auto& frame : host.frames) visit(frame.file_size);
+  for (auto& stream : host.streams) visit(stream.is_blocking);
+  for (auto& launch : host.launches) visit_all(launch.pointers, launch.call.autograd_node, launch.call.forward_stack);
+  for (auto& graph : host.graphs) {
+    for (auto& call : graph.kernels) visit_all(call.autograd_node, call.forward_stack);
+  }
+  visit_all(host.unlisted_tensors, host.tensors, host.waits, host.node_changes, host.compiled_sources);
+}
+
+ByteReader after_version(ByteView section, const std::string& name) {
+  ByteReader reader(section, name);
+  if (reader.read<std::uint32_t>() > kVersion) fail("{} keeps them in a later form: update warpsight", name);
+  return reader;
+}
 
 }  // namespace
 
@@ -43,10 +72,21 @@ Bytes encode_host(const HostState& host) {
   return out;
 }
 
+Bytes encode_host_details(const HostState& host) {
+  Bytes out;
+  StoredFormat::put(out, kVersion);
+  for_each_detail(host, [&out](const auto& value) { StoredFormat::put(out, value); });
+  return out;
+}
+
+void decode_host_details(ByteView section, const std::string& name, HostState& host) {
+  ByteReader reader = after_version(section, name);
+  for_each_detail(host, [&reader]<typename T>(T& value) { value = StoredFormat::get<T>(reader); });
+}
+
 HostState decode_host_section(ByteView section, const std::string& name) {
   constexpr std::size_t kDeepestStack = 4096;
-  ByteReader reader(section, name);
-  if (reader.read<std::uint32_t>() > kVersion) fail("{} keeps them in a later form: update warpsight", name);
+  ByteReader reader = after_version(section, name);
   auto host = StoredFormat::get<HostState>(reader);
   for (const auto& stack : host.stacks) {
     if (stack.size() > kDeepestStack) reader.damaged("a host stack is too deep");

@@ -1,22 +1,9 @@
 #include "core/model/host_state.h"
 
 #include <algorithm>
-#include <format>
 
 namespace warpsight {
 namespace {
-
-std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-
-// The outermost frame in the library or program that called CUDA.
-const HostFrame* entry_of_caller(const HostStack& stack) {
-  const HostFrame* found = nullptr;
-  for (const HostFrame& frame : stack) {
-    if (found != nullptr && frame.module != found->module) break;
-    if (!file_name(frame.module.value_or("")).starts_with("libcudart")) found = &frame;
-  }
-  return found;
-}
 
 template <typename Item>
 const Item* numbered(const std::vector<Item>& items, std::uint32_t number) {
@@ -47,19 +34,22 @@ bool HostState::is_known_finished(const Launch& launch) const {
   return launch.serial <= (own != nullptr ? own->finished_serial : synchronised_serial);
 }
 
-const HostFrame* own_host_frame(const HostStack& stack) {
-  auto found = std::ranges::find(stack, false, &HostFrame::library);
-  if (found == stack.end()) found = std::ranges::find(stack, Language::kPython, &HostFrame::language);
-  return found != stack.end() ? &*found : nullptr;
+const HostState::Launch* HostState::launch(std::uint64_t serial) const {
+  const auto found = std::ranges::lower_bound(launches, serial, {}, &Launch::serial);
+  return found != launches.end() && found->serial == serial ? &*found : nullptr;
 }
 
-std::string host_place(const HostStack& stack) {
-  const HostFrame* own = own_host_frame(stack);
-  if (own != nullptr && own->file && own->line) return std::format("{}:{}", file_name(*own->file), *own->line);
-  const HostFrame* shown = own != nullptr ? own : entry_of_caller(stack);
-  if (shown == nullptr || !shown->module) return "an unknown place";
-  const std::string place = std::format("{}+{:#x}", file_name(*shown->module), shown->offset);
-  return own != nullptr && own->function ? std::format("{} ({})", *own->function, place) : place;
+const HostState::Tensor* HostState::tensor_at(std::uint64_t address, std::uint64_t serial) const {
+  const auto found = std::ranges::find_if(tensors, [=](const Tensor& tensor) {
+    return address - tensor.address < tensor.size && tensor.born < serial && serial <= tensor.freed.value_or(serial);
+  });
+  return found != tensors.end() ? &*found : nullptr;
+}
+
+bool HostState::may_have_waited(std::uint64_t handle, std::uint64_t from, std::uint64_t to) const {
+  return std::ranges::any_of(waits, [=](const StreamWait& wait) {
+    return wait.serial >= from && (wait.handle == 0 || (wait.handle == handle && wait.serial <= to));
+  });
 }
 
 }  // namespace warpsight

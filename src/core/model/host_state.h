@@ -1,11 +1,13 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/named_enum.h"
 #include "core/model/coordinates.h"
+#include "core/model/tensor.h"
 
 // What the agent knew of the host at one moment: its threads, and the flight recorder's contents.
 namespace warpsight {
@@ -34,6 +36,8 @@ struct HostFrame {
   std::uint64_t offset = 0;           // Its address in that file, as addr2line takes it.
   bool inlined = false;
   bool library = false;
+  // Of `file` while the program ran. It is 0 if the file had changed since the program started.
+  std::optional<std::uint64_t> file_size{};  // NOLINT(readability-redundant-member-init): so that it may be left out.
 
   auto operator<=>(const HostFrame&) const = default;
 };
@@ -64,6 +68,13 @@ struct HostState {
     std::uint64_t launches = 0;
     std::uint64_t finished_serial = 0;    // All its work up to here had finished.
     std::uint64_t unfinished_serial = 0;  // If not 0, some of its work up to here had not.
+    bool is_blocking = false;             // It and the legacy default stream wait for each other.
+  };
+
+  // The stream was told to wait for an event, after the work with this serial number had been queued on any stream.
+  struct StreamWait {
+    std::uint64_t handle = 0;  // With 0, any stream may have waited until then.
+    std::uint64_t serial = 0;
   };
 
   struct KernelCall {
@@ -74,6 +85,8 @@ struct HostState {
     std::uint32_t shared_bytes = 0;
     std::uint64_t argument_digest = 0;
     std::int32_t thread = 0;
+    NameIndex autograd_node = 0;  // Its mangled class.
+    StackIndex forward_stack = 0;
   };
 
   struct Launch {
@@ -81,7 +94,8 @@ struct HostState {
     std::uint64_t serial = 0;
     std::uint64_t age_milliseconds = 0;
     std::uint32_t stream = 0;
-    std::optional<std::uint32_t> graph;  // 0 for one that the recorder does not know.
+    std::optional<std::uint32_t> graph;       // 0 for one that the recorder does not know.
+    std::array<std::uint64_t, 4> pointers{};  // Some words of its arguments that could be pointers, or zeros.
   };
 
   struct Graph {
@@ -91,6 +105,30 @@ struct HostState {
     std::uint64_t launches = 0;
     std::uint32_t kernel_count = 0;
     std::vector<KernelCall> kernels;  // The oldest may have been dropped.
+  };
+
+  struct NodeChange {
+    KernelCall call;
+    std::uint32_t graph = 0;  // 0 if it could be any.
+  };
+
+  // A part of PyTorch's pool. Its times are the serial numbers of the last work that had been queued.
+  struct Tensor {
+    std::uint64_t address = 0;
+    std::uint64_t size = 0;
+    TensorForm form;
+    std::uint64_t stream_handle = 0;
+    std::uint64_t born = 0;
+    StackIndex stack = 0;
+    std::optional<std::uint64_t> freed;
+    StackIndex freeing_stack = 0;
+    std::optional<TensorValues> values;  // Read only at a fault, for the kernel's arguments.
+  };
+
+  // What the program gave NVRTC.
+  struct CompiledSource {
+    std::string name;
+    std::string text;
   };
 
   struct Allocation {
@@ -116,6 +154,11 @@ struct HostState {
   std::vector<Launch> launches;  // Oldest first.
   std::vector<Graph> graphs;
   std::vector<Allocation> allocations;  // The live ones by address, then the freed, oldest first.
+  std::uint64_t unlisted_tensors = 0;
+  std::vector<Tensor> tensors;  // The freed, oldest first, and then the live ones.
+  std::vector<StreamWait> waits;
+  std::vector<NodeChange> node_changes;
+  std::vector<CompiledSource> compiled_sources;
 
   // An index that is out of range gives an empty one.
   HostStack stack(StackIndex index) const;
@@ -123,13 +166,12 @@ struct HostState {
 
   const Stream* stream(std::uint32_t number) const;
   const Graph* graph(std::uint32_t number) const;
+  const Launch* launch(std::uint64_t serial) const;
   bool is_known_finished(const Launch& launch) const;
+  // The one that had the address when that work was queued.
+  const Tensor* tensor_at(std::uint64_t address, std::uint64_t serial) const;
+  // Whether the stream may have been told to wait for anything between the queueing of those two.
+  bool may_have_waited(std::uint64_t handle, std::uint64_t from, std::uint64_t to) const;
 };
-
-// The innermost frame of the user's own, or else the innermost of Python; null if there is neither.
-const HostFrame* own_host_frame(const HostStack& stack);
-
-// "train.py:88", "main (solver+0x1f40)", or "an unknown place".
-std::string host_place(const HostStack& stack);
 
 }  // namespace warpsight

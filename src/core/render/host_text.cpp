@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <format>
 
+#include "core/model/host_frames.h"
 #include "core/render/stack_text.h"
 
 namespace warpsight {
@@ -27,19 +28,34 @@ std::string frame_text(const HostFrame& frame, bool is_full) {
   return frame.module ? std::format("{} in {}+{:#x}", name, path(*frame.module), frame.offset) : name;
 }
 
-void draw_frame(Page& page, const HostFrame& frame, bool is_own, SourceFiles& sources, bool is_full) {
-  if (!is_own) {
-    page.line(4, frame_text(frame, is_full), frame.library ? Tone::kFaint : Tone::kPlain);
-    return;
+void draw_frame(Page& page, const HostFrame& frame, bool is_own, bool is_quoted, SourceFiles& sources, bool is_full) {
+  if (is_own) {
+    page.line(2, "> " + frame_text(frame, is_full), Tone::kStrong);
+  } else {
+    page.line(4, frame_text(frame, is_full), frame.library && !is_quoted ? Tone::kFaint : Tone::kPlain);
   }
-  page.line(2, "> " + frame_text(frame, is_full), Tone::kStrong);
-  if (const auto source = sources.line_of(source_place_of(frame)))
+  if (const auto source = is_quoted ? sources.line_of(source_place_of(frame)) : std::nullopt)
     page.line(4, std::format("{:>6} | {}", frame.line.value_or(0), shortened(*source, is_full)));
+}
+
+void draw_what_it_stands_for(Page& page, const LaunchSite& site, SourceFiles& sources, bool is_full) {
+  if (site.autograd_node) page.line(2, std::format("It is part of {}, in the backward pass.", *site.autograd_node));
+  if (const HostFrame* own = own_host_frame(site.forward_frames)) {
+    page.line(2, "Its forward call, inferred from the order of the operators:");
+    if (const HostFrame* model = model_frame(site.forward_frames); model != nullptr && model != own)
+      draw_frame(page, *model, false, true, sources, is_full);
+    draw_frame(page, *own, true, true, sources, is_full);
+  }
+  if (site.compiled_values.empty()) return;
+  page.line(2, std::format("torch.compile made it from {}{}", shortened(join(site.compiled_values, ", "), is_full),
+                           site.compiled_from ? ". The line is inferred from those names:" : "."));
+  if (site.compiled_from) draw_frame(page, *site.compiled_from, true, true, sources, is_full);
 }
 
 std::string site_text(const LaunchSite& site) {
   if (!site.graph) return "launched from " + host_place(site.frames);
-  return std::format("captured at {} into graph {}, launched from {}", host_place(site.frames), *site.graph,
+  return std::format("{} at {} {} graph {}, launched from {}", site.node_changed ? "set" : "captured",
+                     host_place(site.frames), site.node_changed ? "in" : "into", *site.graph,
                      host_place(site.graph_frames));
 }
 
@@ -54,32 +70,16 @@ std::string threads_text(const HostThreads& threads) {
 
 }  // namespace
 
-std::string memory_text(const MemoryNote& note) {
-  const std::string relation = note.relation == Relation::kInside    ? "into"
-                               : note.relation == Relation::kPastEnd ? "past the end of"
-                                                                     : "before";
-  const std::string where = note.distance == 0 && note.relation == Relation::kInside
-                                ? "the start of"
-                                : std::format("{} {}", counted(note.distance, "byte"), relation);
-  std::string text =
-      std::format("{} the {} {}block allocated at {}", where, size_text(note.size),
-                  note.kind == MemoryKind::kDevice ? "" : std::format("{} ", note.kind), host_place(note.allocated_at));
-  if (note.freed_at)
-    text += std::format(", freed {}at {}", note.kind == MemoryKind::kStreamOrdered ? "in stream order " : "",
-                        host_place(*note.freed_at));
-  if (note.relation != Relation::kInside && note.distance > note.size) text += ", which is the nearest";
-  return note.pool ? text + std::format(" (a block of {}'s pool, which may hold many tensors)", *note.pool) : text;
-}
-
-// Unless all is wanted: the user's own frames, and the library call that the innermost of them made.
+// Unless all is wanted: the user's own frames, and within them the model's and the operator.
 void draw_host_stack(Page& page, const HostStack& stack, SourceFiles& sources, bool is_full) {
   const HostFrame* own = own_host_frame(stack);
+  const HostFrame* model = model_frame(stack);
+  const HostFrame* called = operator_frame(stack);
   std::size_t shown = 0;
   for (const HostFrame& frame : stack) {
-    const bool is_callee = own != nullptr && &frame + 1 == own && frame.function && frame.language == own->language &&
-                           frame.language == Language::kPython;
     const bool is_wanted = &frame == own || (shown < kMostOwnFrames && (own == nullptr || !frame.library));
-    if (is_full || is_callee || is_wanted) draw_frame(page, frame, &frame == own, sources, is_full);
+    if (is_full || is_wanted || &frame == model || &frame == called)
+      draw_frame(page, frame, &frame == own, &frame == own || &frame == model, sources, is_full);
     shown += is_wanted ? 1 : 0;
   }
 }
@@ -90,8 +90,19 @@ void draw_origin(Page& page, const Origin& origin, SourceFiles& sources, bool is
   page.line(2, std::format("It was {}{}, on stream {}, {:.1f} s before this report.", origin.certain ? "" : "probably ",
                            site_text(site), site.stream.value_or("?"), site.seconds_ago));
   draw_host_stack(page, site.frames, sources, is_full);
+  draw_what_it_stands_for(page, site, sources, is_full);
   if (origin.doubt) page.line(2, std::format("That is not certain: {}.", *origin.doubt));
-  for (const LaunchSite& other : std::span(origin.sites).subspan(1)) page.line(4, "or " + site_text(other));
+  std::set<std::string> said{site_text(site)};
+  for (const LaunchSite& other : origin.sites) {
+    if (said.insert(site_text(other)).second) page.line(4, "or " + site_text(other));
+  }
+  for (const ConcurrentLaunch& other : origin.beside) {
+    page.line(
+        2, std::format("{:13}{} uses the same memory on stream {}, from {}",
+                       &other == origin.beside.data() ? "Beside it:" : "",
+                       shortened(other.kernel.value_or("a kernel"), is_full), other.stream, host_place(other.frames)));
+  }
+  if (!is_full && is_library_launch(site.frames)) return;  // The names of a library's kernels tell the user little.
   for (const EarlierLaunch& earlier : origin.before) {
     const std::string what =
         earlier.graph ? std::format("graph {}", *earlier.graph) : earlier.kernel.value_or("a kernel");

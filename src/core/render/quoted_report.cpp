@@ -2,6 +2,7 @@
 
 #include "base/failure.h"
 #include "base/json_text.h"
+#include "core/model/host_frames.h"
 #include "core/report/json.h"
 
 namespace warpsight {
@@ -28,15 +29,21 @@ class Quoter {
  private:
   void add(const std::vector<Frame>& frames, const std::optional<Origin>& launch) {
     for (const Frame& frame : frames) add(frame, kLinesAround);
-    if (launch && !launch->sites.empty()) add(launch->sites.front().frames);
+    if (!launch || launch->sites.empty()) return;
+    const LaunchSite& site = launch->sites.front();
+    add(site.frames);
+    add(site.forward_frames);
+    if (site.compiled_from) add(HostStack{*site.compiled_from});
   }
 
   void add(const HostStack& stack) {
-    if (const HostFrame* own = own_host_frame(stack)) add(source_place_of(*own), 0);
+    for (const HostFrame* frame : {own_host_frame(stack), model_frame(stack)}) {
+      if (frame != nullptr) add(source_place_of(*frame), 0);
+    }
   }
 
   void add(const Frame& frame, std::uint32_t around) {
-    if (!frame.file || !frame.line || !done_.emplace(*frame.file, *frame.line, around).second) return;
+    if (!frame.file || !frame.line || frame.source || !done_.emplace(*frame.file, *frame.line, around).second) return;
     sources_.quote(frame, std::max(*frame.line, around + 1) - around, *frame.line + around, quotes);
   }
 

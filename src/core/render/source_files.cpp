@@ -4,21 +4,15 @@
 
 #include "base/descriptor.h"
 #include "base/text.h"
+#include "core/analysis/source_text.h"
 
 namespace warpsight {
-namespace {
-
-// The path comes from the program being debugged, and may name anything.
-std::optional<std::string> read_source(const std::string& path) {
-  constexpr std::uintmax_t kLargest = 32 << 20;
-  std::error_code error;
-  const std::uintmax_t size = std::filesystem::file_size(path, error);
-  return error || size == 0 || size > kLargest ? std::nullopt : read_text(path);
+Frame source_place_of(const HostFrame& frame) {
+  return {.file = frame.file,
+          .line = frame.line,
+          .file_size = frame.file_size,
+          .library = frame.library || !frame.file_size};
 }
-
-}  // namespace
-
-Frame source_place_of(const HostFrame& frame) { return {.file = frame.file, .line = frame.line, .library = true}; }
 
 std::string SourceFiles::local_path(const std::string& path) const {
   for (const Mapping& mapping : mappings_) {
@@ -56,17 +50,14 @@ std::vector<std::string> SourceFiles::lines_of(const Frame& frame, std::uint32_t
     return lines;
   }
   std::vector<std::string> lines;
-  std::string_view rest = *content;
-  for (std::uint32_t number = 1; number <= last && !rest.empty(); number++) {
-    const std::string_view line = rest.substr(0, rest.find('\n'));
-    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
-    if (number < first) continue;
-    std::ranges::replace(lines.emplace_back(line.substr(0, line.find_last_not_of('\r') + 1)), '\t', ' ');
-  }
+  const std::vector<std::string_view> all = lines_in(*content);
+  for (std::size_t number = std::max(first, 1U); number <= std::min<std::size_t>(last, all.size()); number++)
+    std::ranges::replace(lines.emplace_back(all[number - 1]), '\t', ' ');
   return lines;
 }
 
 std::optional<std::string> SourceFiles::line_of(const Frame& frame) {
+  if (frame.source) return frame.source;
   const std::vector<std::string> lines =
       frame.line ? lines_of(frame, *frame.line, *frame.line) : std::vector<std::string>();
   return lines.empty() ? std::nullopt : std::optional<std::string>(trimmed(lines.front()));

@@ -13,7 +13,8 @@ namespace warpsight {
 // No view of a report shows more than so many lines on either side of a frame's own.
 constexpr std::uint32_t kLinesAround = 2;
 
-// The place of a host frame. It counts as a library's, since a missing host source is not worth a note.
+// The place of a host frame. If its source was missing even while the program ran, it counts as a library's, and gets
+// no note.
 Frame source_place_of(const HostFrame& frame);
 
 // Finds the lines that a report quotes.

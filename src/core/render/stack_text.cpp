@@ -23,6 +23,12 @@ std::string frame_text(const Frame& frame, bool is_full) {
 
 }  // namespace
 
+std::string triple(Dim3 value) { return std::format("({},{},{})", value.x, value.y, value.z); }
+
+bool lacks_lines(std::span<const Frame> frames) {
+  return !frames.empty() && std::ranges::none_of(frames, [](const Frame& frame) { return frame.line.has_value(); });
+}
+
 void draw_stack(Page& page, std::span<const Frame> frames, SourceFiles& sources, bool is_full) {
   const Frame* own = own_frame(frames);
   std::size_t quotes = 0;
@@ -53,7 +59,7 @@ void draw_stack(Page& page, std::span<const Frame> frames, SourceFiles& sources,
     if ((is_full || is_own || (!frame.library && quotes < kMostQuotes)) && !was_just_quoted) {
       if (const auto source = sources.line_of(frame)) {
         page.line(kIndent, std::format("{:>6} | {}", frame.line.value_or(0), shortened(*source, is_full)));
-        if (is_own) page.last().quoted = frame;
+        if (is_own && !frame.source) page.last().quoted = frame;
         last_quoted = &frame;
         quotes++;
       }

@@ -16,7 +16,4 @@ Page report_page(const Report& report, SourceFiles& sources, TextStyle style);
 
 std::string report_text(const Report& report, SourceFiles& sources, TextStyle style);
 
-// "illegal-address in scale_rows at rows.cu:9"
-std::string fault_summary(const Fault& fault);
-
 }  // namespace warpsight

@@ -2,7 +2,7 @@
 
 #include <format>
 
-#include "core/render/host_text.h"
+#include "core/render/memory_text.h"
 #include "core/render/stack_text.h"
 #include "core/report/verdict_summary.h"
 

@@ -72,13 +72,19 @@ void to_json(Json& json, Hex value) { json = std::format("{}", value); }
   void read_field(std::string_view name, const Value& json, Type& object) { \
     NLOHMANN_JSON_PASTE(READ_FIELD, __VA_ARGS__)                            \
   }
-FIELDS(Frame, function, full_name, file, line, file_size, inlined, library, module, symbol, offset)
+FIELDS(Frame, function, full_name, file, line, file_size, inlined, library, module, symbol, offset, source)
 FIELDS(Group, warps, threads, waiting_at, callers_sampled, callers_known, block_idx, thread_idx, frames)
-FIELDS(HostFrame, language, function, file, line, module, offset, inlined, library)
-FIELDS(LaunchSite, frames, thread, stream, graph, graph_frames, seconds_ago)
+FIELDS(HostFrame, language, function, file, line, module, offset, inlined, library, file_size)
+FIELDS(LaunchSite, frames, thread, stream, graph, graph_frames, seconds_ago, serial, node_changed, autograd_node,
+       forward_frames, compiled_values, compiled_from)
 FIELDS(EarlierLaunch, kernel, graph, frames)
-FIELDS(Origin, certain, doubt, sites, before)
-FIELDS(MemoryNote, address, relation, distance, base, size, kind, pool, allocated_at, freed_at)
+FIELDS(ConcurrentLaunch, kernel, stream, frames, address)
+FIELDS(Origin, certain, doubt, sites, before, beside)
+FIELDS(TensorValues, smallest, smallest_at, largest, largest_at, nans, infinities, first_not_finite_at)
+FIELDS(Successor, type, shape, made_at)
+FIELDS(TensorNote, relation, distance, base, size, type, shape, made_at, freed_at, is_new, values, given_to)
+FIELDS(MemoryNote, address, relation, distance, base, size, kind, pool, allocated_at, freed_at, tensor, argument,
+       may_have_wrapped)
 FIELDS(Mbarrier, phase, expected_arrivals, pending_arrivals, pending_bytes)
 FIELDS(Party, waiting_at, block_idx, warp_indexes, threads, barrier, barrier_threads, space, address, value, memory,
        mbarrier, frames)
@@ -92,8 +98,8 @@ FIELDS(Assertion, text, file, line)
 FIELDS(Argument, type, value, memory)
 FIELDS(ListedInstruction, offset, text)
 FIELDS(Fault, kind, reason, device, context, warps, warp_exited, kernel, mangled, grid_id, block_idx, thread_idx,
-       thread_is_exact, threads, frames, instruction, access, address, page, memory, launch, assertion, arguments,
-       disassembly, notes)
+       thread_is_exact, guessed_thread, threads, frames, instruction, access, address, page, address_sources, memory,
+       computed_from, launch, assertion, arguments, disassembly, notes)
 FIELDS(Report::Process, pid, host, command)
 FIELDS(JobPlace, id, rank, size, launcher)
 FIELDS(Report::Gpu, id, name, arch, warp_map)

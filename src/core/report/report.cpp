@@ -3,8 +3,10 @@
 #include <ranges>
 
 #include "base/failure.h"
+#include "base/text.h"
 #include "core/analysis/faults.h"
 #include "core/analysis/groups.h"
+#include "core/analysis/host_facts.h"
 #include "core/analysis/host_threads.h"
 #include "core/analysis/memory_notes.h"
 #include "core/report/verdict_summary.h"
@@ -23,21 +25,25 @@ void describe_process(Report& report, const ProcessFacts& facts) {
 void add_host_threads(Report& report, const HostState& host) {
   report.host_threads = fold_host_threads(host);
   report.recorder = host.recording;
+  if (host.unlisted_tensors > 0)
+    report.notes.push_back(std::format("The recorder had no room for {}, which it cannot name.",
+                                       counted(host.unlisted_tensors, "tensor")));
   if (host.has_unknown_python)
     report.notes.emplace_back("Python frames are missing: only CPython 3.10 to 3.14, built with a GIL, can be read.");
 }
 
 void add_origins(Report& report, const HostState& host, const ReportMaker::MarksByGrid& marks) {
-  const auto origin_of = [&](std::uint32_t device, std::uint64_t grid) {
-    const auto found = marks.find({DeviceId{device}, GridId{grid}});
-    return found != marks.end() ? find_origin(host, found->second) : std::nullopt;
+  const auto marks_of = [&](std::uint32_t device, std::optional<std::uint64_t> grid) {
+    const auto found = grid ? marks.find({DeviceId{device}, GridId{*grid}}) : marks.end();
+    return found != marks.end() ? &found->second : nullptr;
   };
-  for (Kernel& kernel : report.kernels) kernel.launch = origin_of(kernel.device, kernel.grid_id);
-  for (Fault& fault : report.faults) {
-    fault.launch =
-        fault.grid_id ? origin_of(fault.device, *fault.grid_id) : find_origin(host, {fault.mangled, {}, {}, {}, true});
-    add_memory_notes(host, fault);
+  for (Kernel& kernel : report.kernels) {
+    if (const LaunchMarks* own = marks_of(kernel.device, kernel.grid_id)) kernel.launch = find_origin(host, *own);
+    for (Group& group : kernel.groups) add_compiled_sources(group.frames, host);
+    if (report.verdict && report.verdict->grid_id == kernel.grid_id && report.verdict->device == kernel.device)
+      add_memory_notes(host, *report.verdict, kernel.launch);
   }
+  for (Fault& fault : report.faults) add_host_facts(fault, host, marks_of(fault.device, fault.grid_id));
 }
 
 }  // namespace
@@ -78,7 +84,6 @@ Report ReportMaker::finish(const HostState* host) {
   if (hang_) {
     Verdict& verdict = report.verdict.emplace(hang_->verdict());
     if (verdict.kind == VerdictKind::kGpuIdle && has_launched_) verdict.kind = VerdictKind::kProgressing;
-    if (host != nullptr) add_memory_notes(*host, verdict);
     summarise(verdict, host);
   }
   if (host == nullptr) return report;

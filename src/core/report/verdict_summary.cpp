@@ -4,6 +4,7 @@
 #include <format>
 
 #include "base/text.h"
+#include "core/model/host_frames.h"
 #include "core/report/frame_names.h"
 
 namespace warpsight {

@@ -1,12 +1,16 @@
 // Turns the agent's records into a HostState.
 #include <unordered_map>
 
+#include <numeric>
+#include <ranges>
 #include "agent/protocol/host_records.h"
 #include "base/byte_reader.h"
 #include "core/cubin/names.h"
+#include "core/model/host_frames.h"
 #include "os/process/agent_link.h"
 #include "os/symbolize/host_capture.h"
 #include "os/symbolize/native_frames.h"
+#include "os/symbolize/source_sizes.h"
 
 namespace warpsight {
 namespace {
@@ -18,6 +22,27 @@ constexpr std::string_view kName = "the agent's record of the host";
 template <typename Enum>
 Enum as_known(auto agents_value) {
   return std::min(static_cast<Enum>(agents_value), Enum::kUnknown);
+}
+
+TensorForm form_of(const TensorShape& shape) {
+  const ElementType* type = element_type_numbered(shape.type - std::size_t{1});
+  if (type == nullptr) return {};
+  if (shape.layout >= TensorLayout::kTooLong) return {std::string(type->name), {}, {}};
+  ByteReader reader(shape.numbers, kName);
+  TensorIndex sizes(shape.rank);
+  TensorIndex strides(shape.rank);
+  std::ranges::generate(sizes, [&reader] { return reader.uleb(); });
+  if (shape.layout == TensorLayout::kStrided) {
+    std::ranges::generate(strides, [&reader] { return reader.uleb(); });
+    return {std::string(type->name), sizes, strides};
+  }
+  std::vector<std::size_t> outer_to_inner(shape.rank);
+  std::iota(outer_to_inner.begin(), outer_to_inner.end(), 0);
+  if (shape.layout != TensorLayout::kContiguous && shape.rank > 2)
+    std::rotate(outer_to_inner.begin() + 1, outer_to_inner.begin() + 2, outer_to_inner.end());
+  for (std::uint64_t stride = 1; const std::size_t axis : std::views::reverse(outer_to_inner))
+    strides[axis] = std::exchange(stride, stride * sizes[axis]);
+  return {std::string(type->name), sizes, strides};
 }
 
 class Decoder {
@@ -32,12 +57,17 @@ class Decoder {
     add_part(capture_.records.view);
     for_each<StreamRecord>([this](const StreamRecord& record) {
       state_.streams.push_back({static_cast<std::uint32_t>(record.number), record.handle, record.device, record.thread,
-                                record.launches, record.finished_serial, record.unfinished_serial});
+                                record.launches, record.finished_serial, record.unfinished_serial,
+                                record.is_blocking != 0});
     });
     for_each<LaunchRecord>([this](const auto& record) { add_launch(record); });
     add_graphs();
     for_each<AllocationRecord>([this](const auto& record) { add_allocation(record); });
+    for_each<TensorRecord>([this](const auto& record) { add_tensor(record); });
+    for_each<StreamWaitRecord>([this](const auto& record) { state_.waits.push_back({record.handle, record.serial}); });
+    add_compiled_sources();
     add_stacks();
+    note_source_sizes(capture_.pid, state_.frames);
     sort();
     return std::move(state_);
   }
@@ -110,10 +140,28 @@ class Decoder {
 
   std::uint64_t age_of(std::int64_t time) const { return time < now_ ? static_cast<std::uint64_t>(now_) - time : 0; }
 
-  HostState::KernelCall call_of(const KernelCall& call) {
+  // A thread of the backward pass continues the stack of the one that called backward.
+  HostState::StackIndex stack_index(RecordId own, RecordId outer) {
+    if (outer == 0 || stack_index(own) == 0 || stack_index(outer) == 0) return stack_index(own);
+    const auto [known, is_new] = joined_indexes_.try_emplace({own, outer}, raw_stacks_.size() + 1);
+    if (!is_new) return known->second;
+    RawStack joined = raw_stacks_[stack_index(own) - 1];
+    std::ranges::copy(raw_stacks_[stack_index(outer) - 1].python, std::back_inserter(joined.python));
+    raw_stacks_.push_back(std::move(joined));
+    return known->second;
+  }
+
+  HostState::KernelCall call_of(const KernelCall& call, const AutogradNode& node) {
     const auto dim3 = [](const auto& numbers) { return Dim3{numbers[0], numbers[1], numbers[2]}; };
-    return {name_index(call.name), stack_index(call.stack), dim3(call.grid), dim3(call.block),
-            call.shared_bytes,     call.argument_digest,    call.thread};
+    return {name_index(call.name),
+            stack_index(call.stack, node.backward_stack),
+            dim3(call.grid),
+            dim3(call.block),
+            call.shared_bytes,
+            call.argument_digest,
+            call.thread,
+            name_index(node.name),
+            stack_index(node.forward_stack)};
   }
 
   void add_summary(const SummaryRecord& record) {
@@ -124,6 +172,7 @@ class Decoder {
     state_.forgotten_launches = record.forgotten_launches;
     state_.synchronised_serial = record.synchronised_serial;
     state_.unlisted_allocations = record.unlisted_allocations;
+    state_.unlisted_tensors = record.unlisted_tensors;
   }
 
   void add_thread(const ThreadRecord& record) {
@@ -134,8 +183,8 @@ class Decoder {
   }
 
   void add_launch(const LaunchRecord& record) {
-    state_.launches.push_back({call_of(record.call), record.serial, age_of(record.time), record.stream,
-                               record.is_graph != 0 ? std::optional(record.graph) : std::nullopt});
+    state_.launches.push_back({call_of(record.call, record.node), record.serial, age_of(record.time), record.stream,
+                               record.is_graph != 0 ? std::optional(record.graph) : std::nullopt, record.pointers});
   }
 
   void add_graphs() {
@@ -149,7 +198,10 @@ class Decoder {
     });
     for_each<GraphNodeRecord>([&](const GraphNodeRecord& record) {
       const auto graph = graphs.find(static_cast<std::uint32_t>(record.graph));
-      if (graph != graphs.end()) graph->second.kernels.push_back(call_of(record.call));
+      if (graph != graphs.end()) graph->second.kernels.push_back(call_of(record.call, record.node));
+    });
+    for_each<NodeChangeRecord>([this](const NodeChangeRecord& record) {
+      state_.node_changes.push_back({call_of(record.call, {}), static_cast<std::uint32_t>(record.graph)});
     });
     for (auto& [number, graph] : graphs) {
       graph.number = number;
@@ -161,6 +213,29 @@ class Decoder {
     state_.allocations.push_back(
         {record.address, record.size, as_known<warpsight::MemoryKind>(record.kind), stack_index(record.stack),
          record.is_freed != 0 ? std::optional(stack_index(record.freeing_stack)) : std::nullopt});
+  }
+
+  void add_tensor(const TensorRecord& record) {
+    TensorForm form = form_of(record.shape);
+    if (form.extent() > record.size) form = {};
+    const std::uint64_t size = form.extent().value_or(record.size);
+    state_.tensors.push_back({record.address,
+                              size,
+                              std::move(form),
+                              record.stream_handle,
+                              record.born,
+                              stack_index(record.stack),
+                              record.is_freed != 0 ? std::optional(record.freed) : std::nullopt,
+                              stack_index(record.freeing_stack),
+                              {}});
+  }
+
+  void add_compiled_sources() {
+    for (const ByteView body : listed_[Tag::kCompiledSource]) {
+      ByteReader reader(body, kName);
+      const std::string name(as_text(reader.take(reader.read<CompiledSourceRecord>().name_size)));
+      state_.compiled_sources.push_back({name, std::string(as_text(reader.take(reader.remaining())))});
+    }
   }
 
   std::uint32_t frame_index(const HostFrame& frame) {
@@ -193,6 +268,22 @@ class Decoder {
     }
   }
 
+  // Two kinds of frame only look like the user's: code that a library has made from a string, and the stub that
+  // torch.compile puts in the place of a function, whose line is none of those that run.
+  void mark_generated_frames(std::vector<std::uint32_t>& python) {
+    const auto frame_at = [&](std::size_t at) { return state_.frames[python[at]]; };
+    const bool is_compiled = std::ranges::any_of(
+        python, [this](std::uint32_t index) { return is_inductor_file(state_.frames[index].file.value_or("")); });
+    for (std::size_t at = python.size(); at-- > 0;) {
+      if (state_.frames[python[at]].library) continue;
+      HostFrame frame = frame_at(at);
+      frame.library = (frame.file == "<string>" && at + 1 < python.size() && frame_at(at + 1).library) ||
+                      frame.file.value_or("").starts_with("<eval_with_key>") ||
+                      (is_compiled && at > 0 && is_compiled_call(frame_at(at - 1)));
+      if (frame.library) python[at] = frame_index(frame);
+    }
+  }
+
   // From the interpreter's loop outwards, Python's own frames say more than the native ones.
   void add_stacks() {
     std::set<std::uint64_t> addresses;
@@ -201,7 +292,7 @@ class Decoder {
     for (const auto& [address, chain] : native_frames(capture_.pid, capture_.maps, addresses)) {
       for (const HostFrame& frame : chain) native[address].push_back(frame_index(frame));
     }
-    for (const RawStack& stack : raw_stacks_) {
+    for (RawStack& stack : raw_stacks_) {
       std::vector<std::uint32_t>& frames = state_.stacks.emplace_back();
       for (const std::uint64_t address : stack.native) {
         const std::vector<std::uint32_t>& chain = native[address];
@@ -209,6 +300,7 @@ class Decoder {
         frames.insert(frames.end(), chain.begin(), chain.end());
       }
       mark_kernel_stub(frames);
+      mark_generated_frames(stack.python);
       frames.insert(frames.end(), stack.python.begin(), stack.python.end());
     }
   }
@@ -224,6 +316,7 @@ class Decoder {
   std::map<std::pair<Tag, RecordId>, ByteView> named_;
   std::map<Tag, std::vector<ByteView>> listed_;
   std::unordered_map<RecordId, HostState::StackIndex> stack_indexes_;
+  std::map<std::pair<RecordId, RecordId>, HostState::StackIndex> joined_indexes_;
   std::unordered_map<RecordId, HostState::NameIndex> name_indexes_;
   std::unordered_map<RecordId, std::uint32_t> python_indexes_;
   std::map<HostFrame, std::uint32_t> frame_indexes_;

@@ -5,15 +5,11 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "core/cubin/names.h"
+#include "core/model/host_frames.h"
 #include "os/symbolize/host_object.h"
 
 namespace warpsight {
 namespace {
-
-bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts) {
-  return std::ranges::any_of(parts,
-                             [text](std::string_view part) { return text.find(part) != std::string_view::npos; });
-}
 
 // By file: each address, and where it lies in the file.
 using OffsetsByFile = std::map<std::string, std::map<std::uint64_t, std::uint64_t>>;
@@ -71,6 +67,7 @@ InlineChains describe_file(pid_t pid, const std::string& path, bool is_program, 
 }  // namespace
 
 bool is_library_source(std::string_view path) {
+  if (is_inductor_file(path)) return true;
   return !path.starts_with('/')
              ? path.starts_with("<frozen") || path.starts_with('.')
              : contains_any(path, {"/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3",

@@ -1,5 +1,6 @@
 #include "remote/monitor/notice.h"
 
+#include "core/render/fault_text.h"
 #include "core/render/stack_text.h"
 #include "core/render/text.h"
 

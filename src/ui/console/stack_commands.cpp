@@ -97,8 +97,16 @@ void list(Console& console, std::string_view arguments) {
 }
 
 void report(Console& console, std::string_view) {
-  ReportMaker maker(console.debugger.debuggee().target(), CallerDetail::kSampledIfMany);
-  Report all = maker.finish();
+  Inspect& target = console.debugger.debuggee().target();
+  std::shared_ptr<const HostState> host;
+  std::vector<std::string> notes;
+  try {
+    host = target.host();
+  } catch (const Failure& failure) {
+    notes.push_back(std::format("There are no host stacks or launch sites: {}.", failure.what()));
+  }
+  Report all = ReportMaker(target, CallerDetail::kSampledIfMany).finish(host.get());
+  all.notes.insert(all.notes.end(), notes.begin(), notes.end());
   all.faults = console.debugger.faults();
   console.output.report(all);
 }

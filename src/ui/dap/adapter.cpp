@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "core/render/fault_text.h"
 #include "core/render/text.h"
 #include "ui/dap/relay.h"
 

@@ -1,4 +1,5 @@
 #include "core/debugger/views.h"
+#include "core/render/fault_text.h"
 #include "core/render/stack_text.h"
 #include "core/render/text.h"
 #include "ui/dap/frames.h"

@@ -1,13 +1,16 @@
 """job.py MODE LAUNCH: a Python program on the stand-in. LAUNCH is the JSON of the kernel that its dump shows."""
 
 import ctypes
+import functools
 import json
 import os
+import runpy
 import signal
+import struct
 import sys
 import threading
 import time
-from ctypes import byref, c_size_t, c_uint64, c_void_p
+from ctypes import byref, c_char, c_int64, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 
 cuda = ctypes.CDLL("libcuda.so.1")
@@ -15,6 +18,7 @@ cuda.standin_kernel.restype = c_void_p
 MODE, LAUNCH = sys.argv[1], json.loads(sys.argv[2])
 STREAM = c_void_p(0x5000)
 HANGS, SLOW = 1, 2
+INT32, FLOAT32 = 3, 6
 
 
 def kernel(name, arguments=None):
@@ -119,6 +123,91 @@ def graph():
     )
     allocate(0x7000, 256)
     cuda.cuGraphLaunch(executable, STREAM)  # @replay
+
+
+def child_graph():
+    executable, parent = c_void_p(), c_void_p(900)
+    capture(lambda: launch(SHOWN, arguments=LAUNCH["arguments"]))  # @child_graph
+    cuda.cuGraphAddChildGraphNode(byref(c_void_p()), parent, None, 0, c_void_p(101))
+    cuda.cuGraphInstantiateWithFlags(byref(executable), parent, c_uint64(0))
+    cuda.cuGraphLaunch(executable, STREAM)
+
+
+def changed_node():
+    executable = capture(lambda: launch(SHOWN, arguments=[value + 8 for value in LAUNCH["arguments"]]))
+    values = [c_uint64(value) for value in LAUNCH["arguments"]]
+    pointers = (c_void_p * 8)(*map(ctypes.addressof, values))
+    node = struct.pack("P7IP32x", SHOWN.value, *LAUNCH["grid"], *LAUNCH["block"], 0, ctypes.addressof(pointers))
+    cuda.cuGraphExecKernelNodeSetParams_v2(executable, c_void_p(1), node)  # @changed_node
+    cuda.cuGraphLaunch(executable, STREAM)
+
+
+def load_torch():
+    """After CUDA has started, so that the agent meets it when its pool first grows."""
+    torch = ctypes.CDLL("libtorch_python.so")
+    allocate(LAUNCH.get("arguments", [4096])[0], 2 << 20)
+    return torch
+
+
+def make(torch, address, how, element, *numbers):
+    rank = len(numbers) // (2 if how == "strided" else 1)
+    return (
+        torch.standin_make(c_void_p(address), c_char(how[0].encode()), element, (c_int64 * 8)(*numbers), c_size_t(rank))
+        & 1
+    )
+
+
+def tensor_fault():
+    torch, address, home = load_torch(), LAUNCH["arguments"][0], c_void_p(LAUNCH.get("made_on", STREAM.value))
+    torch.standin_use_stream(home)
+    assert not make(torch, 0, "empty", FLOAT32, 3)
+    make(torch, address, LAUNCH["how"], INT32, 4, 24, *([1, 4] if LAUNCH["how"] == "strided" else []))  # @make
+    launch(OTHER)
+    launch(SHOWN, arguments=LAUNCH["arguments"])
+    torch.standin_free(c_void_p(address))  # @drop
+    if LAUNCH.get("waits"):
+        cuda.cuStreamWaitEvent(home, c_void_p(1), 0)
+    make(torch, address, "empty", FLOAT32, 7)
+    launch(kernel("_Z4fillPf", [0]), arguments=[address], stream=home)  # @fill
+
+
+def backward():
+    torch = load_torch()
+    torch.standin_add_node()
+    make(torch, 0x1000, "empty", FLOAT32, 1)
+    torch.standin_add_node()
+    make(torch, 0x2000, "empty", FLOAT32, 1)  # @second-forward
+    make(torch, 0x3000, "empty", FLOAT32, 1)
+    apply = ctypes.CFUNCTYPE(None)(lambda: launch(SHOWN, arguments=LAUNCH["arguments"]))
+    torch.standin_backward(c_size_t(1), apply)  # @backward
+
+
+LAYERS = """
+def decorated(function):
+    def wrapper(*arguments): return function(*arguments)
+    return wrapper
+class Block:
+    @decorated
+    def forward(self, depth, last): return self.forward(depth - 1, last) if depth else last()
+"""
+
+
+def deep():
+    path = Path("site-packages/layers.py").resolve()
+    path.parent.mkdir()
+    path.write_text(LAYERS)
+    os.utime(path, (0, 0))  # A file that is newer than the process is not quoted.
+    values = [c_uint64(value) for value in LAUNCH["arguments"]]
+    pointers = (c_void_p * 8)(*map(ctypes.addressof, values))
+    last = functools.partial(cuda.cuLaunchKernel, SHOWN, *LAUNCH["grid"], *LAUNCH["block"], 0, STREAM, pointers, None)
+    runpy.run_path(str(path))["Block"]().forward(300, last)  # @deep
+
+
+def many_tensors():
+    torch = load_torch()
+    for index in range(110_500):
+        make(torch, 512 * (index + 1), "empty", FLOAT32, 1)
+    launch(SHOWN, HANGS)
 
 
 def idle():

@@ -219,3 +219,6 @@ EXPORT int cuStreamDestroy_v2(Handle) { return 0; }
 EXPORT int cuGraphLaunch(Handle, Handle stream) { return queue(stream, false); }
 EXPORT int cuMemAlloc_v2(Handle*, std::size_t) { return 0; }
 EXPORT int cuMemFree_v2(Handle) { return 0; }
+EXPORT int cuStreamWaitEvent(Handle, Handle, unsigned) { return 0; }
+EXPORT int cuGraphAddChildGraphNode(Handle*, Handle, Handle*, std::size_t, Handle) { return 0; }
+EXPORT int cuGraphExecKernelNodeSetParams_v2(Handle, Handle, void*) { return 0; }

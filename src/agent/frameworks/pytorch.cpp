@@ -1,0 +1,141 @@
+#include "agent/frameworks/pytorch.h"
+
+#include <utility>
+
+#include "agent/frameworks/autograd.h"
+#include "agent/frameworks/import_hook.h"
+#include "agent/recorder/recording.h"
+#include "agent/recorder/streams.h"
+#include "agent/recorder/tensors.h"
+#include "agent/stacks/python_stack.h"
+#include "agent/stacks/stack_store.h"
+
+namespace warpsight::agent {
+namespace {
+
+using protocol::TensorLayout;
+
+// These four are passed in registers as PyTorch's are: c10::IntArrayRef, c10::Device, c10::cuda::CUDAStream and
+// std::optional<c10::MemoryFormat>.
+using Numbers = std::span<const std::int64_t>;
+struct Device {
+  std::int8_t type;
+  std::int8_t index;
+};
+struct TorchStream {
+  std::uint64_t device;
+  std::int64_t id;
+};
+struct Format {
+  TensorLayout layout;
+  bool is_given;
+};
+// An at::Tensor is one pointer. A function that returns one is given the place for it as a first argument.
+using Tensor = Address;
+
+constinit ImportHook<void(Address, std::int64_t, std::size_t, std::size_t, Device)> report_memory(
+    "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE");
+constinit ImportHook<Tensor*(Tensor*, Numbers, Address, std::uint64_t, std::int8_t, Format)> make_empty(
+    "_ZN2at6detail13empty_genericEN3c108ArrayRefIlEEPNS1_9AllocatorENS1_14DispatchKeySetENS1_"
+    "10ScalarTypeESt8optionalINS1_12MemoryFormatEE");
+constinit ImportHook<Tensor*(Tensor*, Numbers, Numbers, Address, std::uint64_t, std::int8_t)> make_strided(
+    "_ZN2at6detail21empty_strided_genericEN3c108ArrayRefIlEES3_PNS1_9AllocatorENS1_14DispatchKeySetENS1_10ScalarTypeE");
+constinit ImportHook<const Tensor*(const Tensor*, Numbers, Format)> resize(
+    "_ZN2at6native12resize_cuda_ERKNS_6TensorEN3c108ArrayRefIlEESt8optionalINS4_12MemoryFormatEE");
+
+constinit TorchStream (*current_stream)(std::int8_t) = nullptr;
+constinit Address (*handle_of)(const TorchStream*) = nullptr;
+constinit std::atomic<bool> has_met_pytorch = false;
+
+struct Making {
+  Address block;  // The last that this thread was given.
+  // An operator such as arange makes a tensor of no elements, and then resizes it.
+  Tensor still_empty;
+  std::int8_t its_type;
+};
+[[gnu::tls_model("initial-exec")]] constinit thread_local Making making{};
+
+protocol::TensorShape shape_of(std::int8_t type, TensorLayout layout, Numbers sizes, Numbers strides) {
+  protocol::TensorShape shape{static_cast<std::uint8_t>(type + 1), layout, static_cast<std::uint8_t>(sizes.size()), {}};
+  std::size_t used = 0;
+  for (const Numbers list : {sizes, strides}) {
+    for (std::uint64_t rest : list) {
+      do {
+        if (used == shape.numbers.size()) return {shape.type, TensorLayout::kTooLong, 0, {}};
+        shape.numbers[used++] = (rest & 0x7f) | (rest > 0x7f ? 0x80 : 0);
+      } while ((rest >>= 7) != 0);
+    }
+  }
+  return shape;
+}
+
+TensorLayout layout_of(Format format) { return format.is_given ? format.layout : TensorLayout::kContiguous; }
+
+// The threads of the backward pass have no Python frames of their own.
+protocol::RecordId stack_of_tensor(Address frame) {
+  if (!has_python()) return store_stack_above(frame);
+  const protocol::RecordId own = store_python_stack();
+  return own != 0 ? own : current_autograd_node.backward_stack;
+}
+
+// A free has a negative size.
+[[gnu::flatten]] void on_report_memory(Address block, std::int64_t size, std::size_t used, std::size_t reserved,
+                                       Device device) {
+  constexpr std::int8_t kCuda = 1;
+  report_memory(block, size, used, reserved, device);
+  if (device.type != kCuda || block == 0 || !is_recording()) return;
+  const protocol::RecordId stack = stack_of_tensor(address_of(__builtin_frame_address(0)));
+  if (size < 0) return record_freed_tensor(block, stack);
+  const TorchStream stream = current_stream(device.index);
+  record_tensor(block, size, std::max(handle_of(&stream), kLegacyStream), stack);
+  note_forward_stack(stack);
+  making.block = block;
+}
+
+void describe_new(const Tensor* tensor, std::int8_t type, TensorLayout layout, Numbers sizes, Numbers strides) {
+  if (making.block != 0) record_tensor_shape(making.block, shape_of(type, layout, sizes, strides));
+  making = {0, making.block == 0 ? *tensor : 0, type};
+}
+
+Tensor* on_make_empty(Tensor* result, Numbers sizes, Address allocator, std::uint64_t keys, std::int8_t type,
+                      Format format) {
+  making.block = 0;
+  describe_new(make_empty(result, sizes, allocator, keys, type, format), type, layout_of(format), sizes, {});
+  return result;
+}
+
+Tensor* on_make_strided(Tensor* result, Numbers sizes, Numbers strides, Address allocator, std::uint64_t keys,
+                        std::int8_t type) {
+  making.block = 0;
+  describe_new(make_strided(result, sizes, strides, allocator, keys, type), type, TensorLayout::kStrided, sizes,
+               strides);
+  return result;
+}
+
+const Tensor* on_resize(const Tensor* tensor, Numbers sizes, Format format) {
+  const Making before = std::exchange(making, {});
+  const Tensor* result = resize(tensor, sizes, format);
+  if (before.still_empty == *tensor) describe_new(tensor, before.its_type, layout_of(format), sizes, {});
+  return result;
+}
+
+}  // namespace
+
+void hook_pytorch() {
+  if (has_met_pytorch) return;
+  const auto allocator = LoadedObject::only_named("libc10_cuda.so");
+  if (!allocator || has_met_pytorch.exchange(true)) return;
+  current_stream =
+      reinterpret_cast<decltype(current_stream)>(allocator->find_export("_ZN3c104cuda20getCurrentCUDAStreamEa"));
+  handle_of = reinterpret_cast<decltype(handle_of)>(allocator->find_export("_ZNK3c104cuda10CUDAStream6streamEv"));
+  if (current_stream == nullptr || handle_of == nullptr) return;
+  const auto core = LoadedObject::only_named("libtorch_cpu.so");
+  hook_autograd(core);
+  if (!report_memory.install(allocator, LoadedObject::only_named("libc10.so"), on_report_memory)) return;
+  const auto operators = LoadedObject::only_named("libtorch_cuda.so");
+  make_empty.install(operators, core, on_make_empty);
+  make_strided.install(operators, core, on_make_strided);
+  resize.install(operators, operators, on_resize);
+}
+
+}  // namespace warpsight::agent

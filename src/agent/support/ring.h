@@ -1,0 +1,30 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+namespace warpsight::agent {
+
+// The latest `Size` items.
+template <typename Item, std::size_t Size>
+class Ring {
+ public:
+  void add(const Item& item) { items_[count_++ % Size] = item; }
+  bool has_dropped() const { return count_ > Size; }
+  const Item& oldest() const { return items_[first() % Size]; }
+
+  // Oldest first. What `visit` adds is not visited.
+  template <typename Visit>
+  void for_each(Visit visit) const {
+    for (std::uint64_t at = first(), end = count_; at < end; at++) visit(items_[at % Size]);
+  }
+
+ private:
+  std::uint64_t first() const { return count_ - std::min(count_, Size); }
+
+  std::uint64_t count_ = 0;
+  std::array<Item, Size> items_{};
+};
+
+}  // namespace warpsight::agent
