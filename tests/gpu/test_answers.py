@@ -1,6 +1,7 @@
 """With default options, a report names the user's own line, tensor and value, on one screen."""
 
 import json
+import re
 import sys
 
 import pytest
@@ -65,6 +66,11 @@ def test_a_tensor_that_was_freed_under_another_stream(lab):
     _, text, _ = answer(lab, TORCH, "recycled")
     assert f"It was freed at {place(TORCH, 'dropped')} while this kernel was queued" in text
     assert f"Its memory went to int64[2, 64], made at {place(TORCH, 'successor')}." in text
+
+
+def test_a_graph_that_kept_the_address_of_a_freed_tensor(lab):
+    _, text, _ = answer(lab, TORCH, "stale_graph")
+    assert re.search(rf"float32\[8388608, 2\], made at \S+, freed at {place(TORCH, 'stale')}", text)
 
 
 def test_a_nan_is_found_in_its_tensor(lab):

@@ -20,13 +20,14 @@ pytestmark = pytest.mark.alone
 
 def start_report(lab, pid, *options):
     command = [lab.warpsight, "report", str(pid), "--gpu", "always", "--looks", "1", *options]
-    return subprocess.Popen(command, env=lab.environment, stdout=subprocess.DEVNULL)
+    return subprocess.Popen(command, env=lab.environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
 
 
 def test_100_pytorch_asserts_of_100_are_reported(lab):
     program = lab.run(sys.executable, PROGRAMS / "torch_asserts.py", 100, 4)
     assert program.status(500) == 0
-    assert program.errors.count("warpsight: GPU fault: assert in") == 100
+    others = re.findall(r"warpsight: (?!GPU fault: assert in|snapshot saved).*|.*could not be read.*", program.errors)
+    assert (program.errors.count("warpsight: GPU fault: assert in"), others) == (100, []), others
     assert program.output.count("device-side assert triggered") == 100, program.output
 
 
@@ -35,7 +36,8 @@ def test_starting_trainers_finish_under_a_loop_of_reports(lab, count, options):
     def report_until_it_ends(pid):
         statuses = []
         while is_running(pid):
-            statuses.append(start_report(lab, pid, *options).wait())
+            (report := start_report(lab, pid, *options)).communicate()
+            statuses.append(report.returncode)
         return statuses.count(0)
 
     program = (lab.launch if options else lab.run)(sys.executable, PROGRAMS / "starting_trainers.py", count, 4)
@@ -57,18 +59,21 @@ def test_a_busy_job_finishes_under_500_reports_of_which_some_are_interrupted(lab
         where = ["report", program.pid, "--gpu", "never", "--full"]
         wait_until(lambda: program.output.count("epoch") > epochs, lambda: lab.command(*where).stdout + program.errors)
 
+    refusals = []
     for index in range(500):
         if index % 50 == 0:
             wait_for_epoch()
         report = start_report(lab, program.pid)
         if index % 5 != 0:
-            assert report.wait() == 0
+            errors = report.communicate()[1]
+            refusals += [(index, errors)] if report.returncode != 0 else []
             continue
         time.sleep(index / 2000)  # Each meets another step.
         report.send_signal(signal.SIGINT if index % 2 else signal.SIGKILL)
-        report.wait()
+        report.communicate()
     program.assert_unharmed()
     assert "wrong: 0\n" in program.output
+    assert not refusals, "\n".join(map(str, refusals))
 
 
 def test_a_program_that_resets_its_device_in_a_loop(lab):

@@ -55,6 +55,16 @@ def recycled():
         torch.cuda.synchronize()
 
 
+def stale_graph():
+    total, bias = torch.zeros(1 << 24, device="cuda"), torch.ones(1 << 23, 2, device="cuda")
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        total += bias.view(-1)
+    del bias  # @stale
+    torch.cuda.empty_cache()
+    graph.replay()
+    total.sum().item()  # The driver gives the pool's next block the same address.
+
+
 def nan():
     chances = torch.full((3, 5), 0.5, device="cuda")
     chances[1, 4] = float("nan")

@@ -175,6 +175,7 @@ struct AllocationRecord {
   RecordId freeing_stack;
   MemoryKind kind;
   std::uint32_t is_freed;
+  std::uint64_t born;  // The serial number of the last work that had been queued.
 };
 
 // c10::MemoryFormat, and then ours.

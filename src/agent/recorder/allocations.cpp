@@ -36,7 +36,7 @@ void remember_freed(AllocationRecord record, protocol::RecordId stack) {
 
 void record_allocation(const DriverCall& call, Address address, std::uint64_t size, MemoryKind kind) {
   if (address == 0) return;
-  const AllocationRecord record{address, size, store_stack(call), 0, kind, 0};
+  const AllocationRecord record{address, size, store_stack(call), 0, kind, 0, latest_serial()};
   const Address context = kind == MemoryKind::kStreamOrdered || kind == MemoryKind::kMapped ? 0 : current_context();
   const std::scoped_lock guard(lock);
   if (!live.set(address, {record, context, ++allocated_count})) unlisted_count++;

@@ -52,7 +52,7 @@ DriverResult queue_launch(const DriverCall& call, Address stream, std::uint32_t 
     record.stream = work.stream_number();
     record.time = call.start();
     slot.write(record);
-    __builtin_prefetch(&ring[(work.launch_number() + 2) % ring.size()], 1);
+    prefetch_for_writing(ring[(work.launch_number() + 2) % ring.size()]);
   }
   const DriverResult result = call.forward();
   if (result != kSuccess && !is_lasting_error(result)) slot.serial.compare_exchange_strong(record.serial, 0);

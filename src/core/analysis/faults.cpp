@@ -243,10 +243,10 @@ class Explainer {
   Fault fault_;
 };
 
-// The kernel driver's list does not say which instruction touched a page, so it helps only if there is one of each.
+// The kernel driver's list does not say which instruction touched a page, so it helps only if one instruction failed.
 void add_page(std::vector<Fault>& faults, const std::vector<std::uint64_t>& pages) {
   const auto is_illegal = [](const Fault& fault) { return fault.kind == FaultKind::kIllegalAddress; };
-  if (pages.size() != 1 || std::ranges::count_if(faults, is_illegal) != 1) return;
+  if (pages.empty() || std::ranges::count_if(faults, is_illegal) != 1) return;
   std::ranges::find_if(faults, is_illegal)->page = Hex{pages.front()};
 }
 

@@ -30,10 +30,11 @@ std::uint64_t distance_of(Extent extent, std::uint64_t address) {
   return address - extent.base - (extent.holds(address) ? 0 : extent.size);
 }
 
-const Allocation* block_for(const HostState& host, std::uint64_t address, std::uint64_t reach) {
+const Allocation* block_for(const HostState& host, std::uint64_t address, std::uint64_t reach, std::uint64_t serial) {
   const Allocation* freed = nullptr;
   const Allocation* nearest = nullptr;
   for (const Allocation& block : host.allocations) {
+    if (block.born >= serial) continue;
     const Extent extent = extent_of(block);
     if (extent.holds(address) && !block.freeing_stack) return &block;
     if (extent.holds(address)) freed = &block;
@@ -53,7 +54,7 @@ std::optional<std::string> type_of(const HostState::Tensor& tensor) {
 std::optional<Successor> successor_of(const HostState& host, const HostState::Tensor& tensor,
                                       const HostState::Launch& launch) {
   const HostState::Stream* stream = host.stream(launch.stream);
-  if (!tensor.freed || stream == nullptr || stream->handle == tensor.stream_handle) return std::nullopt;
+  if (tensor.freed < launch.serial || stream == nullptr || stream->handle == tensor.stream_handle) return std::nullopt;
   const HostState::Tensor* next = nullptr;
   for (const HostState::Tensor& other : host.tensors) {
     const bool overlaps = other.address < tensor.address + tensor.size && tensor.address < other.address + other.size;
@@ -69,12 +70,23 @@ const HostState::Launch* launch_of(const HostState& host, const std::optional<Or
   return origin ? host.launch(origin->sites.front().serial) : nullptr;
 }
 
+// For a block that PyTorch has given back to the driver, as under a graph that still has the address.
+const HostState::Tensor* last_tensor_at(const HostState& host, std::uint64_t address, std::uint64_t serial) {
+  for (const HostState::Tensor& tensor : std::views::reverse(host.tensors)) {
+    if (tensor.freed && tensor.born < serial && Extent{tensor.address, tensor.size}.holds(address)) return &tensor;
+  }
+  return nullptr;
+}
+
 // `launch` may be null.
 std::optional<MemoryNote> note_at_launch(const HostState& host, std::uint64_t address, std::uint64_t reach,
                                          const HostState::Launch* launch) {
-  std::optional<MemoryNote> note = note_on(host, address, reach);
-  const HostState::Tensor* tensor = note && launch != nullptr ? host.tensor_at(address, launch->serial) : nullptr;
-  if (!note || tensor == nullptr) return note;
+  if (launch == nullptr) return note_on(host, address, reach);
+  std::optional<MemoryNote> note = note_on(host, address, reach, launch->serial);
+  if (!note) return note;
+  const HostState::Tensor* tensor =
+      note->freed_at ? last_tensor_at(host, address, launch->serial) : host.tensor_at(address, launch->serial);
+  if (tensor == nullptr) return note;
   note->tensor = {Relation::kInside,
                   address - tensor->address,
                   Hex{tensor->address},
@@ -154,7 +166,7 @@ std::optional<MemoryNote> note_on_bad_address(const HostState& host, std::uint64
                                               const HostState::Launch* launch, const std::vector<MemoryNote>& owners) {
   const std::optional<MemoryNote> around = note_at_launch(host, address, 0, launch);
   if (around && (around->freed_at || owners.empty())) return around;
-  if (owners.empty()) return note_on(host, address, kReachOfFault);
+  if (owners.empty()) return note_at_launch(host, address, kReachOfFault, launch);
   const MemoryNote& likeliest = *std::ranges::min_element(owners, {}, [address](const MemoryNote& owner) {
     return std::tuple(!extent_of(owner).holds(address), !may_have_wrapped(owner, address),
                       distance_of(extent_of(owner), address));
@@ -186,13 +198,14 @@ std::optional<std::string> pool_of(const HostState::Allocation& block, const Hos
 
 std::optional<Extent> extent_around(const HostState& host, std::uint64_t address, std::uint64_t serial) {
   if (const HostState::Tensor* tensor = host.tensor_at(address, serial)) return Extent{tensor->address, tensor->size};
-  const Allocation* block = block_for(host, address, 0);
+  const Allocation* block = block_for(host, address, 0, serial);
   if (block == nullptr || block->freeing_stack || pool_of(*block, host.stack(block->stack))) return std::nullopt;
   return extent_of(*block);
 }
 
-std::optional<MemoryNote> note_on(const HostState& host, std::uint64_t address, std::uint64_t reach) {
-  const Allocation* block = block_for(host, address, reach);
+std::optional<MemoryNote> note_on(const HostState& host, std::uint64_t address, std::uint64_t reach,
+                                  std::uint64_t serial) {
+  const Allocation* block = block_for(host, address, reach, serial);
   if (block == nullptr) return std::nullopt;
   MemoryNote note;
   note.base = Hex{block->address};

@@ -54,6 +54,7 @@ void for_each_detail(Is<HostState> auto& host, auto visit) {
   for (auto& graph : host.graphs) {
     for (auto& call : graph.kernels) visit_all(call.autograd_node, call.forward_stack);
   }
+  for (auto& block : host.allocations) visit(block.born);
   visit_all(host.unlisted_tensors, host.tensors, host.waits, host.node_changes, host.compiled_sources);
 }
 

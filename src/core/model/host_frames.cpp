@@ -45,7 +45,8 @@ template <typename Test>
 const HostFrame* innermost_meaningful(const HostStack& stack, Test passes) {
   for (const HostFrame& frame : stack) {
     if (!frame.library) break;
-    if (frame.language == Language::kPython && !is_wrapper(frame) && passes(frame)) return &frame;
+    const bool is_stub = &frame != stack.data() && is_compiled_call((&frame)[-1]);
+    if (frame.language == Language::kPython && !is_stub && !is_wrapper(frame) && passes(frame)) return &frame;
   }
   return nullptr;
 }

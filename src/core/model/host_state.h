@@ -137,6 +137,7 @@ struct HostState {
     MemoryKind kind = MemoryKind::kDevice;
     StackIndex stack = 0;
     std::optional<StackIndex> freeing_stack;
+    std::uint64_t born = 0;  // As a tensor's.
   };
 
   Recording recording = Recording::kUnknown;

@@ -51,7 +51,8 @@ std::optional<std::string> expression_in(std::string_view line) {
   const auto is_balanced = [line](char open, char close) {
     return std::ranges::count(line, open) == std::ranges::count(line, close);
   };
-  const bool is_whole = is_balanced('(', ')') && is_balanced('[', ']') && !line.ends_with(':') && !line.ends_with(',');
+  const bool is_whole = is_balanced('(', ')') && is_balanced('[', ']') && !line.ends_with(':') &&
+                        !contains_any(line, {": ", ";"}) && !line.ends_with(',');
   return is_whole && !line.empty() && line.size() <= kLongest ? std::optional<std::string>(line) : std::nullopt;
 }
 

@@ -18,7 +18,9 @@ constexpr std::size_t kMostPlaces = 4;
 
 std::string frame_text(const HostFrame& frame, bool is_full) {
   const auto path = [is_full](const std::string& text) {
-    return is_full ? text : std::filesystem::path(text).filename().string();
+    const std::filesystem::path whole(text);
+    const bool is_package = whole.filename() == "__init__.py";
+    return is_full ? text : ((is_package ? whole.parent_path().filename() : "") / whole.filename()).string();
   };
   const std::string name = !frame.function                       ? "an unnamed function"
                            : frame.language == Language::kPython ? *frame.function

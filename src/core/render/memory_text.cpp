@@ -25,6 +25,12 @@ std::string where_text(Relation relation, std::uint64_t distance) {
                                                                        : " before");
 }
 
+// A tensor that the host has freed since the launch is nothing unusual. One whose block has gone is.
+std::string loss_text(const MemoryNote& note) {
+  const bool is_lost = note.freed_at && note.tensor && note.tensor->freed_at;
+  return is_lost ? ", freed at " + host_place(note.tensor->freed_at.value_or(HostStack())) : "";
+}
+
 std::string values_text(const TensorValues& values) {
   if (values.smallest && values.largest) {
     if (values.smallest == values.largest) return std::format(" It holds only {}.", *values.largest);
@@ -41,10 +47,10 @@ void draw_pointer(Page& page, std::size_t index, const MemoryNote& note) {
   const std::string label = std::format("Argument {}: ", index + 1);
   if (!note.tensor) return page.line(2, label + " " + memory_text(note));
   const TensorNote& tensor = *note.tensor;
-  page.line(
-      2, std::format("{} {}{}{}.{}", label,
-                     tensor.distance > 0 ? where_text(tensor.relation, tensor.distance) + " " : "", tensor_text(tensor),
-                     tensor.is_new ? ", and not yet written" : "", tensor.values ? values_text(*tensor.values) : ""));
+  page.line(2, std::format("{} {}{}{}.{}", label,
+                           tensor.distance > 0 ? where_text(tensor.relation, tensor.distance) + " " : "",
+                           tensor_text(tensor), tensor.is_new ? ", and not yet written" : loss_text(note),
+                           tensor.values ? values_text(*tensor.values) : ""));
   if (!tensor.given_to) return;
   page.line(4,
             std::format("It was freed at {} while this kernel was queued on another stream. Its memory went to {}.",
@@ -56,7 +62,8 @@ void draw_pointer(Page& page, std::size_t index, const MemoryNote& note) {
 }  // namespace
 
 std::string memory_text(const MemoryNote& note) {
-  if (note.tensor) return where_text(note.tensor->relation, note.tensor->distance) + " " + tensor_text(*note.tensor);
+  if (note.tensor)
+    return where_text(note.tensor->relation, note.tensor->distance) + " " + tensor_text(*note.tensor) + loss_text(note);
   std::string text =
       std::format("{} the {} {}block allocated at {}", where_text(note.relation, note.distance), size_text(note.size),
                   note.kind == MemoryKind::kDevice ? "" : std::format("{} ", note.kind), host_place(note.allocated_at));
@@ -77,7 +84,7 @@ bool draw_argument_memory(Page& page, std::span<const Argument> arguments, bool 
   std::set<std::string> pools;
   for (std::size_t index = 0; index < arguments.size(); index++) {
     for (const MemoryNote& note : arguments[index].memory) {
-      const bool is_stale = has_tensors && note.pool && !note.tensor;
+      const bool is_stale = has_tensors && note.pool && !note.tensor && !note.freed_at;
       const bool is_repeat =
           !is_stale && !owners.insert(note.tensor ? note.tensor->base
                                       : note.pool ? note.address

@@ -212,7 +212,7 @@ class Decoder {
   void add_allocation(const AllocationRecord& record) {
     state_.allocations.push_back(
         {record.address, record.size, as_known<warpsight::MemoryKind>(record.kind), stack_index(record.stack),
-         record.is_freed != 0 ? std::optional(stack_index(record.freeing_stack)) : std::nullopt});
+         record.is_freed != 0 ? std::optional(stack_index(record.freeing_stack)) : std::nullopt, record.born});
   }
 
   void add_tensor(const TensorRecord& record) {

@@ -114,6 +114,8 @@ def fault():
     if LAUNCH.get("frees"):
         cuda.cuMemFree_v2(c_uint64(LAUNCH["block_at"][0]))  # @free
     launch(SHOWN, arguments=LAUNCH["arguments"])  # @fault
+    if LAUNCH.get("frees"):
+        allocate(*LAUNCH["block_at"])  # Too late to be the block that the kernel was given.
 
 
 def graph():
