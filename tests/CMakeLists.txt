@@ -119,9 +119,11 @@ foreach(part c10 c10_cuda torch_cpu torch_cuda torch_python)
   target_compile_definitions(${part} PRIVATE PART_${part})
   target_link_libraries(${part} PRIVATE ${torch_parts} Threads::Threads)
   target_link_options(${part} PRIVATE LINKER:--no-as-needed)
+  set_target_properties(${part} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   list(APPEND torch_parts ${part})
 endforeach()
 add_dependencies(test_support torch_python)
+set_target_properties(torch_cuda PROPERTIES EXPORT_COMPILE_COMMANDS ON)  # One is enough for clang-tidy.
 
 # The agent under ThreadSanitizer, whose runtime uses dlsym and prctl before it is ready. So this copy wraps neither.
 get_target_property(agent_sources warpsight-agent SOURCES)

@@ -41,7 +41,7 @@ static void multiply() {
 static void run_graph(bool is_nested) {
   char* bytes = zeros(256);
   long offset = is_nested ? 1L << 36 : 0;
-  void* arguments[] = {&bytes, &offset};
+  void* arguments[] = {static_cast<void*>(&bytes), &offset};
   const cudaKernelNodeParams parameters{reinterpret_cast<void*>(poke), 1, 1, 0, arguments, nullptr};
   cudaGraph_t inner, outer;
   cudaGraphNode_t node, child;

@@ -52,7 +52,7 @@ class MovingMemory {
 template <typename T = Address, typename Memory>
 T load(const Memory& memory, Address address) {
   T value{};
-  return memory.read(address, &value, sizeof value) ? value : T{};
+  return memory.read(address, static_cast<void*>(&value), sizeof value) ? value : T{};
 }
 
 }  // namespace warpsight::agent

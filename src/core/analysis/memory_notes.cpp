@@ -164,7 +164,7 @@ std::optional<MemoryNote> only_source(const std::vector<MemoryNote>& owners, con
 
 std::optional<MemoryNote> note_on_bad_address(const HostState& host, std::uint64_t address,
                                               const HostState::Launch* launch, const std::vector<MemoryNote>& owners) {
-  const std::optional<MemoryNote> around = note_at_launch(host, address, 0, launch);
+  std::optional<MemoryNote> around = note_at_launch(host, address, 0, launch);
   if (around && (around->freed_at || owners.empty())) return around;
   if (owners.empty()) return note_at_launch(host, address, kReachOfFault, launch);
   const MemoryNote& likeliest = *std::ranges::min_element(owners, {}, [address](const MemoryNote& owner) {

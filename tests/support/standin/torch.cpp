@@ -79,7 +79,7 @@ struct Engine {
 };
 }  // namespace torch::autograd
 
-constexpr std::int64_t kBlockSize = 512;
+[[maybe_unused]] constexpr std::int64_t kBlockSize = 512;
 
 #ifdef PART_c10
 void c10::reportMemoryUsageToProfiler(void*, std::int64_t, std::size_t, std::size_t, Device) {}
@@ -130,7 +130,7 @@ std::vector<at::Tensor> torch::autograd::Engine::execute(const std::vector<Edge>
 static c10::Allocator allocator;
 const at::Tensor& at::native::resize_cuda_(const Tensor& tensor, Sizes, std::optional<c10::MemoryFormat>) {
   allocator.allocate(kBlockSize);
-  return tensor;
+  return tensor;  // NOLINT(bugprone-return-const-ref-from-parameter)
 }
 // `how` is 'e' for empty, 's' for strided with `sizes` followed by the strides, or 'r' for resized. False if it threw.
 extern "C" bool standin_make(void* address, char how, c10::ScalarType type, const std::int64_t* sizes,
