@@ -4,6 +4,8 @@ target_include_directories(ws_options INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(ws_options SYSTEM INTERFACE ${ELFUTILS_INCLUDE_DIR})
 if(WARPSIGHT_SANITIZE)
   target_compile_options(ws_options INTERFACE -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  # These check every use of a pointer, and double the build's time. ASan reports a null one, and bytes are read by memcpy.
+  target_compile_options(ws_options INTERFACE -fno-sanitize=null,alignment,vptr)
   # GCC's manual warns that sanitizers make this one misfire, as it does inside <regex>. The plain build keeps it.
   target_compile_options(ws_options INTERFACE -Wno-maybe-uninitialized)
   target_link_options(ws_options INTERFACE -fsanitize=address,undefined -static-libasan -static-libubsan)
@@ -89,6 +91,9 @@ target_compile_definitions(ws_client_launch PRIVATE WARPSIGHT_AGENT_FROM_BIN="..
 target_compile_definitions(ws_ui_cli PRIVATE WARPSIGHT_VERSION="${PROJECT_VERSION}")
 add_executable(warpsight $<TARGET_OBJECTS:ws_ui_cli>)
 target_link_libraries(warpsight PRIVATE ws_ui_cli)
+if(WARPSIGHT_SANITIZE)
+  target_link_options(warpsight PRIVATE -no-pie)  # Each start would relocate all of the sanitizers' tables.
+endif()
 
 # The agent runs inside other people's programs, so it links nothing but libc: see agent/README.md. It is
 # optimised in every build, since its wrappers count on inlining.

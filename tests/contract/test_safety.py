@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.lab import CUDA_ERROR, is_running, wait_until
 
+pytestmark = pytest.mark.unsanitized
+
 
 def start_stopped_report(lab, program, *options):
     """A report that has the GPU stopped, and is itself stopped by SIGSTOP. Returns it and its engine's pid."""
@@ -162,7 +164,8 @@ def test_a_program_that_survived_its_fault_is_said_to_have_lost_cuda(lab, mode):
 def test_reports_never_end_a_hold(lab, name):
     program, first = lab.catch(name, "hold")
     for _ in range(2):
-        assert lab.json("report", program.pid)["faults"] == first["faults"]
+        (again,) = lab.json("report", program.pid)["faults"]
+        assert again | {"launch": None} == first["faults"][0] | {"launch": None}  # A launch has an age.
     assert lab.row(program.pid)["state"] == "held"
     assert json.loads(lab.command("release", program.pid, "--json").stdout)["outcome"] == "error"
     assert program.status() == CUDA_ERROR

@@ -16,6 +16,8 @@ from bench.unprepared import inject_into
 from tests.support.diagnosis import start_bare
 from tests.support.lab import is_running, wait_until
 
+pytestmark = pytest.mark.unsanitized
+
 
 @pytest.fixture(autouse=True)
 def standin_driver(lab, monkeypatch):

@@ -16,6 +16,8 @@ from tests.support.remote import require_programs
 SIX_TASKS = ("srun", "--nodes=3", "--ntasks=6")
 MPI_LAUNCHERS = {"Open MPI": ("mpirun", "mpirun.openmpi", " slots=2"), "MPICH": ("mpiexec", "mpiexec.hydra", ":2")}
 
+pytestmark = pytest.mark.unsanitized
+
 
 @pytest.fixture
 def cluster(lab: Lab) -> Cluster:

@@ -1,7 +1,11 @@
 import re
 
+import pytest
+
 from tests.support.diagnosis import standin
 from tests.support.scenarios import ROOT, SCENARIOS
+
+pytestmark = pytest.mark.unsanitized
 
 
 def test_every_command_and_flag_is_in_the_reference(lab):

@@ -7,6 +7,8 @@ from tests.support.lab import SUPPORT, is_running
 
 OLD_DRIVER = {"LD_LIBRARY_PATH": str(SUPPORT / "standin/old"), "STANDIN_API_MAJOR": "13"}
 
+pytestmark = pytest.mark.unsanitized
+
 
 def checks_of(lab, *arguments, script="", **variables):
     found = lab.json("doctor", *arguments, **standin(lab, script=script) | variables)

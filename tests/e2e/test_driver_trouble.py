@@ -12,6 +12,8 @@ from tests.support.lab import ABORTED, CUDA_ERROR, is_running, wait_until
 
 ONE_ATTACH = ["handshake", "attached", "suspend 0", "resume 0", "detached"]
 
+pytestmark = pytest.mark.unsanitized
+
 
 def wait_for_detach(lab, program):
     wait_until(lambda: "detached" in lab.journal(program), "the detach")
@@ -160,6 +162,23 @@ def test_a_failing_call_is_named_and_harms_nothing(lab, script, cause):
     assert f"the driver could not {cause}: CUDBG_ERROR_" in lab.refusal("report", program.pid)
     lab.wait_for_state(program.pid, "attachable")
     program.assert_unharmed()
+
+
+def test_a_greeting_is_answered_however_long_the_engine_was_busy(lab):
+    program, _ = lab.catch("assert", "hold")
+    engine = lab.row(program.pid)["engine_pid"]
+    greeting = (1).to_bytes(8, "little") + b"?"
+    with socket.socket(socket.AF_UNIX) as client:
+        client.connect(f"\0warpsight/engine/{os.readlink('/proc/self/ns/pid')}/{program.pid}")
+        with socket.socket(socket.AF_UNIX) as later:  # The engine accepts in order.
+            later.connect(client.getpeername())
+            later.sendall(greeting)
+            later.recv(4096)
+        os.kill(engine, signal.SIGSTOP)
+        client.sendall(greeting)
+        time.sleep(2.2)  # The time that a client has for its greeting.
+        os.kill(engine, signal.SIGCONT)
+        assert client.recv(4096)
 
 
 def test_the_engine_ends_with_the_program(lab):

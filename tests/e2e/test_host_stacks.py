@@ -32,9 +32,9 @@ def settled_report(lab, program, is_settled):
 def start_launcher(lab, build, folder=None):
     dump = SCENARIOS["stuck"].dump
     name = lab.json("report", dump)["kernels"][0]["mangled"]
-    return lab.run(
-        (folder or lab.programs) / f"standin_launcher_{build}", name, STANDIN_DUMP=str(dump), WARPSIGHT_RECORD="on"
-    ).wait_for("ready")
+    return lab.run((folder or lab.programs) / f"standin_launcher_{build}", name, STANDIN_DUMP=str(dump)).wait_for(
+        "ready"
+    )
 
 
 @pytest.mark.parametrize("version", ["3.10", "3.11", "3.12", "3.13", "3.14"])
@@ -85,6 +85,7 @@ def test_the_debug_file_of_another_build_is_not_believed(lab):
     )
 
 
+@pytest.mark.unsanitized
 def test_reading_stacks_interrupts_no_system_call_and_leaves_no_handler(lab):
     program = start_launcher(lab, "optimised")
     states = {t["state"] for _ in range(15) for t in lab.json("report", program.pid, "--looks", "1")["host_threads"]}
@@ -93,6 +94,7 @@ def test_reading_stacks_interrupts_no_system_call_and_leaves_no_handler(lab):
     assert "interruptions: 0\nhandler left: 0\n" in program.output
 
 
+@pytest.mark.unsanitized
 def test_a_thread_that_ends_while_stacks_are_read_is_left_out(lab):
     program = start_job(lab, "brief_threads").wait_for("ready")
     reports = [lab.json("report", program.pid, "--looks", "1") for _ in range(20)]

@@ -81,6 +81,7 @@ def test_a_borrowed_thread_notices_nothing(lab, sleep):
     assert f"{sleep}: {UNTOUCHED}" in program.output
 
 
+@pytest.mark.unsanitized
 def test_a_borrowed_thread_sleeps_only_the_time_that_it_had_left(lab):
     program = start_bare(lab, "nanosleep")
     inject(lab, program.pid)
@@ -149,6 +150,7 @@ def test_a_loader_that_another_thread_keeps_holds_nobody_up(lab):
     assert UNTOUCHED in program.output
 
 
+@pytest.mark.unsanitized
 def test_the_program_survives_our_death_at_any_step(lab):
     """Every step while the program's thread is borrowed, and then every seventh."""
     killer = {"LD_PRELOAD": str(SUPPORT / "standin/libdie_in_ptrace.so")}

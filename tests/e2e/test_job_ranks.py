@@ -17,6 +17,8 @@ TORCHRUN = {"RANK": "5", "WORLD_SIZE": "8", "TORCHELASTIC_RUN_ID": "none", "MAST
 SRUN = {"SLURM_JOB_ID": "81", "SLURM_STEP_ID": "2", "SLURM_PROCID": "1", "SLURM_STEP_NUM_TASKS": "4"}
 OPEN_MPI = {"OMPI_COMM_WORLD_RANK": "3", "OMPI_COMM_WORLD_SIZE": "6", "PMIX_NAMESPACE": "prterun-a-7@1"}
 
+pytestmark = pytest.mark.unsanitized
+
 
 def place_of(lab: Lab, rank: int, size: int) -> dict[str, str]:
     """The variables that torchrun documents."""

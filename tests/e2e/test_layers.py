@@ -1,10 +1,14 @@
 import re
 from collections import defaultdict
 
+import pytest
+
 from tests.support.scenarios import ROOT
 
 SOURCE = ROOT / "src"
 FILES = [*SOURCE.rglob("*.h"), *SOURCE.rglob("*.cpp")]
+
+pytestmark = pytest.mark.unsanitized
 
 
 def folder_of(path):

@@ -4,9 +4,13 @@ import io
 import struct
 from dataclasses import dataclass
 
+import pytest
+
 from tests.support.debugging import line, play
 
 ALL_DEVICES_SUSPENDED = 14
+
+pytestmark = pytest.mark.unsanitized
 
 
 @dataclass(frozen=True)

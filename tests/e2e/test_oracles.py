@@ -16,6 +16,8 @@ FLOWS |= dict.fromkeys(("BSYNC", "WARPSYNC", "YIELD", "NANOSLEEP"), "warp")
 FLOWS |= dict.fromkeys(("BRX", "BRXU", "JMP", "JMX", "JMXU"), "indirect")
 FLOWS |= dict.fromkeys(("WARPGROUP", "USETMAXREG"), "wait")
 
+pytestmark = pytest.mark.unsanitized
+
 
 def flow_of(guard, name, operands):
     if name.startswith("BRA"):

@@ -1,6 +1,7 @@
 """The flight recorder, pacing and --hang-timeout, on the stand-in."""
 
 import json
+import os
 import re
 import signal
 import time
@@ -223,3 +224,13 @@ def test_the_info_pages_list_what_was_recorded(lab, way):
 def test_the_info_pages_say_when_nothing_was_recorded(lab):
     result = lab.command("attach", SCENARIOS["stuck"].dump, "--batch", "-ex", "info launches", status=1)
     assert "no record of the host" in result.stdout + result.stderr
+
+
+def test_a_source_that_was_edited_while_the_program_ran_is_not_quoted(lab):
+    (source := lab.folder / "step.py").write_text("go()  # first\n")
+    program = start_job(lab, "from_file").wait_for("ready")
+    assert "go()  # first" in lab.command("report", program.pid, "--full").stdout
+    os.utime(source, (time.time() + 60,) * 2)
+    text = lab.command("report", program.pid, "--full").stdout
+    assert "go()  # first" not in text
+    assert "step.py has changed" in text

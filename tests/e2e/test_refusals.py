@@ -14,6 +14,8 @@ from tests.support.diagnosis import assert_refused, only_child, require_namespac
 from tests.support.lab import SUPPORT, is_running, wait_until
 from tests.support.scenarios import SCENARIOS
 
+pytestmark = pytest.mark.unsanitized
+
 
 def address(role, pid):
     return f"\0warpsight/{role}/{os.readlink('/proc/self/ns/pid')}/{pid}"

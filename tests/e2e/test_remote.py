@@ -13,6 +13,8 @@ from tests.support.lab import CUDA_ERROR, is_running, wait_until
 from tests.support.remote import Monitor, TwoHosts, other_machine, start_sshd
 from tests.support.scenarios import FIXTURES, RECORDED_IN, ROOT, SCENARIOS, SOURCE_MAP
 
+pytestmark = pytest.mark.unsanitized
+
 
 @pytest.fixture(params=["monitor", "ssh"])
 def client(request, lab):

@@ -12,6 +12,8 @@ from tests.support.scenarios import ROOT, SCENARIOS
 
 CALLS = {"STANDIN_DUMP": str(SCENARIOS["calls"].dump)}
 
+pytestmark = pytest.mark.unsanitized
+
 
 def assert_attachable(lab, pid):
     assert lab.json("report", pid, "--gpu", "always")["kernels"][0]["name"] == "three_callers"

@@ -67,7 +67,7 @@ TEST(HostRecords, OfAnyContentDecodeOrFailCleanly) {
       Bytes body = random_bytes(120);
       // Small numbers make the records name each other.
       for (std::size_t at = 0; at < body.size(); at++) body[at] = at % 8 == 0 ? body[at] % 3 : 0;
-      append(records, bytes_of(protocol::Header{static_cast<protocol::Tag>(any_below(11)),
+      append(records, bytes_of(protocol::Header{static_cast<protocol::Tag>(any_below(15)),
                                                 static_cast<std::uint32_t>(body.size())}));
       append(records, body);
     }

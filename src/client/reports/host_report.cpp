@@ -22,7 +22,7 @@ constexpr std::chrono::microseconds kSampleInterval{7'300};
 Report report_of(pid_t pid, std::vector<SharedBytes> samples, VerdictKind kind, const std::string& sentence) {
   HostCapture capture = capture_host(pid);
   capture.samples = std::move(samples);
-  return report_without_gpu(facts_of(pid), decode_host(capture), kind, sentence);
+  return report_without_gpu(facts_of(pid), decode_host(capture, HostPart::kThreads), kind, sentence);
 }
 
 Report report_dead_context(pid_t pid, const protocol::Status& status) {

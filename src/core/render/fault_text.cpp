@@ -29,7 +29,8 @@ std::string summary_with(const Fault& fault, const std::optional<std::string>& w
   if (what) text += " in " + shortened(*what, false);
   const Frame* own = own_frame(fault.frames);
   const LaunchSite* site = site_of(fault.launch);
-  const bool is_library = is_library_kernel(fault.kernel, fault.launch) || own == nullptr || !own->line || own->library;
+  const bool is_library =
+      is_library_kernel(fault.kernel, fault.frames, fault.launch) || own == nullptr || !own->line || own->library;
   if (!is_library || site == nullptr || own_host_frame(site->frames) == nullptr)
     return own != nullptr && own->line ? text + " at " + place_text(*own, false) : text;
   const auto is_same_place = [site](const LaunchSite& other) {
@@ -146,7 +147,11 @@ void draw_arguments(Page& page, std::span<const Argument> arguments, bool is_lib
 
 }  // namespace
 
-bool is_library_kernel(const std::optional<std::string>& name, const std::optional<Origin>& launch) {
+bool is_library_kernel(const std::optional<std::string>& name, std::span<const Frame> frames,
+                       const std::optional<Origin>& launch) {
+  // A compiled model can call the user's own kernel.
+  const Frame* own = own_frame(frames);
+  if (own != nullptr && own->line && !own->library && !is_inductor_file(own->file.value_or(""))) return false;
   const LaunchSite* site = site_of(launch);
   return (site != nullptr && is_library_launch(site->frames)) ||
          contains_any(name.value_or(""), {"at::native::", "_xmma_", "cublas", "cudnn", "ncclDevKernel", "nvjet_"});
@@ -156,8 +161,9 @@ std::string fault_summary(const Fault& fault) { return summary_with(fault, fault
 
 std::string fault_headline(const Fault& fault, SourceFiles& sources) {
   const LaunchSite* site = site_of(fault.launch);
-  const auto words =
-      site != nullptr && is_library_kernel(fault.kernel, fault.launch) ? users_words(*site, sources) : std::nullopt;
+  const auto words = site != nullptr && is_library_kernel(fault.kernel, fault.frames, fault.launch)
+                         ? users_words(*site, sources)
+                         : std::nullopt;
   return summary_with(fault, words ? words : fault.kernel);
 }
 
@@ -165,7 +171,7 @@ void draw_fault(Page& page, const Fault& fault, SourceFiles& sources, bool is_fu
   page.gap();
   page.line(0, std::format("{}: {}.", fault.kind, fault.reason), Tone::kStrong);
   page.last().map_mark = kFaultMark;
-  const bool is_library = is_library_kernel(fault.kernel, fault.launch);
+  const bool is_library = is_library_kernel(fault.kernel, fault.frames, fault.launch);
   const bool has_only_code = lacks_lines(fault.frames) && !fault.launch && !fault.assertion;
   const bool shows_frames = is_full || !fault.launch || !(is_library || lacks_lines(fault.frames));
   if (fault.warps > 0 || fault.warp_exited) {

@@ -15,7 +15,8 @@ std::string fault_summary(const Fault& fault);
 std::string fault_headline(const Fault& fault, SourceFiles& sources);
 
 // One that the user did not write, and cannot rebuild.
-bool is_library_kernel(const std::optional<std::string>& name, const std::optional<Origin>& launch);
+bool is_library_kernel(const std::optional<std::string>& name, std::span<const Frame> frames,
+                       const std::optional<Origin>& launch);
 
 void draw_fault(Page& page, const Fault& fault, SourceFiles& sources, bool is_full);
 

@@ -109,7 +109,7 @@ class ReportDrawer {
 
   void advise_lines(const std::vector<Frame>& frames, const std::optional<std::string>& kernel,
                     const std::optional<Origin>& launch) {
-    needs_lineinfo_ |= lacks_lines(frames) && !is_library_kernel(kernel, launch);
+    needs_lineinfo_ |= lacks_lines(frames) && !is_library_kernel(kernel, frames, launch);
   }
 
   void note_launch(const std::optional<Origin>& origin) {

@@ -112,10 +112,11 @@ void EngineServer::reply(Client& client, Outcome outcome, ByteView body) {
 }
 
 void EngineServer::serve(Client& client) {
+  const bool has_spoken = wait_until_ready(client.channel.descriptor(), POLLIN, Clock::now());
+  // A greeting may have lain unread for seconds, while the driver stopped the GPU.
+  if (has_spoken && client.state == Client::State::kNew) client.deadline = Clock::now() + kGreetingTimeout;
   if (Clock::now() >= client.deadline) client.state = Client::State::kGone;
-  if (client.state == Client::State::kGone || must_wait(client) ||
-      !wait_until_ready(client.channel.descriptor(), POLLIN, Clock::now()))
-    return;
+  if (client.state == Client::State::kGone || must_wait(client) || !has_spoken) return;
   const std::optional<Bytes> message = client.channel.receive(client.deadline, kLargestRequest);
   if (!message) {
     client.state = Client::State::kGone;

@@ -49,12 +49,13 @@ class Decoder {
  public:
   explicit Decoder(const HostCapture& capture) : capture_(capture) {}
 
-  HostState decode() && {
+  HostState decode(HostPart part) && {
     for (const SharedBytes& sample : capture_.samples) {
       add_part(sample.view);
       state_.samples.push_back(std::exchange(state_.threads, {}));
     }
     add_part(capture_.records.view);
+    if (part == HostPart::kThreads) keep_only_last_launch();
     for_each<StreamRecord>([this](const StreamRecord& record) {
       state_.streams.push_back({static_cast<std::uint32_t>(record.number), record.handle, record.device, record.thread,
                                 record.launches, record.finished_serial, record.unfinished_serial,
@@ -98,6 +99,17 @@ class Decoder {
     // Seen from outside its pid namespace, the main thread has another id, but it is still the oldest.
     std::ranges::sort(state_.threads, {},
                       [this](const auto& one) { return std::pair(one.id != capture_.pid, one.id); });
+  }
+
+  void keep_only_last_launch() {
+    std::optional<LaunchRecord> last;
+    for_each<LaunchRecord>([&last](const LaunchRecord& record) {
+      if (!last || record.serial > last->serial) last = record;
+    });
+    listed_.clear();
+    if (!last) return;
+    last->call.stack = 0;
+    add_launch(*last);
   }
 
   template <typename Record, typename Visit>
@@ -327,6 +339,6 @@ class Decoder {
 
 }  // namespace
 
-HostState decode_host(const HostCapture& capture) { return Decoder(capture).decode(); }
+HostState decode_host(const HostCapture& capture, HostPart part) { return Decoder(capture).decode(part); }
 
 }  // namespace warpsight

@@ -205,6 +205,17 @@ def deep():
     runpy.run_path(str(path))["Block"]().forward(300, last)  # @deep
 
 
+def from_file():
+    runpy.run_path(
+        "step.py",
+        {
+            "go": functools.partial(
+                cuda.cuLaunchKernel, SHOWN, *LAUNCH["grid"], *LAUNCH["block"], HANGS, STREAM, None, None
+            )
+        },
+    )
+
+
 def many_tensors():
     torch = load_torch()
     for index in range(110_500):
