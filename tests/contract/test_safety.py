@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 
 import pytest
@@ -9,6 +10,11 @@ import pytest
 from tests.support.lab import CUDA_ERROR, is_running, wait_until
 
 pytestmark = pytest.mark.unsanitized
+
+
+def without_ages(faults):
+    """A launch is older at each reading."""
+    return re.sub(r'"seconds_ago": [^,}]+', "", json.dumps(faults))
 
 
 def start_stopped_report(lab, program, *options):
@@ -164,8 +170,7 @@ def test_a_program_that_survived_its_fault_is_said_to_have_lost_cuda(lab, mode):
 def test_reports_never_end_a_hold(lab, name):
     program, first = lab.catch(name, "hold")
     for _ in range(2):
-        (again,) = lab.json("report", program.pid)["faults"]
-        assert again | {"launch": None} == first["faults"][0] | {"launch": None}  # A launch has an age.
+        assert without_ages(lab.json("report", program.pid)["faults"]) == without_ages(first["faults"])
     assert lab.row(program.pid)["state"] == "held"
     assert json.loads(lab.command("release", program.pid, "--json").stdout)["outcome"] == "error"
     assert program.status() == CUDA_ERROR
@@ -206,4 +211,4 @@ def test_a_full_snapshot_reads_back(lab):
     lab.command("snapshot", program.pid, "--full", "-o", "all.core")
     saved = lab.json("report", "all.core")
     assert saved["process"]["pid"] == program.pid
-    assert saved["faults"] == report["faults"]
+    assert without_ages(saved["faults"]) == without_ages(report["faults"])

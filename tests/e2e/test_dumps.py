@@ -146,3 +146,11 @@ def test_colour_on_a_terminal(lab, variables, has_colour):
     assert (b"\x1b[" in os.read(ours, 4096)) == has_colour
     os.close(ours)
     os.close(theirs)
+
+
+def test_one_misaligned_lane_that_rests_before_its_return_is_named_and_shown_at_its_line(lab):
+    snapshot = FIXTURES / "host-1/one-lane.core.zst"
+    (fault,) = lab.json("report", snapshot)["faults"]
+    assert (fault["thread_idx"], fault["thread_is_exact"]) == ([21, 0, 0], True)
+    stack = lab.command("attach", snapshot, "--batch", "--ex", "backtrace").stdout
+    assert "offset=2, value=21) at one_lane_misaligned.cu:3\n#1  scatter" in stack

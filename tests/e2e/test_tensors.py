@@ -1,4 +1,4 @@
-"""Tensors, the backward pass and deep stacks, on a stand-in for PyTorch's libraries."""
+"""Tensors, the backward pass and deep stacks: on a stand-in for PyTorch's libraries, and in real snapshots."""
 
 import re
 from pathlib import Path
@@ -6,6 +6,28 @@ from pathlib import Path
 import pytest
 
 from tests.support.host import JOB, catch, lines_in, marks, start_job
+from tests.support.scenarios import FIXTURES
+
+# With version 1 of the details section, from PyTorch 2.11. They are never recorded again.
+SNAPSHOTS = {
+    "token": [
+        "called from bad_token.py:16\n",
+        "    embedding at functional.py:2567\n    GPT2Model.forward at modeling_gpt2.py:569\n  > <module> at bad_token.py:16",
+        "Argument 2:  float32[50257, 128], made at bad_token.py:10.\n",
+        "int64[8, 64], made at bad_token.py:14. From 365 to 50300; the largest is at [5, 19].",
+    ],
+    "backward": [
+        "illegal-address in NllLoss2DBackward0, called from backward_int32.py:12\n",
+        "4,294,967,296 bytes before bfloat16[1025, 32768, 1, 64]",
+        "a 32-bit index that has wrapped around",
+        "order of the operators:\n  > <module> at backward_int32.py:9\n",
+    ],
+    "recycled": [
+        "uses the same memory on stream default, from recycled_rows.py:17",
+        "It was freed at recycled_rows.py:26 while this kernel was queued on another stream.",
+        "Its memory went to int64[256], made at recycled_rows.py:17.",
+    ],
+}
 
 
 def tensor_of(fault):
@@ -58,3 +80,16 @@ def test_100000_live_tensors_fit_and_the_report_counts_those_that_do_not(lab):
     (program, used), (_, unused) = start("on"), start("off")
     assert 8 << 10 < used - unused < 20 << 10
     assert "The recorder had no room for 500 tensors, which it cannot name." in lab.json("report", program.pid)["notes"]
+
+
+@pytest.mark.parametrize("name", SNAPSHOTS)
+def test_a_stored_snapshot_gives_the_whole_answer_on_one_screen(lab, name):
+    text = lab.command("report", FIXTURES / f"details-1/{name}.core.zst").stdout
+    assert [words for words in SNAPSHOTS[name] if words not in text] == [], text
+    assert len(text.splitlines()) <= 30
+    assert not re.search("lineinfo|context|Instruction|pool", text)
+
+
+def test_a_small_tensor_can_be_printed_from_its_snapshot(lab):
+    snapshot = FIXTURES / "details-1/token.core.zst"
+    assert "$1 = 50300\n" in lab.command("attach", snapshot, "--batch", "--ex", "print arg2[5 * 64 + 19]").stdout

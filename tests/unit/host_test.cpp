@@ -60,6 +60,27 @@ TEST(HostSection, ReadsBackOrFailsCleanlyWhenDamaged) {
   });
 }
 
+TEST(HostDetails, ReadBackOrFailCleanlyWhenDamaged) {
+  const auto dump = DumpFile::open(FIXTURES "/details-1/backward.core.zst");
+  const HostState host = *dump->host();
+  const Bytes whole = encode_host_details(host);
+  ReportMaker maker(*dump, CallerDetail::kExact);
+  Disassembler disassembler;
+  maker.explain_faults(disassembler);
+  const Report report = maker.finish(&host);
+  EXPECT_TRUE(report_from_json(report_json(report)) == report);
+  check_property([&] {
+    Bytes bytes = whole;
+    damage(bytes);
+    HostState damaged = host;
+    SourceFiles sources;
+    failure_of([&] {
+      decode_host_details(bytes, "it", damaged);
+      RC_ASSERT(!report_text(maker.finish(&damaged), sources, {true, false}).empty());
+    });
+  });
+}
+
 TEST(HostRecords, OfAnyContentDecodeOrFailCleanly) {
   check_property([] {
     Bytes records;
