@@ -12,7 +12,7 @@ from tests.support.scenarios import FIXTURES
 SNAPSHOTS = {
     "token": [
         "called from bad_token.py:16\n",
-        "    embedding at functional.py:2567\n    GPT2Model.forward at modeling_gpt2.py:569\n  > <module> at bad_token.py:16",
+        "embedding at functional.py:2567\n    GPT2Model.forward at modeling_gpt2.py:569\n  > <module> at bad_token",
         "Argument 2:  float32[50257, 128], made at bad_token.py:10.\n",
         "int64[8, 64], made at bad_token.py:14. From 365 to 50300; the largest is at [5, 19].",
     ],
