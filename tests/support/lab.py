@@ -78,7 +78,7 @@ class Program:
 
     def assert_unharmed(self):
         self.signal(signal.SIGUSR1)
-        assert self.status() == 0, self.errors
+        assert self.status() == 0, (self.status(), self.errors)
         assert "result: cudaSuccess" in self.output
 
     def end(self):

@@ -47,7 +47,7 @@ void say_and_wait(const char* text) {
 
 int main(int argc, char** argv) {
   const auto has = [&](std::string_view option) { return std::ranges::count(std::span(argv, argc), option) > 0; };
-  alarm(120);
+  alarm(600);  // It outlasts the test in a browser, which takes minutes on two busy cores.
   setvbuf(stdout, nullptr, _IOLBF, 0);
   driver = dlopen("libcuda.so.1", RTLD_NOW);
 #ifndef LINKED
