@@ -121,6 +121,9 @@ struct AutogradNode {
   RecordId forward_stack;   // Where the first tensor after this node was made.
 };
 
+// The driver puts a GPU's memory above 4 GiB, among the program's own addresses.
+constexpr bool could_be_pointer(std::uint64_t word) { return word >> 32 != 0 && word >> 47 == 0; }
+
 // Some words among a kernel's arguments that could be pointers, or zeros.
 using Pointers = std::array<std::uint64_t, 4>;
 
@@ -220,7 +223,7 @@ class ArgumentDigest {
     for (; left >= sizeof word; bytes += sizeof word, left -= sizeof word) {
       std::memcpy(&word, bytes, sizeof word);
       add_word(word);
-      if (word >> 32 != 0 && word >> 47 == 0) add_pointer(word);
+      if (could_be_pointer(word)) add_pointer(word);
     }
     for (word = 0; left > 0;) word = word << 8 | bytes[--left];
     add_word(word);

@@ -3,6 +3,7 @@
 #include <format>
 
 #include <algorithm>
+#include "agent/protocol/host_records.h"
 #include "base/text.h"
 #include "core/cubin/names.h"
 
@@ -45,7 +46,7 @@ std::vector<std::uint64_t> possible_pointers(ByteView bytes) {
   std::vector<std::uint64_t> words;
   for (ByteReader reader(bytes, "an argument"); reader.remaining() >= 8;) {
     const auto word = reader.read<std::uint64_t>();
-    if (word >> 32 != 0 && word >> 47 == 0 && std::ranges::count(words, word) == 0) words.push_back(word);
+    if (protocol::could_be_pointer(word) && std::ranges::count(words, word) == 0) words.push_back(word);
   }
   return words;
 }

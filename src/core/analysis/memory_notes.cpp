@@ -78,29 +78,6 @@ const HostState::Tensor* last_tensor_at(const HostState& host, std::uint64_t add
   return nullptr;
 }
 
-// `launch` may be null.
-std::optional<MemoryNote> note_at_launch(const HostState& host, std::uint64_t address, std::uint64_t reach,
-                                         const HostState::Launch* launch) {
-  if (launch == nullptr) return note_on(host, address, reach);
-  std::optional<MemoryNote> note = note_on(host, address, reach, launch->serial);
-  if (!note) return note;
-  const HostState::Tensor* tensor =
-      note->freed_at ? last_tensor_at(host, address, launch->serial) : host.tensor_at(address, launch->serial);
-  if (tensor == nullptr) return note;
-  note->tensor = {Relation::kInside,
-                  address - tensor->address,
-                  Hex{tensor->address},
-                  tensor->size,
-                  type_of(*tensor),
-                  tensor->form.shape,
-                  host.stack(tensor->stack),
-                  tensor->freed ? std::optional(host.stack(tensor->freeing_stack)) : std::nullopt,
-                  is_new_at(*tensor, launch->serial),
-                  tensor->values,
-                  successor_of(host, *tensor, *launch)};
-  return note;
-}
-
 // A signed index of 2^31 or more lands before the start, and an unsigned one of just under 0 far past the end.
 bool may_have_wrapped(const MemoryNote& owner, std::uint64_t address) {
   constexpr std::uint64_t kJustBefore = 64 << 10;
@@ -124,6 +101,45 @@ MemoryNote seen_from(MemoryNote note, std::uint64_t address) {
   note.address = Hex{address};
   relate(note);
   if (note.tensor) relate(*note.tensor);
+  return note;
+}
+
+// The live block that holds the address, else the last freed one that did, else the nearest live one within `reach`.
+// The host runs ahead of the GPU, so only the blocks count that were allocated before the work with that serial number.
+std::optional<MemoryNote> note_on(const HostState& host, std::uint64_t address, std::uint64_t reach,
+                                  std::uint64_t serial) {
+  const Allocation* block = block_for(host, address, reach, serial);
+  if (block == nullptr) return std::nullopt;
+  MemoryNote note;
+  note.base = Hex{block->address};
+  note.size = block->size;
+  note.kind = block->kind;
+  note.allocated_at = host.stack(block->stack);
+  note.pool = pool_of(*block, note.allocated_at);
+  if (block->freeing_stack) note.freed_at = host.stack(*block->freeing_stack);
+  return seen_from(std::move(note), address);
+}
+
+// `launch` may be null.
+std::optional<MemoryNote> note_at_launch(const HostState& host, std::uint64_t address, std::uint64_t reach,
+                                         const HostState::Launch* launch) {
+  if (launch == nullptr) return note_on(host, address, reach, ~std::uint64_t{0});
+  std::optional<MemoryNote> note = note_on(host, address, reach, launch->serial);
+  if (!note) return note;
+  const HostState::Tensor* tensor =
+      note->freed_at ? last_tensor_at(host, address, launch->serial) : host.tensor_at(address, launch->serial);
+  if (tensor == nullptr) return note;
+  note->tensor = {Relation::kInside,
+                  address - tensor->address,
+                  Hex{tensor->address},
+                  tensor->size,
+                  type_of(*tensor),
+                  tensor->form.shape,
+                  host.stack(tensor->stack),
+                  tensor->freed ? std::optional(host.stack(tensor->freeing_stack)) : std::nullopt,
+                  is_new_at(*tensor, launch->serial),
+                  tensor->values,
+                  successor_of(host, *tensor, *launch)};
   return note;
 }
 
@@ -201,20 +217,6 @@ std::optional<Extent> extent_around(const HostState& host, std::uint64_t address
   const Allocation* block = block_for(host, address, 0, serial);
   if (block == nullptr || block->freeing_stack || pool_of(*block, host.stack(block->stack))) return std::nullopt;
   return extent_of(*block);
-}
-
-std::optional<MemoryNote> note_on(const HostState& host, std::uint64_t address, std::uint64_t reach,
-                                  std::uint64_t serial) {
-  const Allocation* block = block_for(host, address, reach, serial);
-  if (block == nullptr) return std::nullopt;
-  MemoryNote note;
-  note.base = Hex{block->address};
-  note.size = block->size;
-  note.kind = block->kind;
-  note.allocated_at = host.stack(block->stack);
-  note.pool = pool_of(*block, note.allocated_at);
-  if (block->freeing_stack) note.freed_at = host.stack(*block->freeing_stack);
-  return seen_from(std::move(note), address);
 }
 
 void add_memory_notes(const HostState& host, Fault& fault) {

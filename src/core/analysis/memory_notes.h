@@ -20,11 +20,6 @@ std::optional<Extent> extent_around(const HostState& host, std::uint64_t address
 // True if nothing was queued between its making and that work.
 inline bool is_new_at(const HostState::Tensor& tensor, std::uint64_t serial) { return tensor.born + 1 == serial; }
 
-// The live block that holds the address, else the last freed one that did, else the nearest live one within `reach`.
-// The host runs ahead of the GPU, so only the blocks count that were allocated before the work with that serial number.
-std::optional<MemoryNote> note_on(const HostState& host, std::uint64_t address, std::uint64_t reach,
-                                  std::uint64_t serial = ~std::uint64_t{0});
-
 // The allocator that takes blocks with this stack and hands out parts of them, if it is one that we know.
 std::optional<std::string> pool_of(const HostState::Allocation& block, const HostStack& allocated_at);
 

@@ -25,6 +25,11 @@ struct Candidate {
 
 std::string short_name(std::string_view mangled) { return fold_templates(demangled_name(mangled), ""); }
 
+std::optional<std::string> kernel_of(const HostState& host, const Call& call) {
+  const std::string_view name = host.kernel_name(call.name);
+  return name.empty() ? std::nullopt : std::optional(short_name(name));
+}
+
 bool fits(const HostState& host, const Call& call, const LaunchMarks& marks) {
   const std::string_view name = host.kernel_name(call.name);
   const bool has_names = !name.empty() && marks.mangled;
@@ -109,8 +114,7 @@ LaunchSite site_of(const HostState& host, const Candidate& candidate) {
 std::vector<EarlierLaunch> launches_before(const HostState& host, const Candidate& chosen) {
   std::vector<EarlierLaunch> earlier;
   const auto add = [&](const Call& call, std::optional<std::uint32_t> graph) {
-    const std::string_view name = host.kernel_name(call.name);
-    earlier.push_back({name.empty() ? std::nullopt : std::optional(short_name(name)), graph, launch_stack(host, call)});
+    earlier.push_back({kernel_of(host, call), graph, launch_stack(host, call)});
   };
   if (const HostState::Graph* graph = chosen.launch->graph ? host.graph(chosen.launch->graph.value_or(0)) : nullptr) {
     for (const Call& call : std::views::reverse(graph->kernels)) {
@@ -150,9 +154,8 @@ std::vector<ConcurrentLaunch> launches_beside(const HostState& host, const Launc
     const bool is_ordered =
         other.serial < own.serial ? may_be_ordered(host, other, own) : may_be_ordered(host, own, other);
     if (is_ordered || !seen.insert(other.call.stack).second) continue;
-    const std::string_view name = host.kernel_name(other.call.name);
-    beside.push_back({name.empty() ? std::nullopt : std::optional(short_name(name)),
-                      stream_name(*host.stream(other.stream)), launch_stack(host, other.call), Hex{*shared}});
+    beside.push_back({kernel_of(host, other.call), stream_name(*host.stream(other.stream)),
+                      launch_stack(host, other.call), Hex{*shared}});
   }
   return beside;
 }
