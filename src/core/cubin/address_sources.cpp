@@ -9,11 +9,9 @@
 namespace warpsight {
 namespace {
 
-bool is_word(Register one) { return one.file == Register::File::kGeneral || one.file == Register::File::kUniform; }
-
 std::optional<Register> word_in(std::string_view operand) {
   const auto found = Register::parse(operand.substr(std::min(operand.find_first_not_of("-~|"), operand.size())));
-  return found && is_word(*found) ? found : std::nullopt;
+  return found && !found->is_predicate() ? found : std::nullopt;
 }
 
 std::optional<std::uint64_t> constant_in(std::string_view operand) {

@@ -228,7 +228,7 @@ std::optional<RegisterColumn> DumpFile::register_column(WarpRef warp, Register w
   const auto found = warp_places_.find(warp);
   if (found == warp_places_.end()) return std::nullopt;
   const WarpPlace& place = found->second;
-  const bool is_word = wanted.file == Register::File::kGeneral || wanted.file == Register::File::kUniform;
+  const bool is_word = !wanted.is_predicate();
   RegisterColumn column{};
   for (const std::uint32_t lane : SetBits(place.lanes)) {
     const std::vector<std::uint32_t> values =

@@ -18,6 +18,7 @@ struct Register {
 
   auto operator<=>(const Register&) const = default;
   std::string name() const;
+  bool is_predicate() const { return file == File::kPredicate || file == File::kUniformPredicate; }
   bool is_uniform() const { return file == File::kUniform || file == File::kUniformPredicate; }
 };
 

@@ -58,22 +58,21 @@ class Queues {
   std::atomic<bool> has_any_;
 };
 
-Queues& all_queues() {
-  static Queues& queues = *new Queues;  // Never destroyed, as the agent's threads outlive exit.
-  return queues;
-}
+// Never destroyed, as the agent's threads outlive exit. It is made when the library loads: ThreadSanitizer does not
+// see the guard of a function's static in this library, and would take the first use for a race.
+Queues& queues = *new Queues;
 
 std::atomic<Handle> captured_stream;
 std::atomic<Handle> last_graph = 100;
 thread_local int capture_mode;
 
-bool does_kernel_hang() { return all_queues().has_any() && !standin::program_state().is_signalled; }
+bool does_kernel_hang() { return queues.has_any() && !standin::program_state().is_signalled; }
 
 int queue(Handle stream, bool hangs) {
-  const auto is_full = [stream] { return all_queues().length(stream) >= kQueuePlaces && does_kernel_hang(); };
+  const auto is_full = [stream] { return queues.length(stream) >= kQueuePlaces && does_kernel_hang(); };
   if (is_full()) standin::program_state().record("queue full");
   while (is_full()) usleep(1000);
-  all_queues().add(stream, hangs);
+  queues.add(stream, hangs);
   return 0;
 }
 
@@ -85,7 +84,7 @@ void ruin_capture_if(bool is_ruined) {
 
 bool standin::is_hung(std::uintptr_t stream) {
   ruin_capture_if(stream == captured_stream);
-  return all_queues().length(stream) > 0 && does_kernel_hang();
+  return queues.length(stream) > 0 && does_kernel_hang();
 }
 
 // With a negative count, the driver does not know the arguments.
@@ -131,7 +130,7 @@ EXPORT int cuEventCreate(bool** event, unsigned) {
 
 EXPORT int cuEventRecord(bool* is_behind_hang, Handle stream) {
   ruin_capture_if(stream == captured_stream);
-  *is_behind_hang = all_queues().length(stream) > 0;
+  *is_behind_hang = queues.length(stream) > 0;
   return 0;
 }
 
