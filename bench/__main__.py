@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import debugger, editor, faults, jobs, overhead, remote, reports, unprepared
+from bench import debugger, editor, faults, jobs, ledgers, overhead, remote, reports, unprepared
 from bench.bystanders import gpu_users, wait_for_free_gpu
 
 BENCHMARKS = {
@@ -30,6 +30,7 @@ BENCHMARKS = {
     "monitor": remote.idle_monitor,
     "job": jobs.real_ranks,
     "job-merge": jobs.simulated_ranks,
+    "ledger-merge": ledgers.simulated_ledgers,
 }
 
 

@@ -35,7 +35,7 @@ def time_job(launcher: int) -> tuple[float, list[int]]:
     )
     times = sorted(run.seconds for run in runs)
     result = f"{ours:.2f} s ({times[0]:.2f} to {times[-1]:.2f}); one rank {one_rank:.2f} s, {ours / one_rank:.1f}x"
-    show(f"Job report, {len(pids)} PyTorch ranks on one GPU", result, "at most 2x", ours <= 2 * one_rank)
+    show(f"Job report, {len(pids)} PyTorch ranks on one GPU", result, "0.7 s", ours <= 0.7)
     wrong = [one["summary"] for one in reports if [odd["kind"] for odd in one["odd"]] != ["never-entered"]]
     result = " ".join([f"{len(wrong)} of {len(reports)}.", *wrong])
     show("Those that did not name the late rank alone", result, "none", not wrong)
@@ -78,6 +78,18 @@ def host_threads(count: int, depth: int, language: str) -> list[Json]:
     return [{"ids": [n], "frames": frames} | thread for n in range(count)]
 
 
+def write_answer(
+    folder: Path, node: int, bins: dict[bool, list[Json]], samples: dict[bool, str], ledgers: dict[int, str]
+) -> None:
+    """What a node sends, in the form of src/client/job/node_answer.cpp."""
+    listed = [{"signature": int(is_odd), "members": members} for is_odd, members in bins.items()]
+    start = json.dumps({"version": 1, "unread": [], "listed": [], "bins": listed, "ledgers": list(ledgers)})
+    text = "\t".join([start, *(samples[is_odd] for is_odd in bins), *ledgers.values()])
+    parts = [f"part {text[at : at + 900]}" for at in range(0, len(text), 900)]
+    lines = [f"hello n{node}", *parts, f"end {len(text)}"]
+    (folder / f"n{node}").write_text("".join(f"warpsight-job {node:016x} {line}\n" for line in lines))
+
+
 class SimulatedJob:
     """Each report is a real dump's, with 120 made-up host frames. All ranks but one are in a kernel named as NCCL's."""
 
@@ -95,18 +107,13 @@ class SimulatedJob:
         return {"rank": rank, "node": f"n{rank // RANKS_ON_NODE}", "pid": 1000 + rank, "job": "1", "size": self.size}
 
     def save_answers(self, folder: Path) -> Command:
-        """What each node sends, in the form of src/client/job/node_answer.cpp. A `cat` stands for its launcher."""
+        """A `cat` stands for the launcher on each node."""
         samples = {is_odd: json.dumps(report, separators=(",", ":")) for is_odd, report in self.reports.items()}
         for node in range(self.size // RANKS_ON_NODE):
             bins: dict[bool, list[Json]] = {}
             for rank in range(node * RANKS_ON_NODE, (node + 1) * RANKS_ON_NODE):
                 bins.setdefault(rank == ODD_RANK, []).append(self.member(rank))
-            listed = [{"signature": int(is_odd), "members": members} for is_odd, members in bins.items()]
-            start = json.dumps({"version": 1, "unread": [], "listed": [], "bins": listed})
-            text = "\t".join([start, *(samples[is_odd] for is_odd in bins)])
-            parts = [f"part {text[at : at + 900]}" for at in range(0, len(text), 900)]
-            lines = [f"hello n{node}", *parts, f"end {len(text)}"]
-            (folder / f"n{node}").write_text("".join(f"warpsight-job {node:016x} {line}\n" for line in lines))
+            write_answer(folder, node, bins, samples, {})
         return ["--hosts", f"n[0-{self.size // RANKS_ON_NODE - 1}]", "--via", f"exec cat {folder}/{{host}} #"]
 
     def save_reports(self, folder: Path) -> Command:

@@ -64,10 +64,10 @@ layer(client/launch USES agent/protocol base os/inject client/settings)
 layer(client/target USES agent/protocol base core/model core/cubin core/dump core/analysis core/report os/process
   os/symbolize engine/protocol)
 layer(client/session USES agent/protocol base core/model core/dump core/debugger os/process client/target)
-layer(client/reports USES agent/protocol base core/model core/dump core/report core/render os/process os/symbolize
+layer(client/reports USES agent/protocol base core/model core/cubin core/dump core/report core/render os/process os/symbolize
   client/target)
 layer(client/doctor USES agent/protocol base core/cubin os/process client/settings client/target client/reports)
-layer(client/job USES agent/protocol base core/model core/report core/render os/process client/reports)
+layer(client/job USES agent/protocol base core/model core/analysis core/report core/render os/process client/reports)
 
 layer(remote/link USES base)
 layer(remote/sync USES base remote/link LINKS zstd::zstd)

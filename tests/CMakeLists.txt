@@ -125,6 +125,15 @@ endforeach()
 add_dependencies(test_support torch_python)
 set_target_properties(torch_cuda PROPERTIES EXPORT_COMPILE_COMMANDS ON)  # One is enough for clang-tidy.
 
+add_library(nccl SHARED support/standin/nccl.cpp)
+target_link_libraries(nccl PRIVATE standin_driver)
+set_target_properties(nccl PROPERTIES SOVERSION 2)
+add_executable(nccl_program support/standin/nccl_program.cpp)
+target_link_libraries(nccl_program PRIVATE nccl standin_driver)
+target_compile_options(nccl_program PRIVATE -g)
+target_link_options(nccl_program PRIVATE LINKER:-z,lazy)
+add_dependencies(test_support nccl_program)
+
 # The agent under ThreadSanitizer, whose runtime uses dlsym and prctl before it is ready. So this copy wraps neither.
 get_target_property(agent_sources warpsight-agent SOURCES)
 file(CONFIGURE OUTPUT agent_tsan.map CONTENT "{ global: cu*; local: *; };")

@@ -66,6 +66,35 @@ def test_slurm_names_the_stuck_rank_and_then_the_node_that_is_cut_off(lab: Lab, 
     assert not re.search("result|warpsight", srun.output + srun.errors)
 
 
+@pytest.mark.parametrize(
+    ("request_", "ids", "gpus"),
+    [
+        ("--nodes=2 --ntasks=4 --gpus=8", ["1"], ["node1 0,1,2,3", "node2 0,1,2,3"]),
+        ("--nodes=2 --ntasks=4 --gpus=5", ["1"], ["node1 0,1,2,3", "node2 0"]),
+        ("--nodes=3 --ntasks=4 --gpus=6", ["1"], ["node1 0,1,2,3", "node2 0", "node3 0"]),
+        ("--nodes=2 --ntasks=4 --gpus-per-task=1", ["1"], ["node1 0,1", "node2 0,1"]),
+        ("--ntasks=2 --gres=gpu:3 RANK : --nodes=2 --gpus=2", ["1", "2", "1+1"], ["node1 0,1,2", "node2 0", "node3 0"]),
+    ],
+    ids=["by-job", "uneven", "uneven-on-three", "by-task", "heterogeneous"],
+)
+def test_each_node_is_read_with_all_of_its_gpus(lab, cluster, request_, ids, gpus):
+    cluster.start_slurm()
+    program = rank_program(lab, {3: "stuck"})
+    words = [program if word == "RANK" else word for word in [*request_.split(), "RANK"]]
+    wait_for_ranks(lab.launch(lab.warpsight, "run", "--", "srun", *words), 4)
+    seen, node_program = lab.folder / "seen", lab.folder / "node-program"
+    node_program.write_text(
+        f'#!/bin/sh\necho $SLURMD_NODENAME $CUDA_VISIBLE_DEVICES >>{seen}\nexec {lab.warpsight} "$@"\n'
+    )
+    node_program.chmod(0o755)
+    for job in ids:
+        report = lab.json("job", "report", "--slurm", job, "--node-program", node_program)
+        assert (odd_ones(report), groups_of(report)) == ([("other-kernel", "3")], ["3", "0-2"])
+    attach = ["attach", "--job", "1", "--rank", "3", "--node-program", node_program, "--batch", "-ex", "bt"]
+    assert "stuck.cu" in lab.command(*attach).stdout
+    assert sorted(set(seen.read_text().splitlines())) == gpus
+
+
 def test_a_step_lasts_as_long_as_its_engines(lab: Lab, cluster: Cluster) -> None:
     cluster.start_slurm()
     program = rank_program(lab, {1: "calls"}, "stall-attach")
@@ -127,8 +156,7 @@ def test_the_guides_job_script_names_the_rank_that_faulted(lab: Lab, cluster: Cl
     (lab.folder / "train").chmod(0o755)
     if launcher == "Slurm":
         cluster.start_slurm()
-        script.write_text(script.read_text().replace("#SBATCH --gpus", "# "))
-        cluster.output_of("sbatch", "--nodes=3", "--ntasks-per-node=2", "--output=job.out", script)
+        cluster.output_of("sbatch", "--nodes=3", "--ntasks-per-node=2", "--gpus-per-node=2", "--output=job.out", script)
         log = lab.folder / "job.out"
         wait_until(lambda: log.exists() and "Job 1.0 (slurm)" in log.read_text(), "the job's report", 60)
         output = log.read_text()

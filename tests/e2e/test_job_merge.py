@@ -78,6 +78,7 @@ def merged(lab: Lab, states: str) -> Json:
         ("reduce reduce - reduce", [("missing", "2")]),
         ("- store - -", [("faulted-first", "1")]),
         ("receive receive slow receive", [("other-kernel", "2")]),
+        ("receive receive receive reduce", [("other-collective", "3")]),
         # Healthy pipelines, and jobs in which all ranks are alike.
         ("moving receive receive receive", []),
         ("moving slow receive idle", []),
@@ -143,9 +144,18 @@ def test_the_drivers_dumps_are_numbered_by_name_and_say_so(lab: Lab) -> None:
     (folder / "slurm-7.out").write_text("a log")
     (folder / "cut.core").write_bytes(waiting.read_bytes()[:999])
     report = lab.json("job", "report", folder)
-    assert (odd_ones(report), report["ranks_are_numbered_here"]) == ([("other-kernel", "3")], True)
+    assert (odd_ones(report), report["ranks_are_numbered_here"]) == ([("other-kernel", "10")], True)
     assert report["groups"][0]["shown"]["file"].endswith("rank10.core")
     assert [(Path(one["file"]).name, "cut short" in one["reason"]) for one in report["unread"]] == [("cut.core", True)]
+
+
+@pytest.mark.parametrize(("name", "blamed"), [("rank{}.json", "5"), ("core.{}.json", "5"), ("core_9000{}.json", "3")])
+def test_a_missing_or_damaged_file_shifts_no_rank_that_a_name_gives(lab, name, blamed):
+    (lab.folder / "saved").mkdir()
+    for rank in (0, 2, 3, 4, 5, 6):
+        text = json.dumps(state(lab, "own" if rank == 5 else "reduce")) if rank != 2 else "{"
+        (lab.folder / "saved" / name.format(rank)).write_text(text)
+    assert odd_ones(lab.json("job", "report", "saved")) == [("other-kernel", blamed)]
 
 
 def test_a_shared_folder_holds_several_jobs_and_repeats(lab: Lab) -> None:

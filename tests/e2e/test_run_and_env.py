@@ -151,3 +151,17 @@ def test_a_jvm_that_loads_a_cuda_library(lab):
     program = lab.run("java", "Main.java", SUPPORT / "standin/libstandin_jni.so", **CALLS).wait_for("ready")
     assert_attachable(lab, program.pid)
     assert program.process.poll() is None
+
+
+def test_deepspeed_is_told_of_our_variables_beside_the_users_own(lab):
+    """The script reads what DeepSpeed's launcher reads."""
+    (lab.folder / "deepspeed").write_text('#!/bin/sh\nenv -u LD_PRELOAD cat "$DS_ENV_FILE"\n')
+    (lab.folder / "deepspeed").chmod(0o755)
+    (lab.folder / ".deepspeed_env").write_text("NCCL_IB_DISABLE=1")
+    lines = lab.command("run", "--on-fault", "hold", "--", "./deepspeed", HOME="/nonexistent").stdout.splitlines()
+    exports = dict(line.split("=", 1) for line in lines)
+    assert (exports["NCCL_IB_DISABLE"], exports["WARPSIGHT_ON_FAULT"]) == ("1", "hold")
+    assert exports["LD_PRELOAD"].endswith("libwarpsight-agent.so")
+    assert "cannot pass WARPSIGHT_ON_FAULT_EXEC" in lab.refusal(
+        "run", "--on-fault-exec", "echo $x", "--", "./deepspeed"
+    )

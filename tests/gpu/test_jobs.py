@@ -49,7 +49,7 @@ def test_the_rank_that_the_others_wait_for_is_named(lab: Lab, launcher: str, mod
     print(report["summary"])
     assert (report["job"]["launcher"], report["job"]["size"]) == (launcher, RANKS)
     assert odd_ones(report) == [(kind, "2")]
-    assert "ranks 0-1 wait in nccl" in report["summary"]
+    assert "ranks 0-1 wait in collective" in report["summary"]
     assert sorted(rank for group in report["groups"] if group["activity"] == "waiting" for rank in group["ranks"]) == [
         0,
         1,
@@ -58,6 +58,32 @@ def test_the_rank_that_the_others_wait_for_is_named(lab: Lab, launcher: str, mod
     (lab.folder / "go").touch()
     assert job.status(120) == 0, job.errors[-3000:]
     assert job.output.count(f"sum: {RANKS * RANKS}") == RANKS
+
+
+@pytest.mark.parametrize(
+    ("case", "kinds"),
+    [
+        ("skip", ["never-entered", "skipped-call"]),
+        ("counts", ["mismatch"]),
+        ("types", ["mismatch"]),
+        ("swapped", ["mismatch"]),
+        ("cycle", ["cycle"]),
+        ("unmatched", ["unmatched"]),
+        ("replay", ["never-entered"]),
+        ("straggler", ["slow"]),
+        ("ddp", []),
+        ("fsdp", []),
+        ("pipeline", []),
+    ],
+)
+def test_the_collective_that_went_wrong_is_named(lab, case, kinds):
+    job = lab.run(*TORCHRUN, ROOT / "tests/programs/torch_collectives.py", case)
+    wait_until(lambda: job.output.count("ready") == RANKS, lambda: f"the ranks: {job.errors[-3000:]}", 180)
+    report = lab.json("job", "report", job.pid)
+    print(report["summary"])
+    assert odd_ones(report) == [(kind, "2") for kind in kinds]
+    assert ("torch_collectives.py:" in report["summary"]) == (kinds not in ([], ["slow"]))
+    assert all(group["report"]["collectives"] for group in report["groups"])
 
 
 @pytest.mark.alone

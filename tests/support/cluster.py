@@ -28,11 +28,12 @@ TaskPlugin=task/none
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
-SchedulerParameters=batch_sched_delay=0,sched_min_interval=0
+SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,bf_interval=1
 KillOnBadExit=1
 # So that node1 passes messages on to node2, as in a large cluster.
 TreeWidth=2
-NodeName=node[1-3] CPUs=2
+GresTypes=gpu
+NodeName=node[1-3] CPUs=2 Gres=gpu:4
 PartitionName=all Nodes=ALL Default=YES State=UP
 """
 
@@ -92,6 +93,8 @@ class Cluster:
         require_programs("munged", "slurmctld", "slurmd", "srun")
         lab, folder = self.lab, self.lab.folder
         (folder / "slurm.conf").write_text(SLURM_CONF.format(folder=folder))
+        # Slurm asks only that a GPU's device file exists.
+        (folder / "gres.conf").write_text("Name=gpu File=/dev/null,/dev/zero,/dev/full,/dev/urandom\n")
         lab.environment["SLURM_CONF"] = str(folder / "slurm.conf")
         (folder / "munge.key").write_bytes(os.urandom(64))
         files = [f"--{name}-file={folder}/munge.{name}" for name in ("key", "pid", "seed")]

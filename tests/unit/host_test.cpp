@@ -46,39 +46,38 @@ TEST(HostSection, OfVersion1StillNamesTheLaunchAndTheMemory) {
   EXPECT_TRUE(report_from_json(report_json(report)) == report);
 }
 
-TEST(HostSection, ReadsBackOrFailsCleanlyWhenDamaged) {
-  const auto dump = snapshot();
-  const Bytes whole = encode_host(*dump->host());
-  EXPECT_EQ(encode_host(decode_host_section(whole, "it")), whole);
+HostState decoded(const std::vector<HostSection>& sections) {
+  const auto find = [&sections](std::uint32_t type) {
+    const auto found = std::ranges::find(sections, type, &HostSection::type);
+    return found != sections.end() ? std::optional<ByteView>(found->content) : std::nullopt;
+  };
+  return decode_host_sections(find, "it").value_or(HostState());
+}
+
+// Damages the section at that place among those of the snapshot.
+void check_section(DumpFile& dump, std::size_t place) {
+  const std::vector<HostSection> whole = encode_host_sections(*dump.host());
+  EXPECT_EQ(encode_host_sections(decoded(whole)).at(place).content, whole.at(place).content);
+  ReportMaker maker(dump, CallerDetail::kExact);
+  Disassembler disassembler;
+  maker.explain_faults(disassembler);
+  const Report report = maker.finish(dump.host().get());
+  EXPECT_TRUE(report_from_json(report_json(report)) == report);
   check_property([&] {
-    Bytes bytes = whole;
-    damage(bytes);
+    std::vector<HostSection> sections(whole.begin(), whole.begin() + static_cast<std::ptrdiff_t>(place) + 1);
+    damage(sections.back().content);
     SourceFiles sources;
     failure_of([&] {
-      RC_ASSERT(!report_text(report_with(*dump, decode_host_section(bytes, "it")), sources, {true, false}).empty());
+      const HostState damaged = decoded(sections);
+      RC_ASSERT(!report_text(maker.finish(&damaged), sources, {true, false}).empty());
     });
   });
 }
 
-TEST(HostDetails, ReadBackOrFailCleanlyWhenDamaged) {
-  const auto dump = DumpFile::open(FIXTURES "/details-1/backward.core.zst");
-  const HostState host = *dump->host();
-  const Bytes whole = encode_host_details(host);
-  ReportMaker maker(*dump, CallerDetail::kExact);
-  Disassembler disassembler;
-  maker.explain_faults(disassembler);
-  const Report report = maker.finish(&host);
-  EXPECT_TRUE(report_from_json(report_json(report)) == report);
-  check_property([&] {
-    Bytes bytes = whole;
-    damage(bytes);
-    HostState damaged = host;
-    SourceFiles sources;
-    failure_of([&] {
-      decode_host_details(bytes, "it", damaged);
-      RC_ASSERT(!report_text(maker.finish(&damaged), sources, {true, false}).empty());
-    });
-  });
+TEST(HostSections, ReadBackOrFailCleanlyWhenDamaged) {
+  check_section(*snapshot(), 0);
+  check_section(*DumpFile::open(FIXTURES "/details-1/backward.core.zst"), 1);
+  check_section(*DumpFile::open(FIXTURES "/collectives-1/linked.core.zst"), 2);
 }
 
 TEST(HostRecords, OfAnyContentDecodeOrFailCleanly) {

@@ -29,5 +29,21 @@ TEST(SnapshotFolder, DropsTheOldestOfItsOwnToStayUnderTheCap) {
   fs::remove_all(folder);
 }
 
+TEST(SnapshotFolder, KeepsOneStallForEachProcessAndNeverAtAFaultsCost) {
+  const fs::path folder = fs::path(testing::TempDir()) / std::format("warpsight-stall-{}", getpid());
+  const DumpPieces pieces = copy_dump(*fixture("load"));
+  const fs::path fault = save_in_folder(folder, {1, "host", "", {}}, pieces).path;
+  const std::uint64_t size = fs::file_size(fault);
+  const auto files = [&folder] { return std::set<fs::path>{fs::directory_iterator(folder), fs::directory_iterator()}; };
+  save_in_folder(folder, {2, "host", "", {}}, pieces, size * 100, Occasion::kStallOfHost);
+  const fs::path again = save_in_folder(folder, {2, "host", "", {}}, pieces, size * 100, Occasion::kStall).path;
+  EXPECT_EQ(files(), std::set({fault, again}));
+  const fs::path other = save_in_folder(folder, {3, "host", "", {}}, pieces, size, Occasion::kStall).path;
+  EXPECT_EQ(files(), std::set({fault, other}));
+  const fs::path second = save_in_folder(folder, {4, "host", "", {}}, pieces, size * 2).path;
+  EXPECT_EQ(files(), std::set({fault, second}));
+  fs::remove_all(folder);
+}
+
 }  // namespace
 }  // namespace warpsight

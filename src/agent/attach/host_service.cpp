@@ -9,6 +9,7 @@
 #include "agent/frameworks/nvrtc.h"
 #include "agent/protocol/messages.h"
 #include "agent/recorder/allocations.h"
+#include "agent/recorder/collectives.h"
 #include "agent/recorder/graphs.h"
 #include "agent/recorder/launches.h"
 #include "agent/recorder/recording.h"
@@ -47,6 +48,7 @@ void read_host() {
       write_streams(file, summary, !is_driver_busy && refresh_progress_within(kDriverTimeout));
       write_launches(file, summary);
       write_graphs(file);
+      write_collectives(file);
       write_allocations(file, summary);
       write_tensors(file, summary);
       write_compiled_sources(file);
@@ -54,6 +56,9 @@ void read_host() {
     }
     write_thread_stacks(file);
     summary.now = coarse_now();
+    timespec time{};
+    clock_gettime(CLOCK_REALTIME_COARSE, &time);
+    summary.wall_clock = (time.tv_sec * 1000) + (time.tv_nsec / 1'000'000);
     summary.recording = recording();
     summary.has_unknown_python = has_unknown_python() ? 1 : 0;
     file.add(summary);

@@ -12,6 +12,7 @@
 #include "agent/attach/exit_guard.h"
 #include "agent/attach/host_service.h"
 #include "agent/attach/monitor_call.h"
+#include "agent/attach/own_rank.h"
 #include "agent/attach/start_gate.h"
 #include "agent/faults/fatal_pages.h"
 #include "agent/faults/fault_policy.h"
@@ -70,6 +71,12 @@ bool serve(int connection) {
     refusal = is_debugged() ? Refusal::kBusy : Refusal::kNone;
   } else if (request.operation != Operation::kStatus && (request.operation != Operation::kEndHold || !is_held())) {
     refusal = Refusal::kNotNow;
+  }
+  if (request.operation == Operation::kStatus && request.value != 0 && refusal == Refusal::kNone) {
+    protocol::AgentReply reply;
+    describe_rank(reply.rank);
+    send(connection, &reply, sizeof reply, MSG_NOSIGNAL | MSG_DONTWAIT);
+    return false;
   }
   send_reply(connection, refusal);
   if (refusal == Refusal::kNone && request.operation == Operation::kEndHold && !release_start_gate()) release_hold();

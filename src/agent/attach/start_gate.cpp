@@ -14,6 +14,7 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "agent/attach/own_rank.h"
 #include "agent/attach/service.h"
 #include "agent/protocol/environment.h"
 #include "agent/support/choices.h"

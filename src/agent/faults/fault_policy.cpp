@@ -10,6 +10,7 @@
 #include <cstring>
 #include <string_view>
 
+#include "agent/attach/own_rank.h"
 #include "agent/faults/channels.h"
 #include "agent/faults/error_codes.h"
 #include "agent/faults/fatal_pages.h"
@@ -31,6 +32,7 @@ constexpr DriverResult kAssertFailed = 710;
 
 constinit std::atomic<OnFault> policy = OnFault::kOff;
 constinit Milliseconds hold_time = 0;
+constinit const char* held_ranks = nullptr;
 constinit std::atomic<bool> has_asserted = false;
 
 // Answering the driver directly keeps the variable out of the environment, where a child without the agent would
@@ -66,8 +68,7 @@ OnFault read_setting() {
   const long seconds =
       setting.starts_with("hold=") ? std::strtol(setting.data() + 5, &end, 10) : protocol::kDefaultHoldSeconds;
   if (setting == "hold" || (end != nullptr && *end == 0 && seconds > 0 && seconds <= kLongest)) {
-    if (is_set(protocol::kHoldRanksVariable) && !any_piece(std::getenv(protocol::kHoldRanksVariable), ',', has_rank))
-      return OnFault::kReport;
+    if (is_set(protocol::kHoldRanksVariable)) held_ranks = strdup(std::getenv(protocol::kHoldRanksVariable));
     hold_time = seconds * 1000;
     return OnFault::kHold;
   }
@@ -145,14 +146,20 @@ void leave_faults_to_program() {
   if (does_user_wait()) hold_time = HoldTerms::kNoLimit;
 }
 
-OnFault fault_policy() { return policy; }
+// A process may learn its rank long after CUDA has started.
+OnFault fault_policy() {
+  const bool is_left_out = policy == OnFault::kHold && held_ranks != nullptr && !any_piece(held_ranks, ',', has_rank);
+  return is_left_out ? OnFault::kReport : policy.load();
+}
+
 bool catches_faults() { return policy == OnFault::kReport || policy == OnFault::kHold; }
 
 void hold_after_fault() {
-  const bool is_refused = policy == OnFault::kHold && !are_gpus_safe_to_hold();
+  const OnFault own = fault_policy();
+  const bool is_refused = own == OnFault::kHold && !are_gpus_safe_to_hold();
   if (is_refused && !is_held())
     say("not holding process %d: its GPU has a watchdog or cannot be preempted, so a display could freeze.", getpid());
-  begin_fault(is_refused ? 0 : hold_time);
+  begin_fault(is_refused || own != policy ? 0 : hold_time);
   if (has_asserted.exchange(false)) expect_error(kAssertFailed);
 }
 

@@ -93,6 +93,12 @@ Address on_execute(Address result, Address engine, Address roots, Address inputs
 
 }  // namespace
 
+protocol::RecordId store_users_stack(Address frame) {
+  if (!has_python()) return store_stack_above(frame);
+  const protocol::RecordId own = store_python_stack();
+  return own != 0 ? own : current_autograd_node.backward_stack;
+}
+
 void hook_autograd(const std::optional<LoadedObject>& libtorch_cpu) {
   if (!has_python() || !execute.install(LoadedObject::only_named("libtorch_python.so"), libtorch_cpu, on_execute))
     return;

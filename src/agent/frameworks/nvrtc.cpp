@@ -61,15 +61,9 @@ void* wrap_nvrtc(void* function) {
 }
 
 void hook_nvrtc_imports() {
-  const auto library = LoadedObject::only_named("libnvrtc.so");
-  if (!library) return;
-  LoadedObject::for_each([&library](const LoadedObject& object) {
-    object.for_each_import([&](const LoadedObject::Import& import) {
-      if (std::strcmp(import.name, kNvrtcCreateProgram) != 0 || *import.slot == nullptr) return;
-      void* real = object.contains(*import.slot) ? library->find_export(kNvrtcCreateProgram) : *import.slot;
-      if (void* wrapper = wrap_nvrtc(real); wrapper != real) object.overwrite(import.slot, wrapper);
-    });
-  });
+  wrap_imports(
+      "libnvrtc.so", [](const char* name) { return std::strcmp(name, kNvrtcCreateProgram) == 0; },
+      [](const char*, void* function) { return wrap_nvrtc(function); });
 }
 
 void write_compiled_sources(RecordFile& file) {

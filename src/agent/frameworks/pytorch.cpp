@@ -7,8 +7,6 @@
 #include "agent/recorder/recording.h"
 #include "agent/recorder/streams.h"
 #include "agent/recorder/tensors.h"
-#include "agent/stacks/python_stack.h"
-#include "agent/stacks/stack_store.h"
 
 namespace warpsight::agent {
 namespace {
@@ -71,20 +69,13 @@ protocol::TensorShape shape_of(std::int8_t type, TensorLayout layout, Numbers si
 
 TensorLayout layout_of(Format format) { return format.is_given ? format.layout : TensorLayout::kContiguous; }
 
-// The threads of the backward pass have no Python frames of their own.
-protocol::RecordId stack_of_tensor(Address frame) {
-  if (!has_python()) return store_stack_above(frame);
-  const protocol::RecordId own = store_python_stack();
-  return own != 0 ? own : current_autograd_node.backward_stack;
-}
-
 // A free has a negative size.
 [[gnu::flatten]] void on_report_memory(Address block, std::int64_t size, std::size_t used, std::size_t reserved,
                                        Device device) {
   constexpr std::int8_t kCuda = 1;
   report_memory(block, size, used, reserved, device);
   if (device.type != kCuda || block == 0 || !is_recording()) return;
-  const protocol::RecordId stack = stack_of_tensor(address_of(__builtin_frame_address(0)));
+  const protocol::RecordId stack = store_users_stack(address_of(__builtin_frame_address(0)));
   if (size < 0) return record_freed_tensor(block, stack);
   const TorchStream stream = current_stream(device.index);
   record_tensor(block, size, std::max(handle_of(&stream), kLegacyStream), stack);

@@ -7,6 +7,7 @@
 #include "agent/arch/trampolines.h"
 #include "agent/attach/engine_session.h"
 #include "agent/attach/exit_guard.h"
+#include "agent/frameworks/nccl.h"
 #include "agent/frameworks/nvrtc.h"
 #include "agent/intercept/driver.h"
 #include "agent/intercept/loaded_object.h"
@@ -48,6 +49,8 @@ void* dlsym_in_library(void* handle, const char* name) {
 }
 
 void* dlsym_in_nvrtc(void* handle, const char* name) { return wrap_nvrtc(next_dlsym()(handle, name)); }
+
+void* dlsym_in_nccl(void* handle, const char* name) { return wrap_nccl(name, next_dlsym()(handle, name)); }
 
 // The driver has loaded a library that may register exit handlers.
 void* dlsym_of_injection(void* handle, const char* name) {
@@ -104,7 +107,9 @@ void unbind_weak_references() {
 [[gnu::constructor]] void settle_in() {
   if (optional_dlvsym != nullptr) stand_behind_earlier_hook();
   unbind_weak_references();
-  hook_nvrtc_imports();  // A program may compile before it starts CUDA.
+  // A program may compile, or make a communicator, before it starts CUDA.
+  hook_nvrtc_imports();
+  hook_nccl_imports();
 }
 
 }  // namespace
@@ -114,6 +119,7 @@ extern "C" [[gnu::used]] Dlsym warpsight_choose_dlsym(void* handle, const char* 
   if (!is_search && is_driver_name(name)) return is_drivers_debugger(caller) ? next_dlsym() : dlsym_in_library;
   if (!is_search && has_base_name(name, "InitializeInjection")) return dlsym_of_injection;
   if (!is_search && has_base_name(name, kNvrtcCreateProgram)) return dlsym_in_nvrtc;
+  if (!is_search && is_nccl_name(name)) return dlsym_in_nccl;
   // A search depends on its caller, so it is passed on as it is. It finds our exports by itself, but those must not
   // make a program believe that it has the driver.
   const bool would_find_ours = is_search && variant_of(name).wrapped != nullptr &&

@@ -130,6 +130,35 @@ void LoadedObject::replace_pointer(void* from, void* to) const {
   }
 }
 
+// Where several objects define a name, only the loader knows which a call would reach.
+static void* only_definition(const char* name) {
+  void* found = nullptr;
+  int count = 0;
+  LoadedObject::for_each([&](const LoadedObject& object) {
+    if (void* own = object.find_export(name)) {
+      found = own;
+      count++;
+    }
+  });
+  return count == 1 ? found : nullptr;
+}
+
+void wrap_imports(std::string_view library_name, bool (*is_wanted)(const char*), void* (*wrap)(const char*, void*)) {
+  const auto library = LoadedObject::only_named(library_name);
+  if (!library) return;
+  LoadedObject::for_each([&](const LoadedObject& object) {
+    if (object.name() == library->name()) return;
+    object.for_each_import([&](const LoadedObject::Import& import) {
+      if (!is_wanted(import.name) || *import.slot == nullptr) return;
+      // Until its first call, a lazily bound slot leads into the caller itself.
+      void* real = object.contains(*import.slot) ? only_definition(import.name) : *import.slot;
+      // Another thread may be loading the object. A slot that is not relocated yet leads nowhere.
+      if (!LoadedObject::containing(real)) return;
+      if (void* wrapper = wrap(import.name, real); wrapper != real) object.overwrite(import.slot, wrapper);
+    });
+  });
+}
+
 bool redirect_import(const std::optional<LoadedObject>& library, const char* name, void* replacement) {
   if (!library) return false;
   bool was_redirected = false;

@@ -93,6 +93,10 @@ class LoadedObject {
 // Makes one library, and no other, call `replacement` where it calls the function `name`. False if it never does.
 bool redirect_import(const std::optional<LoadedObject>& library, const char* name, void* replacement);
 
+// Makes all other objects call what `wrap` gives for each of a library's functions that `is_wanted`. It does nothing
+// unless there is one library whose file name starts so.
+void wrap_imports(std::string_view library_name, bool (*is_wanted)(const char*), void* (*wrap)(const char*, void*));
+
 // True for an address in the agent itself.
 bool is_agents_own(const void* address);
 

@@ -18,6 +18,8 @@ constexpr const char* kWaitForDebuggerVariable = "WARPSIGHT_WAIT_FOR_DEBUGGER";
 // debugger holds a lock on the link's folder.
 constexpr const char* kWaitTicketVariable = "WARPSIGHT_WAIT_TICKET";
 constexpr int kDefaultHoldSeconds = 600;
+// For tests: the time of the watch that is on when no time-out is set.
+constexpr const char* kDefaultHangTimeVariable = "WARPSIGHT_TEST_HANG_MS";
 
 constexpr const char* kAgentFileName = "libwarpsight-agent.so";
 

@@ -29,6 +29,9 @@ enum class Tag : std::uint32_t {
   kStreamWait,
   kNodeChange,
   kCompiledSource,
+  kCommunicator,
+  kPeer,
+  kCollective,
 };
 
 struct Header {
@@ -48,6 +51,7 @@ struct SummaryRecord {
   Recording recording;
   std::uint32_t has_unknown_python;
   std::uint64_t unlisted_tensors;
+  std::int64_t wall_clock;  // `now`, counted from 1970.
 };
 
 // Then the text.
@@ -203,6 +207,58 @@ struct TensorRecord {
   std::uint64_t freed;
   RecordId freeing_stack;
   std::uint64_t is_freed;
+};
+
+enum class CollectiveKind : std::uint8_t {
+  kAllReduce,
+  kReduce,
+  kBroadcast,
+  kReduceScatter,
+  kAllGather,
+  kAllToAll,
+  kGather,
+  kScatter,
+  kSend,
+  kReceive
+};
+
+struct Collective {
+  std::uint64_t count;
+  RecordId stack;
+  std::int32_t peer;  // Or the root, or -1.
+  CollectiveKind kind;
+  std::uint8_t type;         // ncclDataType_t
+  std::int8_t operation;     // ncclRedOp_t, or -1.
+  std::uint8_t joins_group;  // It is in one NCCL group with its thread's call before.
+};
+
+struct CommunicatorRecord {
+  static constexpr Tag kTag = Tag::kCommunicator;
+  std::uint64_t id;
+  std::uint64_t collectives;  // All so far, without sends and receives.
+  std::uint32_t number;
+  std::uint32_t rank;
+  std::uint32_t size;
+  std::uint32_t has_lost_count;  // A table was full.
+};
+
+struct PeerRecord {
+  static constexpr Tag kTag = Tag::kPeer;
+  std::uint32_t communicator;
+  std::int32_t peer;
+  std::uint64_t sends;
+  std::uint64_t receives;
+};
+
+// Oldest first.
+struct CollectiveRecord {
+  static constexpr Tag kTag = Tag::kCollective;
+  Collective call;
+  std::uint64_t communicator;
+  std::uint64_t order;  // Among the calls on all communicators.
+  std::uint64_t stream_handle;
+  std::uint64_t serial;  // Of the last work that was queued before its own.
+  std::int64_t time;
 };
 
 constexpr std::uint64_t mixed(std::uint64_t hash, std::uint64_t word) {

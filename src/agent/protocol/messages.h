@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "agent/protocol/ranks.h"
+
 // What the agent and warpsight's commands say to each other: one AgentRequest, one AgentReply, each one packet.
 // A job outlives upgrades, so both may grow at their end, and the enums by new numbers. A reader drops the part that it
 // does not know, and takes what is missing as zero. An unknown operation is refused. Any other change needs a new
@@ -17,7 +19,7 @@ constexpr std::uint32_t kDebuggerCapabilities = 15;
 
 enum class Operation : std::uint32_t {
   // Each on a connection of its own.
-  kStatus,
+  kStatus,        // value: 1 for the rank instead.
   kDescribeHold,  // text: the fault in a line. value: 1 if the program may resume.
   kEndHold,       // Also lets a process go that waits for a debugger.
   kReadHost,      // value: 1 for the threads alone. The reply carries a descriptor: see host_records.h.
@@ -115,11 +117,12 @@ struct AgentReply {
   std::uint32_t is_notice = 0;  // Not a reply: the status has changed in a way that a debugger must know.
   std::uint32_t value = 0;
   Status status{};
+  RankFacts rank{};
 };
 
 // What version 3 began with. No message is shorter.
 constexpr std::size_t kShortestRequest = 280;
 constexpr std::size_t kShortestReply = 1888;
-static_assert(sizeof(AgentRequest) == kShortestRequest && sizeof(AgentReply) == kShortestReply);
+static_assert(sizeof(AgentRequest) == kShortestRequest && offsetof(AgentReply, rank) == kShortestReply);
 
 }  // namespace warpsight::protocol

@@ -74,6 +74,12 @@ Address capturing_graph(Address stream) {
                     : kUnknownGraph;  // A capture that we cannot name still counts as one, so that no marker ruins it.
 }
 
+std::uint32_t number_of_graph(Address graph) {
+  const std::scoped_lock guard(lock);
+  const Graph known = graph_of(graph);
+  return graphs.set(graph, known) ? known.number : 0;
+}
+
 [[gnu::noinline]] void record_graph_node(Address graph, const protocol::KernelCall& call) {
   const std::scoped_lock guard(lock);
   Graph known = graph_of(graph);

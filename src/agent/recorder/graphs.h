@@ -19,6 +19,9 @@ bool while_not_capturing(void (*query)(void*), void* argument);
 // The graph into which the stream is being captured, or 0.
 Address capturing_graph(Address stream);
 
+// 0 if there is no room for it.
+std::uint32_t number_of_graph(Address graph);
+
 void record_graph_node(Address graph, const protocol::KernelCall& call);
 // The child's kernels count as the parent's.
 void record_child_graph(Address graph, Address child);

@@ -10,8 +10,11 @@
 #include "agent/attach/engine_session.h"
 #include "agent/attach/exit_guard.h"
 #include "agent/attach/monitor_call.h"
+#include "agent/faults/fault_policy.h"
 #include "agent/faults/fault_route.h"
 #include "agent/protocol/environment.h"
+#include "agent/recorder/collectives.h"
+#include "agent/recorder/recording.h"
 #include "agent/recorder/streams.h"
 #include "agent/support/helper.h"
 #include "agent/support/spin_lock.h"
@@ -20,6 +23,8 @@ namespace warpsight::agent {
 namespace {
 
 constexpr Milliseconds kLongest = 30L * 24 * 3600 * 1000;
+// PyTorch's watchdog ends a job after 10 minutes.
+constexpr Milliseconds kDefaultTimeout = 5L * 60 * 1000;
 constexpr int kReportTimeout = 60'000;
 constexpr std::uint64_t kNever = ~std::uint64_t{0};
 
@@ -53,6 +58,13 @@ void read_action() {
     say("%s must be report, kill, hold or hold=SECONDS; using report.", protocol::kOnHangVariable);
 }
 
+void await_report(int link) {
+  pollfd report{link, POLLIN, 0};
+  if (link < 0) return;
+  wait_for(kReportTimeout, [&report] { return poll(&report, 1, 0) > 0; });
+  close(link);
+}
+
 void report_once(Milliseconds waited) {
   const std::scoped_lock guard(reporting);
   const std::uint64_t progress = workload().progress;
@@ -61,10 +73,7 @@ void report_once(Milliseconds waited) {
   describe_hang({"a hang"});
   say("process %d has GPU work queued, and none has been seen to finish for %g s.", getpid(),
       static_cast<double>(waited) / 1000);
-  pollfd report{start_hang_report(), POLLIN, 0};
-  if (report.fd < 0) return;
-  wait_for(kReportTimeout, [&report] { return poll(&report, 1, 0) > 0; });
-  close(report.fd);
+  await_report(start_hang_report());
 }
 
 void hold() {
@@ -95,6 +104,29 @@ void watch() {
   }
 }
 
+// It asks the driver nothing while the program itself sees its work finish, so a healthy program pays nothing. An idle
+// GPU counts only in a rank of a job, for which other ranks may be waiting.
+void watch_unattended() {
+  constexpr int kMostLines = 3;
+  const Milliseconds interval = std::max<Milliseconds>(policy.timeout / 30, 1);
+  std::uint64_t progress = 0;
+  std::uint64_t handled_progress = kNever;
+  int saved = 0;
+  for (Milliseconds since = now();; poll(nullptr, 0, static_cast<int>(interval))) {
+    const bool is_stopped_by_us = has_engine() || is_fault_in_hand() || is_exiting() || lasting_error() != kSuccess;
+    if (!is_stopped_by_us && now() - since >= 2 * interval) refresh_progress_within(interval);
+    const Workload work = workload();
+    if (is_stopped_by_us || work.progress != progress) since = now();
+    progress = work.progress;
+    const bool is_rank = has_communicator();
+    if (!work.is_pending && !is_rank) since = std::max(since, now() - interval);
+    if (now() - since < policy.timeout || progress == handled_progress) continue;
+    handled_progress = progress;
+    const std::scoped_lock guard(reporting);
+    await_report(start_stall_report(saved++ >= kMostLines));
+  }
+}
+
 }  // namespace
 
 Milliseconds milliseconds_in(const char* variable, Milliseconds otherwise) {
@@ -105,7 +137,12 @@ Milliseconds milliseconds_in(const char* variable, Milliseconds otherwise) {
 }
 
 bool start_hang_watch() {
-  policy.timeout = milliseconds_in(protocol::kHangTimeoutVariable, 0);
+  policy.timeout = milliseconds_in(protocol::kHangTimeoutVariable, -1);
+  if (policy.timeout < 0) {
+    policy.timeout = milliseconds_in(protocol::kDefaultHangTimeVariable, kDefaultTimeout);
+    if (catches_faults() && is_recording()) start_thread(watch_unattended, "warpsight-hang");
+    return false;
+  }
   if (policy.timeout == 0) return false;
   read_action();
   if (start_thread(watch, "warpsight-hang")) return true;

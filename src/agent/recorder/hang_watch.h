@@ -9,7 +9,8 @@ namespace warpsight::agent {
 // A variable that holds milliseconds. A bad value is reported, and counts as none.
 Milliseconds milliseconds_in(const char* variable, Milliseconds otherwise);
 
-// False if the user has set no time-out.
+// Without a time-out of the user's, a watch that only saves snapshots runs. True if the user has set one, which may be
+// so short that every launch needs a marker.
 bool start_hang_watch();
 
 // This is the last moment at which the GPU can be read. Returns when the report is done.

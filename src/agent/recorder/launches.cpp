@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "agent/frameworks/autograd.h"
+#include "agent/recorder/collectives.h"
 #include "agent/recorder/graphs.h"
 #include "agent/recorder/pacing.h"
 #include "agent/recorder/recording.h"
@@ -85,6 +86,7 @@ DriverResult launch_graph(const DriverCall& call, Address stream, Address execut
   record.is_graph = 1;
   if (is_recording()) {
     record.graph = count_graph_launch(executable);
+    record_replay(record.graph, stream);
     record.call.stack = store_stack(call);
     record.call.thread = call.thread_id();
     record.node = current_autograd_node;

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "agent/attach/engine_session.h"
+#include "agent/frameworks/nccl.h"
 #include "agent/frameworks/nvrtc.h"
 #include "agent/frameworks/pytorch.h"
 #include "agent/lifecycle.h"
@@ -45,13 +46,14 @@ void start_following_work(bool is_loaded_late) {
   find_graph_functions();
   if (setting() != "on" && setting() != "off") say("%s must be on or off; using on.", protocol::kRecordVariable);
   state = may_record() ? Recording::kOn : Recording::kOff;
-  const bool watches = start_hang_watch();
+  const bool needs_every_launch = start_hang_watch();
   choose_pacing();
-  prepare_streams(watches ? Detail::kEveryLaunch : is_recording() ? Detail::kRecorder : Detail::kPacing);
+  prepare_streams(needs_every_launch ? Detail::kEveryLaunch : is_recording() ? Detail::kRecorder : Detail::kPacing);
   is_following = true;
   if (!is_recording()) return;
   hook_pytorch();
   hook_nvrtc_imports();
+  hook_nccl_imports();
 }
 
 void stop_following_work_after_fork() {

@@ -5,6 +5,7 @@
 #include "agent/faults/fatal_pages.h"
 #include "agent/faults/fault_route.h"
 #include "agent/faults/wait_guard.h"
+#include "agent/frameworks/nccl.h"
 #include "agent/frameworks/pytorch.h"
 #include "agent/intercept/contexts.h"
 #include "agent/recorder/allocations.h"
@@ -133,7 +134,10 @@ DriverResult create_event(const DriverCall& call) {
 void record_success(const DriverCall& call, Variant variant) {
   const auto allocated = [&call](MemoryKind kind) { record_allocation(call, call.output(0), call[1], kind); };
   // PyTorch may be loaded after another library has started CUDA. Its pool then grows before it has any tensor.
-  if (variant.wrapped->role == Role::kAllocate || variant.wrapped->role == Role::kMap) hook_pytorch();
+  if (variant.wrapped->role == Role::kAllocate || variant.wrapped->role == Role::kMap) {
+    hook_pytorch();
+    hook_nccl_imports();
+  }
   switch (variant.wrapped->role) {
     case Role::kAllocate: return allocated(MemoryKind::kDevice);
     case Role::kAllocateManaged: return allocated(MemoryKind::kManaged);

@@ -110,7 +110,7 @@ void start_recovery_engine() {
   start_helper(protocol::kEngineProcessName, "engine", "--recover", actions);
 }
 
-static int start_report(const char* command) {
+static int start_report(const char* command, const char* flag = nullptr) {
   std::array<int, 2> link{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, link.data()) != 0) return -1;
   // A descriptor that already has the helper's number would stay marked to close on exec.
@@ -118,7 +118,7 @@ static int start_report(const char* command) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, link_copy, protocol::kReportLinkDescriptor);
-  const bool has_started = start_helper("warpsight", command, nullptr, actions);
+  const bool has_started = start_helper("warpsight", command, flag, actions);
   for (const int unneeded : {link[1], link_copy, has_started ? -1 : link[0]}) {
     if (unneeded >= 0) close(unneeded);
   }
@@ -127,5 +127,6 @@ static int start_report(const char* command) {
 
 int start_fault_report() { return start_report("fault-report"); }
 int start_hang_report() { return start_report("hang-report"); }
+int start_stall_report(bool is_quiet) { return start_report("stall-report", is_quiet ? "--quiet" : nullptr); }
 
 }  // namespace warpsight::agent

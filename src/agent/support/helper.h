@@ -16,5 +16,6 @@ int start_fault_report();
 
 // `warpsight hang-report PID`, likewise.
 int start_hang_report();
+int start_stall_report(bool is_quiet);
 
 }  // namespace warpsight::agent

@@ -62,10 +62,7 @@ std::string host_stack_key(const HostThreads& threads) {
 
 }  // namespace
 
-bool is_nccl(const Kernel& kernel) {
-  const std::string name = kernel.name.value_or("");
-  return name.starts_with("nccl") && name.find("Kernel") != std::string::npos;
-}
+bool is_nccl(const Kernel& kernel) { return is_nccl_kernel(kernel.name.value_or("")); }
 
 Activity activity_of(const Report& report) {
   using Kind = Activity::Kind;
@@ -85,6 +82,9 @@ Activity activity_of(const Report& report) {
     activity.is_still = false;
   } else if (verdict == VerdictKind::kUnreadable || verdict == VerdictKind::kNotRead) {
     activity.kind = Kind::kUnreadable;
+  } else if (report.verdict && verdict == VerdictKind::kInCollective) {
+    activity.kind = Kind::kWaiting;
+    activity.what = shortened(report.verdict->kernel.value_or("NCCL"), false);
   } else if (report.kernels.empty()) {
     activity.what = host_collective(report);
     activity.kind = activity.what.empty() ? Kind::kIdle : Kind::kWaiting;
@@ -109,7 +109,9 @@ std::uint64_t signature_of(const Report& report) {
   if (report.faults.empty()) {
     const VerdictKind verdict = verdict_kind(report);
     if (activity.kind == Activity::Kind::kKernel) parts.insert(std::format("{} {}", verdict, activity.is_still));
-    for (const Kernel& kernel : report.kernels) parts.insert(kernel_key(kernel, verdict));
+    for (const Kernel& kernel : report.kernels) {
+      if (activity.kind != Activity::Kind::kWaiting) parts.insert(kernel_key(kernel, verdict));
+    }
     for (const HostThreads& threads : report.host_threads) {
       const bool is_main = &threads == report.host_threads.data();
       if (is_main || threads.call || !std::ranges::all_of(threads.frames, &HostFrame::library))

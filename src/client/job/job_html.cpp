@@ -1,6 +1,8 @@
 #include <format>
 #include <set>
 
+#include <ranges>
+#include "base/text.h"
 #include "client/job/job_text.h"
 #include "client/job/ranges.h"
 #include "core/render/html_markup.h"
@@ -14,6 +16,7 @@ constexpr std::string_view kJobStyle = R"(
 .ranks path { stroke: var(--card); stroke-width: .1 }
 details.card { border-left: 6px solid var(--mark) }
 summary { cursor: pointer; font-weight: 700; overflow-wrap: anywhere }
+.calls { overflow-x: auto }
 :target { outline: 2px solid var(--mark) }
 )";
 
@@ -58,6 +61,24 @@ std::string rank_map(const JobReport& report, const std::set<std::size_t>& odd) 
   return markup + "\"/></svg></section>\n";
 }
 
+std::string call_table(const CallTable& table) {
+  constexpr std::size_t kMostColumns = 8;
+  const auto columns = std::views::take(table.columns, kMostColumns);
+  std::string markup =
+      std::format(R"(<section class="card calls"><h2>Collectives on {}</h2><table><tr><th>Number</th>)",
+                  html_text(table.communicator));
+  for (const CallTable::Column& column : columns) markup += std::format("<th>{}</th>", html_text(column.ranks));
+  for (std::size_t row = 0; row < table.columns.front().calls.size(); row++) {
+    const bool differs = table.first_number + row == table.first_difference;
+    markup += std::format(R"(</tr><tr class="{}"><th>{}{}</th>)", differs ? "alarm" : "", table.first_number + row,
+                          differs ? ", the first difference" : "");
+    for (const CallTable::Column& column : columns) markup += std::format("<td>{}</td>", html_text(column.calls[row]));
+  }
+  const std::size_t left_out = table.columns.size() - columns.size();
+  return std::format("{}</tr></table>{}</section>\n", markup,
+                     left_out > 0 ? counted(left_out, "more variant") + " left out." : "");
+}
+
 }  // namespace
 
 std::string job_report_html(const JobReport& report, SourceFiles& sources, bool is_full) {
@@ -69,6 +90,7 @@ std::string job_report_html(const JobReport& report, SourceFiles& sources, bool 
       std::format(R"(<section class="card"><h1 class="{}">{}</h1>{}</section>)", report.odd.empty() ? "" : "alarm",
                   html_text(report.summary), page_markup(std::span(opening.lines()).subspan(1)));
   body += rank_map(report, odd);
+  for (const CallTable& table : report.call_tables) body += call_table(table);
   for (std::size_t i = 0; i < report.groups.size(); i++) {
     const RankGroup& group = report.groups[i];
     body +=

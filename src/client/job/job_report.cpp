@@ -4,8 +4,10 @@
 #include <ranges>
 #include <set>
 
+#include <regex>
 #include "agent/protocol/ranks.h"
 #include "base/failure.h"
+#include "base/numbers.h"
 #include "base/text.h"
 #include "client/job/odd.h"
 #include "client/job/ranges.h"
@@ -72,6 +74,37 @@ void keep_one_report_of_each_process(JobReport& report) {
     report.notes.push_back(std::format("Left out: {} of a process that has another.", counted(dropped, "report")));
 }
 
+// The digits after "rank" in a file's name, or else the only number in it.
+std::optional<std::uint32_t> rank_in_name(const std::string& path) {
+  static const std::regex kLabelled(R"(rank[-_.=]?(\d{1,6})(?!\d))", std::regex::icase);
+  static const std::regex kAlone(R"(^\D*(\d{1,6})\D*$)");
+  const std::string name = path.substr(path.rfind('/') + 1);
+  std::smatch match;
+  if (!std::regex_search(name, match, kLabelled) && !std::regex_search(name, match, kAlone)) return std::nullopt;
+  return parse_number<std::uint32_t>(match.str(1));
+}
+
+// Counting the files instead would shift every rank after one that is missing or damaged.
+bool take_ranks_from_names(JobReport& report, const std::vector<Rank*>& members) {
+  std::set<std::uint32_t> taken;
+  bool are_all_labelled = true;
+  for (const Rank* member : members) {
+    const std::optional<std::uint32_t> rank = rank_in_name(member->file.value_or(""));
+    if (!rank || !taken.insert(*rank).second) return false;
+    are_all_labelled &= contains_any(member->file.value_or("").substr(member->file.value_or("").rfind('/') + 1),
+                                     {"rank", "Rank", "RANK"});
+  }
+  // Other numbers, such as pids, do not start near 0.
+  if (!are_all_labelled && *taken.rbegin() >= 2 * (members.size() + report.unread.size())) return false;
+  for (Rank* member : members) member->rank = rank_in_name(member->file.value_or(""));
+  for (Unread& unread : report.unread) {
+    if (!unread.who.rank) unread.who.rank = rank_in_name(unread.who.file.value_or(""));
+  }
+  report.notes.push_back(std::format("No launcher's rank is known for {}, so the number in each file's name is taken.",
+                                     counted(members.size(), "report")));
+  return true;
+}
+
 void number_those_without_rank(JobReport& report) {
   std::vector<Rank*> members = all_members(report.groups);
   std::uint32_t next = 0;
@@ -84,10 +117,12 @@ void number_those_without_rank(JobReport& report) {
     return std::tuple(member->file.value_or("").size(), member->file, member->node, member->pid);
   });
   report.ranks_are_numbered_here = true;
-  report.notes.push_back(std::format("No launcher's rank is known for {}, so {} numbered here from {}, by {}.",
-                                     counted(members.size(), "report"), members.size() == 1 ? "it is" : "they are",
-                                     next, members.front()->file ? "file name" : "pid"));
-  for (Rank* member : members) member->rank = next++;
+  if (!take_ranks_from_names(report, members)) {
+    report.notes.push_back(std::format("No launcher's rank is known for {}, so {} numbered here from {}, by {}.",
+                                       counted(members.size(), "report"), members.size() == 1 ? "it is" : "they are",
+                                       next, members.front()->file ? "file name" : "pid"));
+    for (Rank* member : members) member->rank = next++;
+  }
   for (RankGroup& group : report.groups) {
     if (!group.shown.rank) group.shown.rank = group.members.front().rank;
   }
@@ -133,6 +168,7 @@ void put_odd_groups_first(JobReport& report) {
 JobReport make_job_report(Merger ranks, Coverage coverage) {
   JobReport report;
   report.groups = groups_in(ranks);
+  report.ledgers = std::move(ranks.ledgers);
   report.unread = std::move(ranks.unread);
   std::ranges::sort(report.unread, {},
                     [](const Unread& one) { return std::tie(one.who.rank, one.who.node, one.who.file); });

@@ -22,6 +22,19 @@ struct Odd {
   std::vector<std::size_t> groups;  // Places in JobReport::groups.
 };
 
+// Some of a communicator's collectives, with a column for the ranks that made the same ones.
+struct CallTable {
+  struct Column {
+    std::string ranks;
+    std::vector<std::string> calls;
+  };
+
+  std::string communicator;
+  std::uint64_t first_number = 0;
+  std::optional<std::uint64_t> first_difference;
+  std::vector<Column> columns;
+};
+
 struct JobReport {
   std::optional<std::string> id;
   std::optional<std::string> launcher;
@@ -30,6 +43,8 @@ struct JobReport {
   std::string summary;
   std::vector<Odd> odd;
   std::vector<RankGroup> groups;  // Those of `odd` first, and then the largest.
+  SharedLedgers ledgers;
+  std::vector<CallTable> call_tables;
   std::vector<Unread> unread;
   std::vector<std::uint32_t> missing;
   std::vector<std::string> notes;

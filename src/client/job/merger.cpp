@@ -24,7 +24,7 @@ void Rank::set_place(const std::optional<JobPlace>& place) {
   launcher = place->launcher;
 }
 
-Rank rank_of_report(const Report& report) {
+Rank rank_of_report(const Report& report, SharedLedgers& ledgers) {
   Rank member;
   member.set_place(report.job);
   member.node = report.process.host;
@@ -32,6 +32,7 @@ Rank rank_of_report(const Report& report) {
   member.faulted_at = report.faulted_at;
   for (const HostThreads& threads : report.host_threads)
     member.call_seconds = std::max(member.call_seconds, threads.call_seconds);
+  if (report.collectives) member.ledger = share_ledger(*report.collectives, ledgers);
   return member;
 }
 
@@ -47,6 +48,7 @@ void Merger::add(std::uint64_t signature, std::vector<Rank> members, std::string
 
 void Merger::add(Merger other) {
   for (auto& [signature, bin] : other.bins) add(signature, std::move(bin.members), bin.sample);
+  ledgers.merge(other.ledgers);
   std::ranges::move(other.unread, std::back_inserter(unread));
   std::ranges::move(other.listed, std::back_inserter(listed));
 }

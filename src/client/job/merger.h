@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "client/job/rank_ledger.h"
 #include "core/report/report.h"
 
 namespace warpsight::job {
@@ -17,12 +18,13 @@ struct Rank {
   std::optional<std::string> launcher;
   std::optional<double> faulted_at;
   std::optional<double> call_seconds;  // Its host's longest CUDA call so far.
+  std::optional<RankLedger> ledger;
 
   void set_place(const std::optional<JobPlace>& place);
   bool operator==(const Rank&) const = default;
 };
 
-Rank rank_of_report(const Report& report);
+Rank rank_of_report(const Report& report, SharedLedgers& ledgers);
 
 struct Unread {
   Rank who;
@@ -45,6 +47,7 @@ class Merger {
   void add(Merger other);
 
   std::map<std::uint64_t, Bin> bins;
+  SharedLedgers ledgers;
   std::vector<Unread> unread;
   std::vector<Rank> listed;  // Found, where no report was asked for.
 };

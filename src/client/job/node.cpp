@@ -37,7 +37,7 @@ bool waits_for_debugger(pid_t pid) {
 void take_rank(Merger& ranks, const Rank& found, const std::string& output, const std::string& trouble) {
   try {
     const Report report = report_from_json(output);
-    Rank member = rank_of_report(report);
+    Rank member = rank_of_report(report, ranks.ledgers);
     if (!report.faults.empty()) member.faulted_at = saved_fault_time(found.pid.value_or(0));
     ranks.add(signature_of(report), {member}, output);
   } catch (const Failure&) {

@@ -6,13 +6,16 @@
 #include "base/json_text.h"
 #include "base/text.h"
 #include "client/job/host_list.h"
+#include "core/report/json.h"
 
 // The lines are "MARK TAG hello NODE", any number of "MARK TAG part TEXT", and "MARK TAG end SIZE". The parts make up
-// an object that lists the members, and then each bin's sample, with tabs between.
+// an object that lists the members, and then each bin's sample and each ledger, with tabs between.
 namespace warpsight::job {
 
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankLedger::Membership, id, rank, times)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankLedger, calls, memberships, seconds_since_call)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Rank, rank, node, pid, file, job, size, launcher, faulted_at,
-                                                call_seconds)
+                                                call_seconds, ledger)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Unread, who, reason)
 
 namespace {
@@ -35,13 +38,18 @@ std::string_view next_piece(std::string_view& text, char separator) {
   return piece;
 }
 
-Merger ranks_in_answer(std::string_view text) {
+// A ledger that another node has sent is not read again.
+Merger ranks_in_answer(std::string_view text, const SharedLedgers& known) {
   const Json list = Json::parse(next_piece(text, '\t'));
   if (list.at("version") != kAnswerVersion) fail("it has another version of warpsight; install the same everywhere");
   Merger ranks;
   ranks.unread = list.at("unread");
   ranks.listed = list.at("listed");
   for (const Json& bin : list.at("bins")) ranks.add(bin.at("signature"), bin.at("members"), next_piece(text, '\t'));
+  for (const std::uint64_t key : list.value("ledgers", Json::array())) {
+    const std::string_view piece = next_piece(text, '\t');
+    if (!known.contains(key)) ranks.ledgers.emplace(key, ledger_from_json(piece));
+  }
   return ranks;
 }
 
@@ -60,6 +68,10 @@ std::vector<std::string> answer_lines(std::string_view tag, const Merger& ranks)
   for (const auto& [signature, bin] : ranks.bins) {
     list["bins"].push_back({{"signature", signature}, {"members", bin.members}});
     samples += "\t" + one_line(Json::parse(bin.sample));
+  }
+  for (const auto& [key, ledger] : ranks.ledgers) {
+    list["ledgers"].push_back(key);
+    samples += "\t" + ledger_json(ledger);
   }
   const std::string text = one_line(list) + samples;
   std::vector<std::string> lines;
@@ -99,7 +111,7 @@ void AnswerReader::finish(Node& node, std::string_view size) {
   try {
     if (text.size() > kLargestAnswer) fail("its answer is over {}, which is the limit", size_text(kLargestAnswer));
     if (size != std::to_string(text.size())) fail("part of its answer was lost on the way");
-    Merger ranks = ranks_in_answer(text);
+    Merger ranks = ranks_in_answer(text, ranks_.ledgers);
     for (Rank& member : ranks.listed) member.node = node.name;
     ranks_.add(std::move(ranks));
   } catch (const Json::exception&) {

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "client/job/absent.h"
+#include "client/job/collective_verdicts.h"
 #include "client/job/ranges.h"
 #include "core/render/stack_text.h"
 
@@ -24,12 +25,22 @@ class OddFinder {
     // With a tenth of the ranks at work, those that wait may well be waiting for those.
     const bool is_at_rest = size_of(of_kind(Kind::kMoving)) * 10 < total_;
     name_faults();
+    // After a fault, the other ranks wait for that one.
+    CollectiveVerdicts verdicts = report_.odd.empty() ? judge_collectives(report_) : CollectiveVerdicts();
+    for (Odd& cause : verdicts.causes) {
+      named_.insert(cause.groups.begin(), cause.groups.end());
+      report_.odd.push_back(std::move(cause));
+    }
+    report_.call_tables = std::move(verdicts.tables);
+    have_all_entered_ = verdicts.all_entered.has_value();
     if (report_.odd.empty() && is_at_rest) name_awaited();
     name_stuck();
     name_absent_ranks(report_, coverage);
-    if (report_.odd.empty() && is_at_rest) name_minority(false);
-    if (report_.odd.empty() && is_at_rest) name_minority(true);
+    if (report_.odd.empty() && is_at_rest && !have_all_entered_) name_minority(false);
+    if (report_.odd.empty() && is_at_rest && !have_all_entered_) name_minority(true);
     name_unreadable();
+    if (report_.odd.empty() && verdicts.all_entered) report_.odd.push_back(*verdicts.all_entered);
+    if (report_.odd.empty() && verdicts.straggler) report_.odd.push_back(*verdicts.straggler);
     report_.summary = report_.odd.empty() ? "Nothing stands out: " + overview() : report_.odd.front().summary;
   }
 
@@ -142,7 +153,8 @@ class OddFinder {
     const Activity& theirs = activity(others.front());
     const bool do_they_wait = theirs.kind == Kind::kWaiting;
     std::string text = std::format("{}, while {}.", doing(party), clause(others));
-    if (own.kind == Kind::kIdle && do_they_wait) text += " The likely cause: it never entered that collective.";
+    if (own.kind == Kind::kIdle && do_they_wait)
+      text += " It has not entered that collective, or has left it before the others.";
     if (own.kind == Kind::kIdle && !own.host_place.empty()) text += std::format(" Its host is at {}.", own.host_place);
     if (own.kind == theirs.kind && own.what == theirs.what) {
       text = std::format("{} like the rest, but with the host at {} and not at {}.", doing(party), own.host_place,
@@ -169,6 +181,7 @@ class OddFinder {
       return;
     const GroupPlaces most = parties_of(waiting, false).front();
     for (const GroupPlaces& party : parties_of(in_kernel, false)) name_beside(party, most);
+    if (have_all_entered_) return;
     for (const GroupPlaces& party : parties_of(idle, true)) name_beside(party, most);
   }
 
@@ -187,7 +200,10 @@ class OddFinder {
         parties_of(where([](const Activity& one) { return one.kind != Kind::kMoving; }), by_host_place);
     if (parties.empty() || size_of(parties.front()) * 3 < total_ * 2) return;
     const Activity& most = activity(parties.front().front());
-    if (!most.is_still || most.what.find("SendRecv") != std::string::npos) return;
+    // An all-to-all runs in the same kernel as a pipeline's sends. But in a working pipeline some stage computes.
+    const bool may_be_pipeline =
+        most.what.find("SendRecv") != std::string::npos && (by_host_place || size_of(of_kind(Kind::kWaiting)) < total_);
+    if (!most.is_still || may_be_pipeline) return;
     for (const GroupPlaces& party : std::span(parties).subspan(1)) {
       const Activity& own = activity(party.front());
       const bool is_comparable = !by_host_place || (!own.host_place.empty() && !most.host_place.empty());
@@ -220,6 +236,7 @@ class OddFinder {
   JobReport& report_;
   std::set<std::size_t> named_;
   std::size_t total_;
+  bool have_all_entered_ = false;
 };
 
 }  // namespace

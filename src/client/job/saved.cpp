@@ -69,7 +69,7 @@ void take_saved(Merger& ranks, const std::optional<std::string>& job, const std:
                 const std::string& text) {
   const Report report = report_from_json(text);
   if (report.devices.empty() && !report.verdict && report.faults.empty()) fail("it is not the report of one process");
-  Rank member = rank_of_report(report);
+  Rank member = rank_of_report(report, ranks.ledgers);
   member.file = path;
   if (!job || !member.job || is_part_of_job(*member.job, *job)) ranks.add(signature_of(report), {member}, text);
 }

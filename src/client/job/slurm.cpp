@@ -6,7 +6,9 @@
 #include <ranges>
 #include <set>
 
+#include <regex>
 #include "base/failure.h"
+#include "base/numbers.h"
 #include "base/places.h"
 #include "base/text.h"
 #include "client/job/host_list.h"
@@ -36,8 +38,8 @@ class Steps {
   Steps(const SlurmJob& job, NodeRequest request, std::string program, Merger& ranks)
       : job_(job), request_(std::move(request)), program_(std::move(program)), ranks_(ranks) {}
 
-  void run(const std::vector<std::string>& nodes, std::size_t most_at_once) {
-    add(nodes);
+  void run(const std::vector<std::vector<std::string>>& parts, std::size_t most_at_once) {
+    for (const std::vector<std::string>& nodes : parts) add(nodes);
     pool_.run(most_at_once);
   }
 
@@ -105,28 +107,64 @@ class Steps {
   Milliseconds greeting_timeout_ = request_.timeout / 10;
 };
 
+// scontrol prints NAME=VALUE words.
+std::optional<std::string> field_in(std::string_view line, std::string_view name) {
+  for (const std::string_view word : split(line, " ")) {
+    if (word.starts_with(name) && word.substr(name.size()).starts_with('='))
+      return std::string(word.substr(name.size() + 1));
+  }
+  return std::nullopt;
+}
+
+// "gpu:a100:2(IDX:0-1),gpu:h100:1(IDX:2)" has 3.
+std::uint32_t gpus_in(const std::string& resources) {
+  static const std::regex kGpus(R"((?:^|,)gpu(?::[^:,(]+)?:(\d+)(?=\(|,|$))");
+  std::uint32_t count = 0;
+  for (std::sregex_iterator match(resources.begin(), resources.end(), kGpus), end; match != end; ++match)
+    count += leading_number<std::uint32_t>(match->str(1));
+  return count;
+}
+
+std::string details_of(const std::string& job, Milliseconds time_limit) try {
+  return output_of({"scontrol", "--details", "--oneliner", "show", "job", job}, time_limit);
+} catch (const Failure& failure) {
+  fail("Slurm says nothing of job {} ({}); if it has ended, give the folder of its snapshots", job, failure.what());
+}
+
 }  // namespace
+
+SlurmJob::Part SlurmJob::part_in(std::string_view line) {
+  Part part{field_in(line, "HetJobOffset"), {}};
+  for (const std::string& node : expand_hosts(field_in(line, "NodeList").value_or(""))) part.gpus_by_node[node] = 0;
+  std::string_view nodes;
+  for (const std::string_view word : split(line, " ")) {
+    if (word.starts_with("Nodes=")) nodes = word.substr(word.find('=') + 1);
+    if (word.starts_with("TresPer") && !word.starts_with("TresPerNode") && contains_any(word, {"gpu"}))
+      part.has_gpus_by_node = false;
+    if (!word.starts_with("GRES=") || nodes.empty()) continue;
+    const std::uint32_t gpus = gpus_in(std::string(word.substr(word.find('=') + 1)));
+    for (const std::string& node : expand_hosts(nodes)) part.gpus_by_node[node] = gpus;
+  }
+  return part;
+}
 
 SlurmJob::SlurmJob(const std::string& id, Milliseconds time_limit) {
   if (id.empty() || id.find_first_not_of("0123456789._+") != std::string::npos)
     fail("'{}' is not the id of a Slurm job; 'squeue --me' lists yours", id);
   forget_slurm_options();
   const std::string job = id.substr(0, id.find('.'));
-  std::string listing;
-  try {
-    listing = output_of({"squeue", "--states=all", "--jobs=" + job, "--format=%A %T %N"}, time_limit);
-  } catch (const Failure& failure) {
-    fail("Slurm says nothing of job {} ({}); if it has ended, give the folder of its snapshots", job, failure.what());
+  std::string listing = details_of(job.substr(0, job.find('+')), time_limit);
+  const std::optional<std::string> leader = field_in(listing, "HetJobId");
+  if (leader && leader != field_in(listing, "JobId")) listing = details_of(*leader, time_limit);
+  for (const std::string_view line : split(listing, "\n")) {
+    if (!line.starts_with("JobId=")) continue;
+    if (!leader && !parts_.empty()) fail("job {} is an array; give the id of one element, as squeue shows it", job);
+    if (const std::string state = field_in(line, "JobState").value_or("unknown"); state != "RUNNING")
+      fail("job {} is not running: it is {}; if it has ended, give the folder of its snapshots", job, state);
+    parts_.push_back(part_in(line));
   }
-  const std::vector<std::string_view> lines = split(listing, "\n");
-  if (lines.size() > 2) fail("job {} has {} parts; give the id of one, as squeue shows it", job, lines.size() - 1);
-  const std::vector<std::string_view> words = split(lines.size() == 2 ? lines.back() : "", " ");
-  if (words.size() != 3 || words[1] != "RUNNING") {
-    fail("job {} is not running{}; if it has ended, give the folder of its snapshots", job,
-         words.size() > 1 ? std::format(": it is {}", words[1]) : "");
-  }
-  id_ = std::string(words[0]) + id.substr(job.size());
-  nodes_ = expand_hosts(words[2]);
+  if (parts_.empty()) fail("Slurm says nothing of job {}; if it has ended, give the folder of its snapshots", job);
+  id_ = leader.value_or(field_in(listing, "JobId").value_or(job)) + id.substr(job.size());
 }
 
 std::string SlurmJob::step_of_srun(pid_t pid, Milliseconds time_limit) {
@@ -146,25 +184,46 @@ std::string SlurmJob::step_of_srun(pid_t pid, Milliseconds time_limit) {
 void SlurmJob::ask(NodeRequest request, const std::string& program, std::size_t most_at_once, Merger& ranks) const {
   request.is_slurm_step = true;
   if (!request.choice.job) request.choice.job = id_;
-  Steps(*this, std::move(request), program, ranks).run(nodes_, most_at_once);
+  std::vector<std::vector<std::string>> parts;
+  std::set<std::string> asked;  // A node may be in several parts.
+  for (const Part& part : parts_) {
+    std::map<std::uint32_t, std::vector<std::string>> by_gpus;
+    for (const auto& [node, gpus] : part.gpus_by_node) {
+      if (asked.insert(node).second) by_gpus[gpus].push_back(node);
+    }
+    std::ranges::move(std::views::values(by_gpus), std::back_inserter(parts));
+  }
+  Steps(*this, std::move(request), program, ranks).run(parts, most_at_once);
 }
 
 Command SlurmJob::step_on(const std::vector<std::string>& nodes) const {
-  return {"srun",
-          "--jobid=" + id_.substr(0, id_.find('.')),
-          "--overlap",
-          "--job-name=warpsight",
-          "--nodelist=" + node_ranges(nodes),
-          std::format("--nodes={}", nodes.size()),
-          std::format("--ntasks={}", nodes.size()),
-          "--ntasks-per-node=1",
-          "--cpu-bind=none",
-          "--mpi=none",
-          "--export=ALL",
-          "--no-kill",
-          "--kill-on-bad-exit=0",
-          "--wait=0",
-          "--quiet"};
+  Command command{"srun",
+                  "--jobid=" + id_.substr(0, id_.find('.')),
+                  "--overlap",
+                  "--job-name=warpsight",
+                  "--nodelist=" + node_ranges(nodes),
+                  std::format("--nodes={}", nodes.size()),
+                  std::format("--ntasks={}", nodes.size()),
+                  "--ntasks-per-node=1",
+                  "--cpu-bind=none",
+                  "--mpi=none",
+                  "--export=ALL",
+                  "--no-kill",
+                  "--kill-on-bad-exit=0",
+                  "--wait=0",
+                  "--quiet"};
+  const auto part =
+      std::ranges::find_if(parts_, [&](const Part& one) { return one.gpus_by_node.contains(nodes.front()); });
+  if (part == parts_.end()) fail("node {} is not one of job {}", nodes.front(), id_);
+  if (part->het_group) command.push_back("--het-group=" + *part->het_group);
+  // The step must have all of the job's GPUs on its nodes, since a cluster may hide the rest from it.
+  const std::uint32_t gpus = part->gpus_by_node.at(nodes.front());
+  if (part->has_gpus_by_node) return command;
+  if (gpus == 0) command.emplace_back("--gres=none");
+  if (gpus > 0) command.push_back(std::format("--gpus={}", gpus * nodes.size()));
+  // Without this, Slurm gives each node but the last only one.
+  if (gpus > 0 && nodes.size() > 1) command.push_back(std::format("--gpus-per-node={}", gpus));
+  return command;
 }
 
 }  // namespace warpsight::job

@@ -134,7 +134,7 @@ void report_fault(pid_t pid, const Audience& audience) {
   ProcessFacts process = facts_with_fault_pages(pid, reply);
   process.faulted_at = noticed.count();
   // We have the program's variables, even if it has been killed by now.
-  if (!process.job) process.job = job_place_of(pid, ProcessEnvironment::at_start(getpid()));
+  if (!process.job) process.job = job_place_of(pid, {ProcessEnvironment::at_start(getpid())});
   Report report;
   try {
     report = report_from_gpu(audience, process, status.gpus.front().architecture);
@@ -169,7 +169,42 @@ void report_hang(pid_t pid, const Audience& audience) {
   run_users_command(report);
 }
 
+// The file and what it shows; null if the work has begun to move.
+std::optional<std::pair<std::filesystem::path, std::string>> save_stall(pid_t pid) {
+  std::optional<Report> report = look_before_attaching(pid, GpuChoice::kIfStuck);
+  std::optional<DumpPieces> pieces;
+  try {
+    if (!report) {
+      OpenTarget target(std::to_string(pid), kDefaultTimeout, CallerDetail::kSampledIfMany);
+      pieces = target.small_snapshot();
+      target.look_again();
+      target.let_go();
+      report = target.report();
+    }
+  } catch (const EngineLink::Lost&) {
+    report = report_on_host(pid);
+    if (!report) throw;
+  }
+  if (!report->verdict || report->verdict->kind == VerdictKind::kProgressing) return std::nullopt;
+  const std::string json = pieces ? "" : report_json(*report);
+  const SavedSnapshot saved =
+      save_in_folder(snapshot_folder(), facts_of(pid), pieces.value_or(DumpPieces{{bytes_in(json)}}),
+                     kSnapshotFolderCap, pieces ? Occasion::kStall : Occasion::kStallOfHost);
+  return std::pair(saved.path, report->verdict->summary);
+}
+
 }  // namespace
+
+void save_stall_for_agent(pid_t pid, bool is_quiet) try {
+  begin_automatic_report();
+  start_inherited_log("stall-report");
+  const auto saved = save_stall(pid);
+  if (saved && !is_quiet)
+    complain(std::format("process {} has finished no GPU work for minutes, and carries on. {} Saved: {}", pid,
+                         saved->second, saved->first.string()));
+} catch (const std::exception& error) {
+  if (!is_quiet) complain(std::format("process {} may hang, but its state was not saved: {}", pid, error.what()));
+}
 
 void report_fault_for_agent(pid_t pid, const Audience& audience) {
   begin_automatic_report();

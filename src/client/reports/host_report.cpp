@@ -4,9 +4,11 @@
 
 #include "base/failure.h"
 #include "client/target/engine_link.h"
+#include "core/cubin/names.h"
 #include "core/model/fault_kind.h"
 #include "os/process/agent_link.h"
 #include "os/process/diagnosis.h"
+#include "os/process/job_place.h"
 #include "os/symbolize/host_capture.h"
 
 namespace warpsight {
@@ -28,6 +30,17 @@ Report report_of(pid_t pid, std::vector<SharedBytes> samples, VerdictKind kind, 
 Report report_dead_context(pid_t pid, const protocol::Status& status) {
   return report_of(pid, {}, VerdictKind::kContextFailed,
                    std::format("CUDA is dead in this process: {}.", why_cuda_is_dead(status)));
+}
+
+std::optional<Report> report_in_collective(pid_t pid, const HostState& host) {
+  const HostState::Launch* launch = waiting_nccl_launch(host);
+  if (launch == nullptr) return std::nullopt;
+  const std::string kernel = demangled_name(host.kernel_name(launch->call.name));
+  Report report = report_without_gpu(
+      facts_of(pid), host, VerdictKind::kInCollective,
+      std::format("Waiting for other ranks in {}: the GPU has no work but NCCL's, and was not stopped.", kernel));
+  if (report.verdict) report.verdict->kernel = kernel;
+  return report;
 }
 
 // The agent may be watching for another report, which is soon over.
@@ -71,6 +84,10 @@ std::optional<Report> look_before_attaching(pid_t pid, GpuChoice choice) {
                      "Not hung: the GPU is finishing the work that it is given.");
   if (work == GpuWork::kIdle)
     return report_of(process.pid, samples, VerdictKind::kGpuIdle, "The GPU is not hung: it has no work.");
+  if (work == GpuWork::kStuck && job_clues_of(process.pid).nccl.size > 1) {
+    if (auto report = report_in_collective(process.pid, decode_host(capture_host(process.pid), HostPart::kThreads)))
+      return report;
+  }
   if (choice == GpuChoice::kIfStuck) return std::nullopt;
   return report_of(process.pid, samples, VerdictKind::kNotRead,
                    std::format("The GPU was not read, as --gpu is never. {}",

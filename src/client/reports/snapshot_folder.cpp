@@ -9,15 +9,16 @@
 #include "base/places.h"
 #include "base/text.h"
 #include "core/dump/snapshot_file.h"
+#include "os/process/job_place.h"
 #include "os/process/process.h"
-#include "os/process/process_environment.h"
 
 namespace warpsight {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array<std::string_view, 2> kPrefixes{"warpsight-fault-", "warpsight-hang-"};
+constexpr std::string_view kStallPrefix = "warpsight-stall-";
+constexpr std::array<std::string_view, 4> kPrefixes{"warpsight-fault-", "warpsight-hang-", kStallPrefix, kStallPrefix};
 constexpr std::string_view kSuffix = ".core.zst";
 
 // Without this, the last of a large job's ranks would remove the snapshot of the one that failed first.
@@ -38,7 +39,7 @@ std::string job_part(const JobPlace& job) { return job.id ? std::format("-job{}-
 // Many nodes may share the folder, and containers may have the same host name and pid.
 std::string process_part(const ProcessFacts& process) {
   const std::string rank = process.job ? job_part(*process.job) + std::to_string(process.job->rank) : "";
-  return std::format("-{}-{}{}{}", name_part(process.host), process.pid, rank, kSuffix);
+  return std::format("-{}-{}{}", name_part(process.host), process.pid, rank);
 }
 
 fs::path folder_by(const VariableLookUp& variable) {
@@ -50,34 +51,40 @@ fs::path folder_by(const VariableLookUp& variable) {
 // Whole or unfinished. A user who renames or copies a snapshot, to keep it, breaks the pattern.
 bool is_automatic_name(const std::string& name) {
   static const std::regex pattern(
-      R"(warpsight-(fault|hang)-\d{8}T\d{6}\.\d{3}Z-[\w.-]*-\d+((-job[\w.-]*)?-rank\d+)?\.core\.zst(\.\w{6}\.partial)?)");
+      R"(warpsight-(fault|hang|stall)-\d{8}T\d{6}\.\d{3}Z-[\w.-]*-\d+((-job[\w.-]*)?-rank\d+)?\.(core\.zst|json)(\.\w{6}\.partial)?)");
   return std::regex_match(name, pattern);
 }
 
 // Other ranks do the same at the same time, so a file may vanish at any step.
 std::vector<fs::path> make_room(const fs::path& folder, const fs::path& newest, std::uint64_t room,
-                                const std::optional<JobPlace>& job) {
+                                const ProcessFacts& process) {
+  const std::optional<JobPlace>& job = process.job;
+  const bool is_stall = newest.filename().string().starts_with(kStallPrefix);
   const std::string own_job = job ? job_part(*job) : "";
   const std::string recently = time_part(kSameFailure);
-  std::vector<std::tuple<std::string, fs::path, std::uint64_t>> snapshots;
+  std::vector<std::tuple<bool, std::string, fs::path, std::uint64_t>> snapshots;
   std::error_code error;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
     const std::string name = entry.path().filename();
     const auto* prefix = std::ranges::find_if(kPrefixes, [&name](auto one) { return name.starts_with(one); });
     if (!is_automatic_name(name) || entry.path() == newest) continue;
+    if (is_stall && *prefix == kStallPrefix && name.find(process_part(process) + ".") != std::string::npos &&
+        fs::remove(entry.path(), error))
+      continue;
     if (job && name.find(own_job) != std::string::npos && name.substr(prefix->size()) > recently) continue;
     const std::uint64_t size = entry.file_size(error);
-    if (!error && name.ends_with(kSuffix)) snapshots.emplace_back(name.substr(prefix->size()), entry.path(), size);
+    if (!error && !name.ends_with(SnapshotFile::kUnfinishedSuffix))
+      snapshots.emplace_back(*prefix != kStallPrefix, name.substr(prefix->size()), entry.path(), size);
     const auto age = fs::file_time_type::clock::now() - entry.last_write_time(error);
     if (!error && name.ends_with(SnapshotFile::kUnfinishedSuffix) && age > std::chrono::hours(1))
       fs::remove(entry.path(), error);
   }
-  std::ranges::sort(snapshots, std::greater());  // Newest first: the time follows the prefix.
+  std::ranges::sort(snapshots, std::greater());  // Stalls last, and newest first: the time follows the prefix.
   std::uint64_t total = 0;
   std::vector<fs::path> removed;
-  for (const auto& [time, path, size] : snapshots) {
+  for (const auto& [is_finding, time, path, size] : snapshots) {
     total += size;
-    if (total > room && fs::remove(path, error)) removed.push_back(path);
+    if (total > room && !(is_stall && is_finding) && fs::remove(path, error)) removed.push_back(path);
   }
   return removed;
 }
@@ -87,8 +94,8 @@ std::vector<fs::path> make_room(const fs::path& folder, const fs::path& newest, 
 fs::path snapshot_folder() { return fs::absolute(folder_by(environment_variable)); }
 
 std::optional<double> saved_fault_time(pid_t pid) {
-  const auto environment = ProcessEnvironment::at_start(pid);
-  const std::string ending = process_part(facts_of(pid));
+  const auto environment = job_clues_of(pid).variables;
+  const std::string ending = process_part(facts_of(pid)).append(kSuffix);
   try {
     fs::path newest;
     for (const fs::path& path :
@@ -107,12 +114,13 @@ SavedSnapshot save_in_folder(const fs::path& folder, const ProcessFacts& process
   std::error_code error;
   fs::create_directories(folder, error);
   if (error) fail("cannot make the folder {}: {}", folder.string(), error.message());
-  fs::path path = folder / std::format("{}{}{}", kPrefixes[raw(occasion)], time_part(), process_part(process));
+  fs::path path = folder / std::format("{}{}{}{}", kPrefixes[raw(occasion)], time_part(), process_part(process),
+                                       occasion == Occasion::kStallOfHost ? ".json" : kSuffix);
   SnapshotFile file(path);
   const std::uint64_t size = file.write(pieces);
   if (size > cap) fail("it would take {}, and the folder's cap is {}", size_text(size), size_text(cap));
   file.publish();
-  return {path, make_room(folder, path, cap - size, process.job)};
+  return {path, make_room(folder, path, cap - size, process)};
 }
 
 }  // namespace warpsight

@@ -8,7 +8,12 @@ namespace warpsight {
 
 constexpr std::uint64_t kSnapshotFolderCap = std::uint64_t{1} << 30;
 
-enum class Occasion : std::uint8_t { kFault, kHang };
+enum class Occasion : std::uint8_t {
+  kFault,
+  kHang,
+  kStall,        // Found by the watch that is on by default, so it may be nothing. Only a process's latest is kept.
+  kStallOfHost,  // The same, as the JSON of a report for which the GPU was not read.
+};
 
 // WARPSIGHT_SNAPSHOT_DIR, or else warpsight/snapshots in the XDG state folder.
 std::filesystem::path snapshot_folder();
@@ -22,7 +27,8 @@ struct SavedSnapshot {
 };
 
 // Saves an automatic snapshot, and removes the oldest ones until all together fit the cap. Files that warpsight has not
-// named are left alone, and so is what the process's job has saved in the last minutes.
+// named are left alone, and so is what the process's job has saved in the last minutes. A stall never
+// removes the snapshot of a fault or a hang.
 SavedSnapshot save_in_folder(const std::filesystem::path& folder, const ProcessFacts& process, const DumpPieces& pieces,
                              std::uint64_t cap = kSnapshotFolderCap, Occasion occasion = Occasion::kFault);
 

@@ -94,7 +94,7 @@ constexpr std::array kSettings{
     Setting{"pacing", protocol::kPacingVariable, milliseconds_value, Form::kTextOrNumber, milliseconds_value,
             "DURATION", "How long a launch may wait before a full queue, such as 10m, or off"},
     Setting{"hang-timeout", protocol::kHangTimeoutVariable, milliseconds_value, Form::kTextOrNumber, milliseconds_value,
-            "DURATION", "Report when GPU work is queued and none finishes for this long"},
+            "DURATION", "Report when GPU work is queued and none finishes for this long, or off"},
     Setting{"on-hang", protocol::kOnHangVariable, on_hang_value, Form::kText, on_hang_value, "WHAT",
             "After that report: report (the default), hold, hold=DURATION or kill"},
     Setting{"log", protocol::kLogVariable, log_in_file, Form::kText},

@@ -43,11 +43,12 @@ enum class VerdictKind : std::uint8_t {
   kContextFailed,
   kUnreadable,
   kNotRead,
+  kInCollective,
   kUnknown
 };
 constexpr auto names_of(VerdictKind) {
   return enum_names("running", "progressing", "deadlock", "barrier-wait", "endless-loop", "polling", "mbarrier-wait",
-                    "gpu-idle", "host-stuck", "context-failed", "unreadable", "not-read", "unknown");
+                    "gpu-idle", "host-stuck", "context-failed", "unreadable", "not-read", "in-collective", "unknown");
 }
 
 // Of an address to a block of memory.

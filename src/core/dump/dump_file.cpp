@@ -148,12 +148,12 @@ void DumpFile::read_block(Device& device, std::uint32_t sm, const CudbgCTATableE
 }
 
 std::shared_ptr<const HostState> DumpFile::host() {
-  const auto section = tree_.find(kHostSectionType);
-  if (!section) return nullptr;
-  HostState host = decode_host_section(tree_.content(*section), name_);
-  if (const auto details = tree_.find(kHostDetailsSectionType))
-    decode_host_details(tree_.content(*details), name_, host);
-  return std::make_shared<const HostState>(std::move(host));
+  const auto find = [this](std::uint32_t type) {
+    const auto section = tree_.find(type);
+    return section ? std::optional<ByteView>(tree_.content(*section)) : std::nullopt;
+  };
+  std::optional<HostState> host = decode_host_sections(find, name_);
+  return host ? std::make_shared<const HostState>(std::move(*host)) : nullptr;
 }
 
 SharedBytes DumpFile::image(const Module& module) {

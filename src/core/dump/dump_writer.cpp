@@ -29,8 +29,8 @@ class DumpWriter {
     for (const MemoryRegion& region : selection_.global_memory)
       elf_.add(CUDBG_SHNAME_GLOBAL, CUDBG_SHT_GLOBAL_MEM, {}, region.bytes, region.base);
     if (selection_.host) {
-      elf_.add(".warpsight.host", kHostSectionType, {}, encode_host(*selection_.host));
-      elf_.add(".warpsight.details", kHostDetailsSectionType, {}, encode_host_details(*selection_.host));
+      for (HostSection& one : encode_host_sections(*selection_.host))
+        elf_.add(one.name, one.type, {}, std::move(one.content));
     }
     elf_.add(".strtab", SHT_STRTAB, {}, bytes_in(strings_));
     return std::move(elf_).finish();
@@ -252,8 +252,7 @@ DumpPieces copy_dump(const DumpFile& dump, const HostState* host) {
   if (dump.tree().find(SnapshotFacts::kSectionType)) return {dump.bytes()};
   std::map<std::uint32_t, Bytes> added{{SnapshotFacts::kSectionType, dump.facts().encode()}};
   if (host != nullptr) {
-    added[kHostSectionType] = encode_host(*host);
-    added[kHostDetailsSectionType] = encode_host_details(*host);
+    for (HostSection& one : encode_host_sections(*host)) added[one.type] = std::move(one.content);
   }
   return append_sections(dump.bytes(), dump.tree().sections(), added);
 }

@@ -40,6 +40,15 @@ auto fields(Is<HostState::StreamWait> auto& v) { return std::tie(v.handle, v.ser
 auto fields(Is<HostState::NodeChange> auto& v) { return std::tie(v.call, v.graph); }
 auto fields(Is<HostState::CompiledSource> auto& v) { return std::tie(v.name, v.text); }
 
+auto fields(Is<PeerCounts> auto& v) { return std::tie(v.peer, v.sends, v.receives); }
+auto fields(Is<RecordedCommunicator::Call> auto& v) {
+  return std::tie(v.what.kind, v.what.count, v.what.type, v.what.operation, v.what.peer, v.order, v.stream, v.stack,
+                  v.time, v.joins_group, v.is_known_finished);
+}
+auto fields(Is<RecordedCommunicator> auto& v) {
+  return std::tie(v.id, v.rank, v.size, v.collectives, v.has_lost_count, v.peers, v.calls);
+}
+
 namespace {
 
 constexpr std::uint32_t kVersion = 1;
@@ -66,31 +75,43 @@ ByteReader after_version(ByteView section, const std::string& name) {
 
 }  // namespace
 
-Bytes encode_host(const HostState& host) {
-  Bytes out;
-  StoredFormat::put(out, kVersion);
-  StoredFormat::put(out, host);
-  return out;
+std::vector<HostSection> encode_host_sections(const HostState& host) {
+  std::vector<HostSection> sections;
+  const auto put = [&sections](const auto& value) { StoredFormat::put(sections.back().content, value); };
+  const auto begin = [&](const char* name, std::uint32_t type) {
+    sections.push_back({name, type, {}});
+    put(kVersion);
+  };
+  begin(".warpsight.host", kHostSectionType);
+  put(host);
+  begin(".warpsight.details", kHostDetailsSectionType);
+  for_each_detail(host, put);
+  if (host.communicators.empty()) return sections;
+  begin(".warpsight.collectives", kCollectivesSectionType);
+  put(host.time);
+  put(host.communicators);
+  return sections;
 }
 
-Bytes encode_host_details(const HostState& host) {
-  Bytes out;
-  StoredFormat::put(out, kVersion);
-  for_each_detail(host, [&out](const auto& value) { StoredFormat::put(out, value); });
-  return out;
-}
-
-void decode_host_details(ByteView section, const std::string& name, HostState& host) {
-  ByteReader reader = after_version(section, name);
-  for_each_detail(host, [&reader]<typename T>(T& value) { value = StoredFormat::get<T>(reader); });
-}
-
-HostState decode_host_section(ByteView section, const std::string& name) {
+std::optional<HostState> decode_host_sections(const FindSection& find, const std::string& name) {
   constexpr std::size_t kDeepestStack = 4096;
-  ByteReader reader = after_version(section, name);
-  auto host = StoredFormat::get<HostState>(reader);
+  const std::optional<ByteView> first = find(kHostSectionType);
+  if (!first) return std::nullopt;
+  ByteReader reader = after_version(*first, name);
+  const auto get = [&reader]<typename T>(T& value) { value = StoredFormat::get<T>(reader); };
+  HostState host;
+  get(host);
   for (const auto& stack : host.stacks) {
     if (stack.size() > kDeepestStack) reader.damaged("a host stack is too deep");
+  }
+  if (const std::optional<ByteView> details = find(kHostDetailsSectionType)) {
+    reader = after_version(*details, name);
+    for_each_detail(host, get);
+  }
+  if (const std::optional<ByteView> collectives = find(kCollectivesSectionType)) {
+    reader = after_version(*collectives, name);
+    get(host.time);
+    get(host.communicators);
   }
   return host;
 }

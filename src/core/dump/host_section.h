@@ -2,6 +2,8 @@
 
 #include <elf.h>
 
+#include <functional>
+
 #include "base/bytes.h"
 #include "core/model/host_state.h"
 
@@ -14,11 +16,19 @@ constexpr std::uint32_t kHostSectionType = SHT_LOUSER + 0x5754;
 // What the first section has no fields for, such as tensors. A snapshot need not have it.
 constexpr std::uint32_t kHostDetailsSectionType = SHT_LOUSER + 0x5755;
 
-Bytes encode_host(const HostState& host);
-Bytes encode_host_details(const HostState& host);
+// Only in a process that uses NCCL.
+constexpr std::uint32_t kCollectivesSectionType = SHT_LOUSER + 0x5756;
 
-// Both fail if the section is damaged, or of a later version.
-HostState decode_host_section(ByteView section, const std::string& name);
-void decode_host_details(ByteView section, const std::string& name, HostState& host);
+struct HostSection {
+  const char* name;
+  std::uint32_t type;
+  Bytes content;
+};
+
+std::vector<HostSection> encode_host_sections(const HostState& host);
+
+// Null without the first section. Fails if one is damaged, or of a later version.
+using FindSection = std::function<std::optional<ByteView>(std::uint32_t type)>;
+std::optional<HostState> decode_host_sections(const FindSection& find, const std::string& name);
 
 }  // namespace warpsight

@@ -119,7 +119,7 @@ struct JobPlace {
   std::optional<std::string> id;
   std::uint32_t rank = 0;
   std::optional<std::uint32_t> size;
-  std::string launcher;  // "slurm", "open-mpi", "mpich", "torchrun" or "other"
+  std::string launcher;  // "slurm", "open-mpi", "mpich", "torchrun", "nccl" or "other"
 
   bool operator==(const JobPlace&) const = default;
 };

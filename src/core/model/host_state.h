@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/named_enum.h"
+#include "core/model/collective.h"
 #include "core/model/coordinates.h"
 #include "core/model/tensor.h"
 
@@ -160,6 +161,8 @@ struct HostState {
   std::vector<StreamWait> waits;
   std::vector<NodeChange> node_changes;
   std::vector<CompiledSource> compiled_sources;
+  std::int64_t time = 0;  // Of the reading, in milliseconds since 1970.
+  std::vector<RecordedCommunicator> communicators;
 
   // An index that is out of range gives an empty one.
   HostStack stack(StackIndex index) const;

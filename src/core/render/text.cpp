@@ -50,6 +50,7 @@ class ReportDrawer {
     } else {
       summarise_kernels();
     }
+    if (report_.collectives && report_.faults.empty()) draw_ledger(*report_.collectives);
     draw_notes();
     return std::move(page_);
   }
@@ -167,6 +168,25 @@ class ReportDrawer {
     } else if (group.callers_sampled) {
       page_.line(4, "callers are from a sample of these threads; --exact reads all", Tone::kFaint);
     }
+  }
+
+  void draw_ledger(const Ledger& ledger) {
+    constexpr std::size_t kMostCommunicators = 3;
+    std::vector<std::string> lines;
+    for (std::uint32_t index = 0; index < ledger.communicators.size(); index++) {
+      const Communicator& one = ledger.communicators[index];
+      if (one.recent.empty()) continue;
+      const std::ptrdiff_t unfinished = std::ranges::count(ledger.unfinished, index);
+      const std::string line = std::format("As rank {} of {}: {}, and {} not seen to finish. The last call: {}.",
+                                           one.rank, one.size, counted(one.collectives, "collective"),
+                                           counted(unfinished, "call"), call_text(one.calls[one.recent.back()]));
+      lines.insert(unfinished > 0 ? lines.begin() : lines.end(), line);
+    }
+    if (lines.empty()) return;
+    page_.gap();
+    page_.line(0, "NCCL's communicators ('warpsight job report' compares the ranks):", Tone::kStrong);
+    for (const std::string& line : first_few(lines, kMostCommunicators)) page_.line(2, line);
+    say_left_out(lines.size(), kMostCommunicators, "more communicator");
   }
 
   void draw_notes() {

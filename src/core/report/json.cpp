@@ -59,6 +59,15 @@ void read(const Value& json, T& value) {
   }
 }
 
+rapidjson::Document parse_in_place(std::string& text) {
+  rapidjson::Document json;
+  json.ParseInsitu<rapidjson::kParseIterativeFlag | rapidjson::kParseFullPrecisionFlag>(text.data());
+  if (json.HasParseError())
+    fail("this is not a warpsight report: at byte {}: {}", json.GetErrorOffset(),
+         GetParseError_En(json.GetParseError()));
+  return json;
+}
+
 }  // namespace
 
 void to_json(Json& json, const Dim3& value) { json = {value.x, value.y, value.z}; }
@@ -100,11 +109,15 @@ FIELDS(ListedInstruction, offset, text)
 FIELDS(Fault, kind, reason, device, context, warps, warp_exited, kernel, mangled, grid_id, block_idx, thread_idx,
        thread_is_exact, guessed_thread, threads, frames, instruction, access, address, page, address_sources, memory,
        computed_from, launch, assertion, arguments, disassembly, notes)
+FIELDS(LedgerCall, kind, count, type, operation, peer, stream, joins_group, place)
+FIELDS(PeerCounts, peer, sends, receives)
+FIELDS(Communicator, id, rank, size, collectives, peers, calls, recent, times)
+FIELDS(Ledger, communicators, unfinished, seconds_since_call)
 FIELDS(Report::Process, pid, host, command)
 FIELDS(JobPlace, id, rank, size, launcher)
 FIELDS(Report::Gpu, id, name, arch, warp_map)
 FIELDS(Report, schema, process, job, faulted_at, dump, snapshot, paused_seconds, verdict, devices, faults, kernels,
-       recorder, host_threads, host_profile, notes)
+       recorder, host_threads, host_profile, collectives, notes)
 #undef FIELDS
 #undef READ_FIELD
 
@@ -113,18 +126,27 @@ std::string report_json(const Report& report) { return json_text(report); }
 Report report_from_json(std::string_view text) {
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   std::string buffer(text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0));
-  rapidjson::Document json;
-  json.ParseInsitu<rapidjson::kParseIterativeFlag | rapidjson::kParseFullPrecisionFlag>(buffer.data());
-  if (json.HasParseError())
-    fail("this is not a warpsight report: at byte {}: {}", json.GetErrorOffset(),
-         GetParseError_En(json.GetParseError()));
+  const rapidjson::Document json = parse_in_place(buffer);
   if (!json.IsObject() || !json.HasMember("schema")) fail("this is not a warpsight report: it has no schema");
   Report report;
   read(json["schema"], report.schema);
   if (report.schema != Report::kSchema)
     fail("the report has schema {}, and this version reads {}: update warpsight", report.schema, Report::kSchema);
   read(json, report);
+  require(!report.collectives || report.collectives->is_consistent(), "a call that its ledger has");
   return report;
+}
+
+std::string ledger_json(const Ledger& ledger) {
+  return Json(ledger).dump(-1, ' ', true, Json::error_handler_t::replace);
+}
+
+Ledger ledger_from_json(std::string_view text) {
+  std::string buffer(text);
+  Ledger ledger;
+  read(parse_in_place(buffer), ledger);
+  require(ledger.is_consistent(), "a call that its ledger has");
+  return ledger;
 }
 
 }  // namespace warpsight

@@ -25,6 +25,10 @@ void describe_process(Report& report, const ProcessFacts& facts) {
 void add_host_threads(Report& report, const HostState& host) {
   report.host_threads = fold_host_threads(host);
   report.recorder = host.recording;
+  report.collectives = ledger_of(host);
+  if (std::ranges::any_of(host.communicators, &RecordedCommunicator::has_lost_count))
+    report.notes.emplace_back(
+        "Some of NCCL's communicators are left out: the recorder had no room to count their calls.");
   if (host.unlisted_tensors > 0)
     report.notes.push_back(std::format("The recorder had no room for {}, which it cannot name.",
                                        counted(host.unlisted_tensors, "tensor")));

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "core/analysis/hang_analysis.h"
+#include "core/analysis/ledger.h"
 #include "core/analysis/origins.h"
 #include "core/cubin/disassembler.h"
 
@@ -42,6 +43,7 @@ struct Report {
   std::optional<Recording> recorder;
   std::vector<HostThreads> host_threads;
   std::vector<HostPlace> host_profile;
+  std::optional<Ledger> collectives;
   std::vector<std::string> notes;
 
   bool operator==(const Report&) const = default;

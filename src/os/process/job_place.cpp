@@ -6,8 +6,9 @@
 
 #include "agent/protocol/ranks.h"
 #include "base/descriptor.h"
-#include "base/numbers.h"
+#include "base/failure.h"
 #include "base/text.h"
+#include "os/process/agent_link.h"
 #include "os/process/process.h"
 
 namespace warpsight {
@@ -48,49 +49,54 @@ std::optional<std::string> torch_run_id(const ProcessEnvironment& environment) {
 struct LauncherFacts {
   std::string name;
   std::optional<std::string> id;
-  std::optional<std::string> size;
 };
 
-// srun sets the variables of PMI and PMIx too.
-LauncherFacts launcher_behind(std::string_view rank_variable, pid_t pid, const ProcessEnvironment& environment) {
-  if (rank_variable == "RANK") {
-    return {environment["TORCHELASTIC_RUN_ID"] ? "torchrun" : "other", torch_run_id(environment),
-            environment["WORLD_SIZE"]};
-  }
-  if (rank_variable == "OMPI_COMM_WORLD_RANK") {
-    return {"open-mpi", first_filled(environment, {"PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid"}),
-            environment["OMPI_COMM_WORLD_SIZE"]};
-  }
-  if (environment["MPI_LOCALNRANKS"]) return {"mpich", hydra_address(pid), environment["PMI_SIZE"]};
-  if (environment["SLURM_PROCID"] == environment[rank_variable])
-    return {"slurm", std::nullopt, environment["SLURM_STEP_NUM_TASKS"]};
-  return {"other", filled(environment, "PMIX_NAMESPACE"), environment["PMI_SIZE"]};
+LauncherFacts launcher_behind(const protocol::ChosenRank& chosen, pid_t pid, const JobClues& clues) {
+  const ProcessEnvironment& environment = clues.variables;
+  if (chosen.variable == nullptr)
+    return {"nccl", torch_run_id(environment).value_or(std::format("nccl-{:08x}", clues.nccl.id >> 32))};
+  const std::string_view variable = chosen.variable;
+  if (variable == "RANK") return {environment["TORCHELASTIC_RUN_ID"] ? "torchrun" : "other", torch_run_id(environment)};
+  if (variable == "OMPI_COMM_WORLD_RANK")
+    return {"open-mpi", first_filled(environment, {"PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid"})};
+  if (environment["MPI_LOCALNRANKS"]) return {"mpich", hydra_address(pid)};
+  if (variable == "SLURM_PROCID") return {"slurm", std::nullopt};
+  return {"other", filled(environment, "PMIX_NAMESPACE")};
+}
+
+std::optional<protocol::AgentReply> ask_for_rank(pid_t pid) try {
+  const bool is_stopped = find_process(pid).value_or(Process()).is_stopped();
+  return is_stopped ? std::nullopt : ask_agent(pid, protocol::Operation::kStatus, 1);
+} catch (const Failure&) {
+  return std::nullopt;  // Whoever needs the agent will say what is wrong with it.
 }
 
 }  // namespace
 
-std::optional<JobPlace> job_place_of(pid_t pid, const ProcessEnvironment& environment) {
-  const auto* variable = std::ranges::find_if(protocol::kRankVariables,
-                                              [&](const char* name) { return filled(environment, name).has_value(); });
-  if (variable == protocol::kRankVariables.end()) return std::nullopt;
-  const auto rank = protocol::rank_range_in(environment[*variable].value_or(""));
-  if (!rank || rank->first != rank->last) return std::nullopt;
+JobClues job_clues_of(pid_t pid) {
+  const std::optional<protocol::AgentReply> reply = ask_for_rank(pid);
+  if (!reply || reply->rank.is_filled == 0) return {ProcessEnvironment::at_start(pid)};
+  return {ProcessEnvironment::in_text({reply->rank.variables.data(), reply->rank.variables.size()}), reply->rank.nccl};
+}
 
-  LauncherFacts launcher = launcher_behind(*variable, pid, environment);
+std::optional<JobPlace> job_place_of(pid_t pid, const JobClues& clues) {
+  const ProcessEnvironment& environment = clues.variables;
+  const auto chosen =
+      protocol::choose_rank([&](const char* name) { return environment[name].value_or(""); }, clues.nccl);
+  if (!chosen) return std::nullopt;
+  LauncherFacts launcher = launcher_behind(*chosen, pid, clues);
   // People know a job by Slurm's id, whatever starts its ranks. Each step of srun counts its own ranks from 0.
-  if (const auto slurm_job = first_filled(environment, {"SLURM_JOB_ID", "SLURM_JOBID"})) {
+  if (const auto slurm_job = first_filled(environment, {"SLURM_JOB_ID_HET_GROUP_0", "SLURM_JOB_ID", "SLURM_JOBID"})) {
     const auto step = launcher.name == "slurm" ? filled(environment, "SLURM_STEP_ID") : std::nullopt;
     launcher.id = step ? std::format("{}.{}", *slurm_job, *step) : *slurm_job;
   }
-  JobPlace place{std::nullopt, rank->first, std::nullopt, launcher.name};
+  JobPlace place{std::nullopt, chosen->rank, std::nullopt, launcher.name};
   if (launcher.id) place.id = plain_job_id(*launcher.id);
-  if (const auto size = leading_number<std::uint32_t>(launcher.size.value_or(""));
-      size > place.rank && size <= protocol::kMostRanks)
-    place.size = size;
+  if (chosen->size != 0) place.size = chosen->size;
   return place;
 }
 
-std::optional<JobPlace> job_place_of(pid_t pid) { return job_place_of(pid, ProcessEnvironment::at_start(pid)); }
+std::optional<JobPlace> job_place_of(pid_t pid) { return job_place_of(pid, job_clues_of(pid)); }
 
 bool is_part_of_job(std::string_view id, std::string_view wanted) {
   const bool is_slurms = id.find_first_not_of("0123456789.") == std::string_view::npos;

@@ -1,12 +1,22 @@
 #pragma once
 
+#include "agent/protocol/ranks.h"
 #include "core/model/gpu_state.h"
 #include "os/process/process_environment.h"
 
 namespace warpsight {
 
-// What a launcher's variables say of a process; null if they give it no rank.
-std::optional<JobPlace> job_place_of(pid_t pid, const ProcessEnvironment& environment);
+struct JobClues {
+  ProcessEnvironment variables;
+  protocol::NcclPlace nccl{};
+};
+
+// From its agent, which sees what the program has set itself. /proc has only what it started with, and not even that
+// after setproctitle.
+JobClues job_clues_of(pid_t pid);
+
+// Null if the process has no rank.
+std::optional<JobPlace> job_place_of(pid_t pid, const JobClues& clues);
 std::optional<JobPlace> job_place_of(pid_t pid);
 
 // A Slurm job's id also stands for its steps.

@@ -9,9 +9,12 @@
 namespace warpsight {
 
 ProcessEnvironment ProcessEnvironment::at_start(pid_t pid) {
+  return in_text(read_text(proc_path(pid, "environ")).value_or(""));
+}
+
+ProcessEnvironment ProcessEnvironment::in_text(std::string_view text) {
   ProcessEnvironment environment;
-  const std::string all = read_text(proc_path(pid, "environ")).value_or("");
-  for (const std::string_view entry : split(all, {"\0", 1})) environment.entries_.emplace_back(entry);
+  for (const std::string_view entry : split(text, {"\0", 1})) environment.entries_.emplace_back(entry);
   return environment;
 }
 

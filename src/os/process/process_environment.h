@@ -16,6 +16,9 @@ class ProcessEnvironment {
   // With what it has set since, which takes the rights of ptrace to see.
   static ProcessEnvironment now(pid_t pid);
 
+  // From NAME=VALUE entries, each with a zero after it.
+  static ProcessEnvironment in_text(std::string_view text);
+
   std::optional<std::string> operator[](std::string_view name) const;
 
   const std::vector<std::string>& entries() const { return entries_; }

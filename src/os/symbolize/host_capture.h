@@ -20,8 +20,8 @@ enum class HostPart : std::uint8_t { kAll, kThreads };
 // Fails, saying why, if the agent does not answer.
 HostCapture capture_host(pid_t pid, HostPart part = HostPart::kAll);
 
-// It reads the program's files, but no longer needs it to keep still. Of the recorder, kThreads keeps only the last
-// launch.
+// It reads the program's files, but no longer needs it to keep still. Of the recorder, kThreads keeps the ledger, and
+// launches without their stacks.
 HostState decode_host(const HostCapture& capture, HostPart part = HostPart::kAll);
 
 }  // namespace warpsight

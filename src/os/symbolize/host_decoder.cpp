@@ -45,6 +45,23 @@ TensorForm form_of(const TensorShape& shape) {
   return {std::string(type->name), sizes, strides};
 }
 
+// By the numbers of nccl.h.
+warpsight::Collective collective_of(const protocol::Collective& call) {
+  constexpr std::array kTypes{"int8",    "uint8",   "int32",   "uint32",   "int64",       "uint64",
+                              "float16", "float32", "float64", "bfloat16", "float8_e4m3", "float8_e5m2"};
+  // Each rank has its own number for an operation that the program has made.
+  constexpr std::array kOperations{"sum", "product", "maximum", "minimum", "average", "custom"};
+  warpsight::Collective result{as_known<warpsight::CollectiveKind>(call.kind),
+                               call.count,
+                               call.type < kTypes.size() ? kTypes[call.type] : std::format("of type {}", call.type),
+                               {},
+                               {}};
+  if (call.operation >= 0)
+    result.operation = kOperations[std::min<std::size_t>(call.operation, kOperations.size() - 1)];
+  if (call.peer >= 0) result.peer = call.peer;
+  return result;
+}
+
 class Decoder {
  public:
   explicit Decoder(const HostCapture& capture) : capture_(capture) {}
@@ -55,13 +72,20 @@ class Decoder {
       state_.samples.push_back(std::exchange(state_.threads, {}));
     }
     add_part(capture_.records.view);
-    if (part == HostPart::kThreads) keep_only_last_launch();
+    if (part == HostPart::kThreads) {
+      for (const Tag tag : {Tag::kGraph, Tag::kGraphNode, Tag::kNodeChange, Tag::kAllocation, Tag::kTensor})
+        listed_.erase(tag);
+    }
     for_each<StreamRecord>([this](const StreamRecord& record) {
       state_.streams.push_back({static_cast<std::uint32_t>(record.number), record.handle, record.device, record.thread,
                                 record.launches, record.finished_serial, record.unfinished_serial,
                                 record.is_blocking != 0});
     });
-    for_each<LaunchRecord>([this](const auto& record) { add_launch(record); });
+    for_each<LaunchRecord>([&](LaunchRecord record) {
+      if (part == HostPart::kThreads) record.call.stack = record.node.forward_stack = record.node.backward_stack = 0;
+      add_launch(record);
+    });
+    add_communicators();
     add_graphs();
     for_each<AllocationRecord>([this](const auto& record) { add_allocation(record); });
     for_each<TensorRecord>([this](const auto& record) { add_tensor(record); });
@@ -99,17 +123,6 @@ class Decoder {
     // Seen from outside its pid namespace, the main thread has another id, but it is still the oldest.
     std::ranges::sort(state_.threads, {},
                       [this](const auto& one) { return std::pair(one.id != capture_.pid, one.id); });
-  }
-
-  void keep_only_last_launch() {
-    std::optional<LaunchRecord> last;
-    for_each<LaunchRecord>([&last](const LaunchRecord& record) {
-      if (!last || record.serial > last->serial) last = record;
-    });
-    listed_.clear();
-    if (!last) return;
-    last->call.stack = 0;
-    add_launch(*last);
   }
 
   template <typename Record, typename Visit>
@@ -178,6 +191,7 @@ class Decoder {
 
   void add_summary(const SummaryRecord& record) {
     now_ = record.now;
+    state_.time = record.wall_clock;
     state_.recording = as_known<warpsight::Recording>(record.recording);
     state_.has_unknown_python = record.has_unknown_python != 0;
     state_.launch_count = record.launches;
@@ -240,6 +254,30 @@ class Decoder {
                               record.is_freed != 0 ? std::optional(record.freed) : std::nullopt,
                               stack_index(record.freeing_stack),
                               {}});
+  }
+
+  void add_communicators() {
+    std::map<std::uint64_t, RecordedCommunicator> all;
+    for_each<CommunicatorRecord>([&all](const CommunicatorRecord& record) {
+      all[record.number] = {record.id, record.rank, record.size, record.collectives, record.has_lost_count != 0,
+                            {},        {}};
+    });
+    for_each<PeerRecord>([&all](const PeerRecord& record) {
+      all[record.communicator].peers.push_back(
+          {static_cast<std::uint32_t>(record.peer), record.sends, record.receives});
+    });
+    for_each<CollectiveRecord>([&](const CollectiveRecord& record) {
+      const auto stream = std::ranges::find(state_.streams, record.stream_handle, &HostState::Stream::handle);
+      const bool is_known = stream != state_.streams.end();
+      all[record.communicator].calls.push_back(
+          {collective_of(record.call), record.order, is_known ? stream->number : 0, stack_index(record.call.stack),
+           state_.time - static_cast<std::int64_t>(age_of(record.time)), record.call.joins_group != 0,
+           record.serial < (is_known ? stream->finished_serial : state_.synchronised_serial)});
+    });
+    for (RecordedCommunicator& one : std::views::values(all)) {
+      std::ranges::sort(one.peers, {}, &PeerCounts::peer);
+      if (one.size != 0) state_.communicators.push_back(std::move(one));
+    }
   }
 
   void add_compiled_sources() {

@@ -84,7 +84,7 @@ void job_report(const JobOptions& options, const TargetOptions& view, const std:
   const job::Sources sources = chosen_sources(options, view);
   std::optional<SnapshotFile> page;
   SnapshotFile::clean_up_on_signals();
-  if (options.html) {
+  if (options.html && options.html != "-") {
     refuse_to_replace_data(*options.html, sources.saved);
     page.emplace(*options.html);
   }
@@ -92,6 +92,7 @@ void job_report(const JobOptions& options, const TargetOptions& view, const std:
     const Progress progress("Reading the job's ranks");
     return job::gather_job_report(sources);
   }();
+  if (options.html == "-") return print(job::job_report_html(report, files, view.is_full));
   print(view.is_json ? job::job_report_json(report)
                      : job::job_report_text(report, files, {view.is_full, wants_colour(STDOUT_FILENO)}));
   if (!page) return;

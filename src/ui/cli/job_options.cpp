@@ -46,7 +46,8 @@ void define_job_commands(CLI::App& app, JobOptions& options, TargetOptions& targ
       ->check(CLI::Range(1, 2));
   add_gpu_option(*command, target);
   command->add_flag("--json", target.is_json, "Print JSON");
-  command->add_option("--html", options.html, "Also save the report as a web page")->type_name("FILE");
+  command->add_option("--html", options.html, "Also save the report as a web page; - prints only that")
+      ->type_name("FILE");
   command->add_flag("--full", target.is_full, "Show every group, each with its whole report");
   command->add_option("--source-map", source_maps, "Look for sources built in folder OLD in folder NEW")
       ->type_name("OLD=NEW")

@@ -227,6 +227,11 @@ void define_internal_commands(CLI::App& app, Arguments& given) {
   command->add_option("PID", given.pid)->required();
   command->callback([&given] { report_hang_for_agent(given.pid, audience()); });
 
+  command = app.add_subcommand("stall-report")->group("");
+  command->add_option("PID", given.pid)->required();
+  const CLI::Option* quiet = command->add_flag("--quiet");
+  command->callback([&given, quiet] { save_stall_for_agent(given.pid, quiet->count() > 0); });
+
   app.add_subcommand("test-program")->group("")->callback(run_test_program);
 }
 

@@ -2,6 +2,7 @@
 
 #include <format>
 
+#include <map>
 #include "base/json_text.h"
 #include "base/places.h"
 #include "base/text.h"
@@ -138,7 +139,30 @@ std::vector<std::string> job_columns(const std::vector<Row>& rows) {
   return cells;
 }
 
-std::string table_of(const std::vector<Row>& rows) {
+// Takes out the data loaders and compilers that a CUDA process has started, and counts them under its pid.
+std::map<pid_t, std::size_t> fold_workers(std::vector<Row>& rows) {
+  std::map<pid_t, std::vector<pid_t>> workers;
+  for (auto row = rows.begin(); row != rows.end(); ++row) {
+    const auto end = std::find_if(row + 1, rows.end(), [&](const Row& next) { return next.depth <= row->depth; });
+    const auto matters = [](const Row& one) { return one.owns_context || one.state == "waiting" || one.is_held(); };
+    if (!row->owns_context) continue;
+    for (auto child = row + 1; child != end;) {
+      const auto next = std::find_if(child + 1, end, [&](const Row& one) { return one.depth <= child->depth; });
+      if (std::none_of(child, next, matters))
+        std::ranges::transform(child, next, std::back_inserter(workers[row->pid]), &Row::pid);
+      child = next;
+    }
+  }
+  std::map<pid_t, std::size_t> counts;
+  for (const auto& [owner, pids] : workers) {
+    if (pids.size() > 1)
+      counts[owner] = std::erase_if(rows, [&](const Row& row) { return std::ranges::count(pids, row.pid) > 0; });
+  }
+  return counts;
+}
+
+std::string table_of(std::vector<Row> rows, bool lists_all) {
+  const std::map<pid_t, std::size_t> workers = lists_all ? std::map<pid_t, std::size_t>() : fold_workers(rows);
   if (rows.empty())
     return "No CUDA process is running. Start one with 'warpsight run -- COMMAND'; 'warpsight ps --all' lists the "
            "rest, "
@@ -168,6 +192,10 @@ std::string table_of(const std::vector<Row>& rows) {
                       jobs[i + 1] + branch + shortened(row.command, false)),
               row.is_held() ? Page::Tone::kAlarm : Page::Tone::kPlain);
     if (const auto remark = remark_on(row)) page.line(9, *remark, Page::Tone::kFaint);
+    if (workers.contains(row.pid))
+      page.line(
+          9, std::format("It has {} with no CUDA context; --all lists them.", counted(workers.at(row.pid), "worker")),
+          Page::Tone::kFaint);
   }
   if (std::ranges::any_of(rows, &Row::owns_context)) page.line(0, "* owns a CUDA context", Page::Tone::kFaint);
   if (!jobs.front().empty()) page.line(0, "This node is " + host_name(), Page::Tone::kFaint);
@@ -179,7 +207,7 @@ std::string listing(const PsOptions& options) {
   std::vector<Row> rows;
   std::ranges::transform(list.processes, std::back_inserter(rows), row_of);
   if (!options.is_json) {
-    std::string text = table_of(rows);
+    std::string text = table_of(rows, options.is_all);
     for (const std::string& note : list.notes) text += note + "\n";
     return text;
   }

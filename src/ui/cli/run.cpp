@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/subprocess.h"
 #include "client/launch/agent_environment.h"
-#include "client/launch/mpi_launch.h"
+#include "client/launch/launchers.h"
 
 namespace warpsight::cli {
 

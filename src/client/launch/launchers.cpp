@@ -1,4 +1,4 @@
-#include "client/launch/mpi_launch.h"
+#include "client/launch/launchers.h"
 
 #include <unistd.h>
 
@@ -6,6 +6,8 @@
 #include <filesystem>
 #include <ranges>
 
+#include "base/descriptor.h"
+#include "base/failure.h"
 #include "base/text.h"
 
 namespace warpsight {
@@ -28,9 +30,32 @@ bool is_open_mpi(const std::string& name) {
          (program.stem() == "mpirun" && access((program.parent_path() / "ompi_info").c_str(), X_OK) == 0);
 }
 
+// DeepSpeed exports the lines of the file that DS_ENV_FILE names, from the home folder and then from the current one.
+// The new file has those lines and ours. It is in memory, and lasts as long as DeepSpeed, which takes our place.
+void tell_deepspeed(const Variables& variables) {
+  constexpr const char* kFileVariable = "DS_ENV_FILE";
+  const std::string chosen = environment_variable(kFileVariable);
+  std::string text;
+  for (const std::filesystem::path folder : {environment_variable("HOME"), std::string(".")}) {
+    text += read_text(folder / (chosen.empty() ? ".deepspeed_env" : chosen)).value_or("");
+    if (!text.empty() && !text.ends_with('\n')) text += '\n';
+  }
+  for (const std::string& name : std::views::keys(variables)) {
+    const std::string value = environment_variable(name.c_str());
+    // DeepSpeed puts a value between double quotes, in a command for a shell and pdsh.
+    if (value.find_first_of("\"$`\\%\n") != std::string::npos)
+      fail("DeepSpeed cannot pass {} on to other nodes unchanged, as it has a quote, $, \\ or %; put it in a script",
+           name);
+    text += std::format("{}={}\n", name, value);
+  }
+  const int kept = dup(memory_file(bytes_in(text)).get());
+  setenv(kFileVariable, std::format("/proc/{}/fd/{}", getpid(), kept).c_str(), 1);
+}
+
 }  // namespace
 
 std::vector<std::string> with_variables_passed_on(const std::vector<std::string>& command, const Variables& variables) {
+  if (std::filesystem::path(command.front()).filename() == "deepspeed") tell_deepspeed(variables);
   if (!is_open_mpi(command.front())) return command;
   // mpirun refuses -x beside this list.
   constexpr const char* kListVariable = "OMPI_MCA_mca_base_env_list";
