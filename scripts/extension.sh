@@ -43,7 +43,9 @@ case $1 in
     compile
     eslint --max-warnings 0 src view test
     # ESLint reads no file outside its folder.
-    eslint --max-warnings 0 --stdin --stdin-filename page.js <"$root/src/remote/monitor/page/page.js"
+    for script in "$root"/src/remote/monitor/page/*.js; do
+      eslint --max-warnings 0 --stdin --stdin-filename page.js <"$script"
+    done
     ;;
   package)
     compile

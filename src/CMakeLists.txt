@@ -71,7 +71,7 @@ layer(client/job USES agent/protocol base core/model core/analysis core/report c
 
 layer(remote/link USES base)
 layer(remote/sync USES base remote/link LINKS zstd::zstd)
-layer(remote/monitor USES agent/protocol base core/report core/render remote/link)
+layer(remote/monitor USES agent/protocol base core/report core/render client/reports remote/link)
 
 layer(ui/console USES base core/cubin core/expr core/report core/render core/debugger client/session LINKS
   ${CMAKE_DL_LIBS})

@@ -18,7 +18,7 @@ const extension = {
   },
 };
 
-const browserNames = `addEventListener document fetch history location ResizeObserver sessionStorage setInterval
+const browserNames = `addEventListener document fetch history location performance sessionStorage setInterval
   setTimeout URLSearchParams`.split(/\s+/);
 const monitorPage = {
   files: ['page.js'],

@@ -47,6 +47,40 @@ def test_it_learns_of_programs_and_faults_from_before_and_after_its_start(lab):
     assert monitor.program.status() == 0
 
 
+def test_notices_outlast_the_monitor_and_a_debugger(lab):
+    def start():
+        monitor = Monitor(lab, web="0")
+        return monitor, monitor.wait_for_state(lambda state: any(one["snapshot"] for one in notices_of(state, held)))
+
+    ended, _ = lab.catch("store", "report")
+    assert ended.status() == CUDA_ERROR
+    (old,) = (lab.folder / "state/warpsight/snapshots").iterdir()
+    os.utime(old, (86400, 86400))
+    held, report = lab.catch("load", "hold", WARPSIGHT_SNAPSHOT_DIR=str(lab.folder / "elsewhere"))
+    os.utime(report["snapshot"], (90000, 90000))
+    monitor, _ = start()
+    state = monitor.wait_for_state(lambda state: notices_of(state, ended))
+    assert [(one["time"], one["held"], one["snapshot"]) for one in state["notices"]] == [
+        (90000, True, report["snapshot"]),
+        (86400, False, str(old)),
+    ]
+    monitor.ask_page("api/notices/dismiss", "POST")
+    monitor.program.end()
+    os.utime(old, (95000, 95000))  # It would now be read first.
+    monitor, state = start()
+    assert (notices_of(state, ended), old.exists()) == ([], True)
+    with Console(lab, "attach", held.pid):
+        state = monitor.wait_for_state(lambda state: notices_of(state, held)[0]["ending"])
+    assert [(one["ending"], one["snapshot"]) for one in state["notices"]] == [("debugged", report["snapshot"])]
+
+
+def test_a_notice_says_that_its_hold_ran_out(lab):
+    monitor = Monitor(lab, web="0")
+    program, _ = lab.catch("load", "hold=5s")
+    state = monitor.wait_for_state(lambda state: any(one["ending"] for one in notices_of(state, program)))
+    assert notices_of(state, program)[0]["ending"] == "timed-out"
+
+
 def test_the_page_needs_its_token_and_stays_on_loopback(lab):
     program, _ = lab.catch("load", "hold")
     assert "only a loopback address" in lab.refusal("monitor", "--listen", "0", "--web", "0.0.0.0:0")
@@ -101,6 +135,7 @@ def test_the_page_and_a_saved_report_in_chromium(lab):
         browser.wait_for(MARKUP)
         browser.wait_for("[switched-off]")
         browser.click("Release", ".notice.held")
+        browser.click("Release", "dialog")
         assert held.status() == CUDA_ERROR
         requested = {one["request"]["url"] for one in browser.seen("Network.requestWillBeSent")}
         assert [url for url in requested if not url.startswith((monitor.page.partition("#")[0], "data:"))] == []

@@ -15,6 +15,10 @@ from tests.support.lab import wait_until
 QUIET = ("no-first-run", "disable-background-networking", "disable-component-update", "disable-sync", "disable-quic")
 
 
+def button(label, within="body"):
+    return f"[...document.querySelectorAll('{within} button')].find((one) => one.textContent.startsWith('{label}'))"
+
+
 class Browser:
     def __init__(self, folder):
         if not shutil.which("chromium"):
@@ -46,8 +50,11 @@ class Browser:
         self.session = self.call("Target.attachToTarget", flatten=True, **page)
         for domain in ("Runtime", "Network", "Page"):
             self.call(f"{domain}.enable")
-        self.call("Emulation.setDeviceMetricsOverride", width=1100, height=1420, deviceScaleFactor=1, mobile=False)
+        self.resize(1280, 800)
         return self
+
+    def resize(self, width, height):
+        self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False)
 
     def __exit__(self, *_):
         os.killpg(self.process.pid, signal.SIGKILL)
@@ -78,9 +85,32 @@ class Browser:
         script = f"{document}.body.innerText"
         wait_until(lambda: text in (self.value(script) or ""), lambda: f"{text!r} in {self.value(script)}")
 
-    def click(self, label, within="body"):
-        buttons = f"[...document.querySelectorAll('{within} button')]"
-        assert self.value(f"{buttons}.find((one) => one.textContent === '{label}').click() ?? true"), label
+    def box(self, node):
+        return self.value(f"{node}?.getBoundingClientRect().toJSON()")
+
+    def is_in_view(self, node):
+        box = self.box(node)
+        width, height = self.value("[innerWidth, innerHeight]")
+        return (
+            box["width"] > 0
+            and box["left"] >= 0
+            and box["top"] >= 0
+            and box["right"] <= width
+            and box["bottom"] <= height
+        )
+
+    def click_on(self, node, times=1):
+        """With the mouse, so that it hits whatever is there."""
+        wait_until(lambda: self.box(node), node)
+        self.value(f"{node}.scrollIntoView({{block: 'nearest'}})")
+        box = self.box(node)
+        place = {"x": box["left"] + box["width"] / 2, "y": box["top"] + box["height"] / 2, "button": "left"}
+        for count in range(times):
+            for kind in ("mousePressed", "mouseReleased"):
+                self.call("Input.dispatchMouseEvent", type=kind, clickCount=count + 1, **place)
+
+    def click(self, label, within="body", times=1):
+        self.click_on(button(label, within), times)
 
     def seen(self, method):
         return [event["params"] for event in self.events if event["method"] == method]

@@ -33,11 +33,13 @@ def other_machine(lab, name="client"):
 
 
 class Monitor:
-    def __init__(self, lab, listen="127.0.0.1:0", web="off", **variables):
+    def __init__(self, lab, listen="127.0.0.1:0", web="off", options=(), **variables):
         self.lab, self.home = lab, lab.folder / "home"
         self.home.mkdir(exist_ok=True)
         variables = {"HOME": str(self.home), "DBUS_SESSION_BUS_ADDRESS": ""} | variables
-        self.program = lab.launch(lab.warpsight, "monitor", "--json", "--listen", listen, "--web", web, **variables)
+        self.program = lab.launch(
+            lab.warpsight, "monitor", "--json", "--listen", listen, "--web", web, *options, **variables
+        )
         wait_until(lambda: self.program.output.endswith("}\n") or self.program.process.poll(), "the monitor")
         if "already runs" in self.program.errors:
             pytest.skip("a user has one monitor, and this user's runs")

@@ -11,9 +11,11 @@ namespace warpsight::job {
 namespace {
 
 constexpr std::string_view kJobStyle = R"(
-.ranks svg { display: block; width: 100% }
+.ranks svg { display: block; max-width: 100%; height: auto }
+.ranks text { fill: var(--faint); pointer-events: none }
+.ranks .inside { fill: #fff; text-anchor: middle }
 .ranks rect { fill: var(--mark, var(--empty)) }
-.ranks path { stroke: var(--card); stroke-width: .1 }
+.ranks path { pointer-events: none; stroke: var(--card); stroke-width: .1 }
 details.card { border-left: 6px solid var(--mark) }
 summary { cursor: pointer; font-weight: 700; overflow-wrap: anywhere }
 .calls { overflow-x: auto }
@@ -36,13 +38,20 @@ std::string rank_map(const JobReport& report, const std::set<std::size_t>& odd) 
   std::uint64_t count = report.size.value_or(1);
   for (const RankGroup& group : report.groups)
     count = std::max(count, std::uint64_t{group.members.back().rank.value_or(0)} + 1);
-  const std::uint64_t width = count <= 1024 ? 64 : count <= 8192 ? 128 : 256;
+  const bool numbers_each = count <= 256;
+  const std::uint64_t width = numbers_each    ? std::min<std::uint64_t>(count, 32)
+                              : count <= 1024 ? 64
+                              : count <= 8192 ? 128
+                                              : 256;
   const std::uint64_t rows = (count + width - 1) / width;
-  std::string markup =
-      std::format(R"(<section class="card ranks"><h2>Ranks, {0} to a row: red stands out, and grey was not read</h2>)"
-                  R"(<svg viewBox="0 0 {0} {1}" role="img" aria-label="The group of each rank">)"
-                  R"(<rect width="{0}" height="{2}"/><rect y="{2}" width="{3}" height="1"/>)",
-                  width, rows, count / width, count % width);
+  // In cells: the room for each row's first rank, and the size of a number.
+  const std::uint64_t margin = numbers_each ? 0 : width / 16;
+  const double letters = numbers_each ? 0.45 : static_cast<double>(width) / 80;
+  std::string markup = std::format(
+      R"(<section class="card ranks"><h2>Ranks: red stands out, and grey was not read</h2>)"
+      R"(<svg width="{6}" viewBox="-{4} 0 {5} {1}" font-size="{7}" role="img" aria-label="The group of each rank">)"
+      R"(<rect width="{0}" height="{2}"/><rect y="{2}" width="{3}" height="1"/>)",
+      width, rows, count / width, count % width, margin, width + margin, width * 32, letters);
   // Backwards, so that the odd groups lie on top where a rank is in two.
   for (std::size_t group = report.groups.size(); group-- > 0;) {
     const std::vector<std::uint32_t> ranks = ranks_of(report.groups[group].members);
@@ -58,7 +67,12 @@ std::string rank_map(const JobReport& report, const std::set<std::size_t>& odd) 
   markup += R"(<path d=")";
   for (std::uint64_t column = 1; column < width; column++) markup += std::format("M{} 0v{}", column, rows);
   for (std::uint64_t row = 1; row < rows; row++) markup += std::format("M0 {}h{}", row, width);
-  return markup + "\"/></svg></section>\n";
+  markup += R"("/>)";
+  for (std::uint64_t rank = 0; numbers_each && rank < count; rank++)
+    markup += std::format(R"(<text class="inside" x="{}.5" y="{}.66">{}</text>)", rank % width, rank / width, rank);
+  for (std::uint64_t row = 0; !numbers_each && row < rows; row += width / 64)
+    markup += std::format(R"(<text x="-{}" y="{}">{}</text>)", margin, static_cast<double>(row) + letters, row * width);
+  return markup + "</svg></section>\n";
 }
 
 std::string call_table(const CallTable& table) {
@@ -93,10 +107,11 @@ std::string job_report_html(const JobReport& report, SourceFiles& sources, bool 
   for (const CallTable& table : report.call_tables) body += call_table(table);
   for (std::size_t i = 0; i < report.groups.size(); i++) {
     const RankGroup& group = report.groups[i];
-    body +=
-        std::format(R"(<details class="card" id="group-{}" style="--mark:{}"{}><summary>{}</summary>{}</details>)", i,
-                    group_colour(i, odd.contains(i)), odd.contains(i) || i == 0 ? " open" : "",
-                    html_text(group_heading(group)), page_markup(report_page(group.report, sources, style).lines()));
+    // A browser opens a closed group only for a link to something inside it.
+    body += std::format(
+        R"(<details class="card" style="--mark:{}"{}><summary>{}</summary><div id="group-{}">{}</div></details>)",
+        group_colour(i, odd.contains(i)), odd.contains(i) || i == 0 ? " open" : "", html_text(group_heading(group)), i,
+        page_markup(report_page(group.report, sources, style).lines()));
   }
   if (const Page closing = closing_page(report, style); !closing.lines().empty())
     body += std::format(R"(<section class="card">{}</section>)", page_markup(closing.lines()));

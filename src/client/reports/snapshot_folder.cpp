@@ -93,13 +93,29 @@ std::vector<fs::path> make_room(const fs::path& folder, const fs::path& newest, 
 
 fs::path snapshot_folder() { return fs::absolute(folder_by(environment_variable)); }
 
+fs::path snapshot_folder_of(pid_t pid) {
+  const ProcessEnvironment variables = job_clues_of(pid).variables;
+  return folder_by([&variables](const char* name) { return variables[name].value_or(""); });
+}
+
+std::vector<fs::path> snapshots_of_this_host(const fs::path& folder) {
+  const std::string host = std::format("Z-{}-", name_part(host_name()));
+  std::vector<fs::path> found;
+  std::error_code error;
+  for (const fs::path& path : fs::directory_iterator(folder, error)) {
+    const std::string name = path.filename();
+    if (is_automatic_name(name) && name.ends_with(kSuffix) && !name.starts_with(kStallPrefix) &&
+        contains_any(name, {host}))
+      found.push_back(path);
+  }
+  return found;
+}
+
 std::optional<double> saved_fault_time(pid_t pid) {
-  const auto environment = job_clues_of(pid).variables;
   const std::string ending = process_part(facts_of(pid)).append(kSuffix);
   try {
     fs::path newest;
-    for (const fs::path& path :
-         fs::directory_iterator(folder_by([&](const char* name) { return environment[name].value_or(""); }))) {
+    for (const fs::path& path : snapshots_of_this_host(snapshot_folder_of(pid))) {
       const std::string name = path.filename();
       if (name.starts_with(kPrefixes[raw(Occasion::kFault)]) && name.ends_with(ending)) newest = std::max(newest, path);
     }

@@ -18,6 +18,12 @@ enum class Occasion : std::uint8_t {
 // WARPSIGHT_SNAPSHOT_DIR, or else warpsight/snapshots in the XDG state folder.
 std::filesystem::path snapshot_folder();
 
+// The same for a process on this machine, by its variables.
+std::filesystem::path snapshot_folder_of(pid_t pid);
+
+// The automatic snapshots of faults and hangs that this machine has saved there.
+std::vector<std::filesystem::path> snapshots_of_this_host(const std::filesystem::path& folder);
+
 // When a process on this machine faulted, by the newest snapshot that it has saved for that.
 std::optional<double> saved_fault_time(pid_t pid);
 

@@ -16,11 +16,13 @@ using Lines = std::span<const Page::Line>;
 
 constexpr std::string_view kReportStyle = R"(
 .source { margin: .2rem 0 .4rem 5ch; border-left: 3px solid var(--edge) }
+.source .line { padding-left: 7ch; text-indent: -7ch }
 .source .here { background: var(--lit) }
 .group { border-left: 6px solid var(--mark) }
-.map svg { display: block; width: 100%; max-height: 32rem; shape-rendering: crispEdges }
+.map svg { display: block; max-width: 100%; height: auto }
 .map rect { fill: var(--mark, var(--empty)) }
-.map path { stroke: var(--card); stroke-width: .12; shape-rendering: auto }
+.map text { fill: var(--faint); font: 10px system-ui, sans-serif }
+.map path { pointer-events: none; stroke: var(--card); stroke-width: .6 }
 .key { display: inline-block; margin: .4rem 1.2rem 0 0; color: inherit; text-decoration: none }
 .key::before { content: ""; display: inline-block; width: .8em; height: .8em; margin-right: .4em; background: var(--mark) }
 :target { outline: 2px solid var(--mark) }
@@ -62,18 +64,25 @@ std::string card_html(Lines lines, SourceFiles& sources) {
   const std::string start = mark == 0 ? R"(<section class="card">)"
                                       : std::format(R"(<section class="card group" id="warps-{}" style="--mark:{}">)",
                                                     static_cast<int>(mark), colour_of(mark));
-  return start + lines_html(lines, sources) + "</section>\n";
+  const std::size_t group = kGroupMarks.find(mark);
+  const std::string heading = group != std::string_view::npos ? std::format("<h2>Group {}</h2>", group + 1) : "";
+  return start + heading + lines_html(lines, sources) + "</section>\n";
 }
 
 // What each mark of a GPU's map stands for.
 std::map<char, std::string> keys_of(const Report& report, const Report::Gpu& gpu) {
-  std::map<char, std::string> keys{{kFaultMark, "faulted"}, {kOtherMark, "elsewhere"}};
+  const auto warps = [&gpu](char mark) { return counted(std::ranges::count(gpu.warp_map, mark), "warp"); };
+  std::map<char, std::string> keys{{kFaultMark, warps(kFaultMark) + " faulted"},
+                                   {kOtherMark, warps(kOtherMark) + " in other groups"}};
   for (std::size_t index = 0; const Kernel& kernel : report.kernels) {
     for (const Group& group : kernel.groups) {
       const Frame* own = own_frame(group.frames);
-      keys.try_emplace(
-          group_mark(index++),
-          own == nullptr ? "an unknown place" : display_name(own->full_name, false) + " at " + place_text(*own, false));
+      const std::string place =
+          own == nullptr ? "an unknown place" : display_name(own->full_name, false) + " at " + place_text(*own, false);
+      keys.try_emplace(group_mark(index),
+                       std::format("Group {}, {} in {}: {}", index + 1, counted(group.threads, "thread"),
+                                   counted(group.warps, "warp"), place));
+      index++;
     }
   }
   std::erase_if(keys, [&gpu](const auto& key) { return gpu.warp_map.find(key.first) == std::string::npos; });
@@ -81,7 +90,8 @@ std::map<char, std::string> keys_of(const Report& report, const Report::Gpu& gpu
 }
 
 // One rectangle for each run of equal warps keeps a full GPU small.
-std::string column_html(std::string_view warps, std::size_t sm, const std::map<char, std::string>& keys) {
+std::string column_html(std::string_view warps, std::size_t column, std::size_t sm,
+                        const std::map<char, std::string>& keys) {
   std::string markup;
   for (std::size_t first = 0, end = 0; first < warps.size(); first = end) {
     const char mark = warps[first];
@@ -90,7 +100,7 @@ std::string column_html(std::string_view warps, std::size_t sm, const std::map<c
     markup +=
         std::format(R"(<a href="#warps-{}"><rect x="{}" y="{}" width="1" height="{}" style="--mark:{}">)"
                     R"(<title>Multiprocessor {}, {}: {}</title></rect></a>)",
-                    static_cast<int>(mark), sm, first, end - first, colour_of(mark), sm,
+                    static_cast<int>(mark), column, first, end - first, colour_of(mark), sm,
                     end - first == 1 ? std::format("warp {}", first) : std::format("warps {} to {}", first, end - 1),
                     html_text(keys.at(mark)));
   }
@@ -101,20 +111,39 @@ std::string map_html(const Report& report, const Report::Gpu& gpu) {
   const std::map<char, std::string> keys = keys_of(report, gpu);
   if (keys.empty()) return {};
   const std::vector<std::string_view> columns = split(gpu.warp_map, "/");
-  const std::size_t width = columns.size();
-  const std::size_t height = columns.front().size();
+  std::vector<std::size_t> sms;
+  std::size_t rows = 0;
+  for (std::size_t sm = 0; sm < columns.size(); sm++) {
+    const std::size_t used = columns[sm].find_last_not_of(kEmptyMark) + 1;
+    if (used > 0) sms.push_back(sm);
+    rows = std::max(rows, used);
+  }
+  // In pixels.
+  constexpr std::size_t kMargin = 18;
+  constexpr std::size_t kLabelWidth = 24;
+  constexpr std::size_t kLabelHeight = 14;
+  const std::size_t cell_width = std::clamp<std::size_t>(800 / sms.size(), 5, kLabelWidth);
+  const std::size_t cell_height = std::clamp<std::size_t>(160 / rows, 2, kLabelHeight);
   std::string markup = std::format(
-      R"(<section class="card map"><h2>GPU {0}: {1} multiprocessors across, {2} warps down</h2>)"
-      R"(<svg viewBox="0 0 {1} {2}" role="img" aria-label="Where each warp is"><rect width="{1}" height="{2}"/>)",
-      gpu.id, width, height);
-  for (std::size_t sm = 0; sm < width; sm++) markup += column_html(columns[sm], sm, keys);
-  markup += R"(<path d=")";
-  for (std::size_t sm = 1; sm < width; sm++) markup += std::format("M{} 0v{}", sm, height);
-  for (std::size_t slot = 1; slot < height; slot++) markup += std::format("M0 {}h{}", slot, width);
-  markup += R"("/></svg>)";
+      R"(<section class="card map"><h2>GPU {0}: {1} of {2} multiprocessors in use, across; their warps, down</h2>)"
+      R"(<svg width="{3}" height="{4}" viewBox="0 0 {3} {4}" role="img" aria-label="Where each warp is">)",
+      gpu.id, sms.size(), columns.size(), (2 * kMargin) + (sms.size() * cell_width),
+      kMargin + 4 + (rows * cell_height));
+  for (std::size_t column = 0; column < sms.size(); column += (kLabelWidth + cell_width - 1) / cell_width)
+    markup += std::format(R"(<text x="{}" y="13">{}</text>)", kMargin + (column * cell_width), sms[column]);
+  for (std::size_t row = 0; row < rows; row += (kLabelHeight + cell_height - 1) / cell_height)
+    markup += std::format(R"(<text y="{}">{}</text>)", kMargin + 9 + (row * cell_height), row);
+  markup += std::format(R"svg(<g transform="translate({0} {0}) scale({1} {2})"><rect width="{3}" height="{4}"/>)svg",
+                        kMargin, cell_width, cell_height, sms.size(), rows);
+  for (std::size_t column = 0; column < sms.size(); column++)
+    markup += column_html(columns[sms[column]], column, sms[column], keys);
+  markup += R"(<path vector-effect="non-scaling-stroke" d=")";
+  for (std::size_t column = 1; column < sms.size(); column++) markup += std::format("M{} 0v{}", column, rows);
+  for (std::size_t row = 1; row < rows; row++) markup += std::format("M0 {}h{}", row, sms.size());
+  markup += R"("/></g></svg>)";
   for (const auto& [mark, place] : keys) {
-    markup += std::format(R"(<a class="key" href="#warps-{}" style="--mark:{}">{}: {}</a>)", static_cast<int>(mark),
-                          colour_of(mark), counted(std::ranges::count(gpu.warp_map, mark), "warp"), html_text(place));
+    markup += std::format(R"(<a class="key" href="#warps-{}" style="--mark:{}">{}</a>)", static_cast<int>(mark),
+                          colour_of(mark), html_text(place));
   }
   return markup + "</section>\n";
 }
@@ -138,8 +167,10 @@ std::string report_html(const Report& report, SourceFiles& sources, bool is_full
   std::string body = std::format(R"(<section class="card"><h1 class="{}">{}</h1>{}</section>)",
                                  answer.tone == Page::Tone::kAlarm ? "alarm" : "", html_text(answer.text),
                                  lines_html(paragraphs.front().subspan(1), sources));
-  // A fault matters more than the warps around it.
-  const std::size_t before_maps = std::min(1 + report.faults.size(), paragraphs.size());
+  // The first source matters more than the warps around it.
+  const auto first_group = std::ranges::find_if(paragraphs, [](Lines lines) { return lines.front().map_mark != 0; });
+  const std::size_t before_maps = std::min<std::size_t>(
+      report.faults.empty() ? first_group - paragraphs.begin() + 1 : 1 + report.faults.size(), paragraphs.size());
   for (std::size_t index = 1; index < before_maps; index++) body += card_html(paragraphs[index], sources);
   for (const Report::Gpu& gpu : report.devices) body += map_html(report, gpu);
   for (const Lines& lines : std::span(paragraphs).subspan(before_maps)) body += card_html(lines, sources);

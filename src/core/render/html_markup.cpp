@@ -19,8 +19,12 @@ std::string html_text(std::string_view text) {
 
 std::string html_line(const Page::Line& line) {
   constexpr std::array kClasses{"", " strong", " faint", " alarm"};
-  return std::format(R"(<div class="line{}" style="padding-left:{}ch">{}</div>)",
-                     kClasses.at(static_cast<std::size_t>(line.tone)), line.indent, html_text(line.text));
+  // A quoted line of source, "  12 | code", wraps under its code.
+  const std::size_t bar = line.text.find_first_not_of(" 0123456789");
+  const std::size_t hanging = bar != std::string::npos && line.text[bar] == '|' ? bar + 2 : 0;
+  return std::format(R"(<div class="line{}" style="padding-left:{}ch;text-indent:-{}ch">{}</div>)",
+                     kClasses.at(static_cast<std::size_t>(line.tone)), line.indent + hanging, hanging,
+                     html_text(line.text));
 }
 
 std::string_view html_style() {

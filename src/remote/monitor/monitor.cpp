@@ -43,7 +43,7 @@ void run_monitor(const MonitorOptions& options, const std::function<void(const W
   // The page's threads use these until the process is gone.
   static Board& board = *new Board;
   static Watcher& watcher = *new Watcher(board);
-  if (options.web) whereabouts.page = WebPage(*options.web, board, watcher).address_with_token();
+  if (options.web) whereabouts.page = WebPage(*options.web, board, watcher, options.source_maps).address_with_token();
   on_ready(whereabouts);
   std::thread watching([] { watcher.run(); });
 

@@ -12,6 +12,7 @@ namespace warpsight::monitor {
 struct MonitorOptions {
   remote::Endpoint listen;
   std::optional<remote::Endpoint> web;
+  std::vector<std::string> source_maps;
 };
 
 // Calls `on_ready` once it serves, and exits the process on SIGINT, SIGTERM or SIGHUP.

@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "base/log.h"
-#include "core/report/json.h"
+#include "remote/monitor/history.h"
 #include "remote/monitor/own_command.h"
 
 namespace warpsight::monitor {
@@ -42,19 +42,10 @@ void Watcher::look() {
   Json listing = Json::parse(result.output, nullptr, false);
   if (!listing.contains("processes")) {
     write_log(LogLevel::kError, "cannot list the processes: {}", result.complaint);
-    listing = {{"processes", Json::array()}, {"notes", {"The processes cannot be listed: " + result.complaint}}};
+    return board_.set_trouble("The processes cannot be listed: " + result.complaint);
   }
   watch_for_exits(listing.at("processes"));
   board_.set_processes(std::move(listing));
-}
-
-// Their reports were announced when no monitor listened. A report never ends a hold.
-void Watcher::describe_earlier_holds() {
-  for (const auto& [pid, notice] : board_.held()) {
-    if (is_stopping_) return;
-    const CommandResult result = run_own_command({"report", std::to_string(pid), "--json", "--looks=1"});
-    if (result.has_succeeded) board_.post(Notice::of(report_from_json(result.output)));
-  }
 }
 
 void Watcher::await_news() {
@@ -65,11 +56,17 @@ void Watcher::await_news() {
 }
 
 void Watcher::run() {
-  for (bool is_first = true; !is_stopping_; is_first = false) {
+  std::jthread history;
+  while (!is_stopping_) {
     const auto start = Clock::now();
     look();
     const auto spent = Clock::now() - start;
-    if (is_first) describe_earlier_holds();
+    if (!history.joinable()) {
+      history = std::jthread([this] {
+        read_history(board_, is_stopping_);
+        look_soon();
+      });
+    }
     desktop_.show_only(board_.held());
     // However busy the machine is, the monitor rests half of the time.
     std::this_thread::sleep_for(std::min<Clock::duration>(spent, std::chrono::seconds(1)));

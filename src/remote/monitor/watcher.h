@@ -22,7 +22,6 @@ class Watcher {
 
  private:
   void look();
-  void describe_earlier_holds();
   void watch_for_exits(const Json& processes);
   void await_news();
 

@@ -4,8 +4,10 @@
 
 #include <thread>
 
+#include "base/numbers.h"
 #include "core/render/html_markup.h"
 #include "remote/link/crypto.h"
+#include "remote/monitor/history.h"
 #include "remote/monitor/own_command.h"
 
 namespace warpsight::monitor {
@@ -14,7 +16,6 @@ namespace {
 using httplib::Request;
 using httplib::Response;
 
-#include "base/numbers.h"
 #include "page_assets.inc"
 
 constexpr std::size_t kMostRequests = 64;
@@ -26,14 +27,20 @@ void refuse(Response& response, int status, const std::string& why) {
   response.set_content(why, "text/plain; charset=utf-8");
 }
 
-void answer_with_command(Response& response, const std::vector<std::string>& words, const char* type) {
+// A report that fails may still have the host's stacks, and says itself what is missing.
+void answer_with_report(Response& response, const Command& words) {
   const CommandResult result = run_own_command(words);
-  if (!result.has_succeeded) return refuse(response, httplib::Conflict_409, result.complaint);
-  response.set_content(result.output, type);
+  if (result.output.empty()) return refuse(response, httplib::Conflict_409, result.complaint);
+  response.set_content(result.output, "text/html; charset=utf-8");
 }
 
-void answer_with_report(Response& response, const std::string& target) {
-  answer_with_command(response, {"report", "--html=-", "--", target}, "text/html; charset=utf-8");
+Command report_command(Command words, const Request& request, const std::vector<std::string>& source_maps) {
+  const bool is_thorough = request.has_param("thorough");
+  if (is_thorough && words.front() == "report") words.insert(words.begin() + 1, "--exact");
+  if (is_thorough) words.insert(words.end(), {"--full", "--timeout=100s"});
+  for (const std::string& mapping : source_maps) words.push_back("--source-map=" + mapping);
+  words.emplace_back("--html=-");
+  return words;
 }
 
 void set_limits(httplib::Server& server) {
@@ -55,14 +62,15 @@ void set_limits(httplib::Server& server) {
 }
 
 void add_assets(httplib::Server& server) {
-  const auto add = [&server](const char* route, std::string content, const char* type) {
-    server.Get(route, [content = std::move(content), type](const Request&, Response& response) {
-      response.set_content(content, std::format("text/{}; charset=utf-8", type));
-    });
-  };
-  add("/", std::string(kIndexHtml), "html");
-  add("/page\\.js", std::string(kPageJs), "javascript");
-  add("/page\\.css", std::string(html_style()).append(kPageCss), "css");
+  for (const auto& [name, text] : kPageFiles) {
+    const bool is_style = name.ends_with(".css");
+    const std::string content = std::string(is_style ? html_style() : "").append(text);
+    const std::string type = std::format("text/{}; charset=utf-8", is_style                ? "css"
+                                                                   : name.ends_with(".js") ? "javascript"
+                                                                                           : "html");
+    server.Get(name == "index.html" ? "/" : std::format("/{}", name),
+               [content, type](const Request&, Response& response) { response.set_content(content, type); });
+  }
 }
 
 // In a header and not a cookie, which a browser would send to every other user's port on this machine too.
@@ -77,30 +85,40 @@ void demand_token(httplib::Server& server, const std::string& token) {
   });
 }
 
-void add_routes(httplib::Server& server, Board& board, const Watcher& watcher) {
+void add_routes(httplib::Server& server, Board& board, const Watcher& watcher, const std::vector<std::string>& maps) {
   server.Get("/api/state", [&board](const Request& request, Response& response) {
     const auto known = leading_number<std::uint64_t>(request.get_param_value("after"));
     response.set_content(board.await_change(known, Clock::now() + kLongestWait), "application/json");
   });
   server.Post("/api/refresh", [&watcher](const Request&, Response&) { watcher.look_soon(); });
-  server.Post(R"(/api/processes/(\d{1,9})/report)",
-              [](const Request& request, Response& response) { answer_with_report(response, request.matches[1]); });
-  server.Post(R"(/api/processes/(\d{1,9})/release)", [](const Request& request, Response& response) {
-    answer_with_command(response, {"release", request.matches[1]}, "text/plain; charset=utf-8");
+  server.Post(R"(/api/processes/(\d{1,9})/report)", [maps](const Request& request, Response& response) {
+    answer_with_report(response, report_command({"report", request.matches[1]}, request, maps));
   });
-  server.Post(R"(/api/notices/(\d{1,9})/report)", [&board](const Request& request, Response& response) {
+  server.Post(R"(/api/jobs/([\w.:@-]{1,96})/report)", [maps](const Request& request, Response& response) {
+    answer_with_report(response, report_command({"job", "report", "--job=" + request.matches[1].str()}, request, maps));
+  });
+  server.Post(R"(/api/processes/(\d{1,9})/release)", [&board](const Request& request, Response& response) {
+    const CommandResult result = run_own_command({"release", request.matches[1]});
+    if (!result.has_succeeded) return refuse(response, httplib::Conflict_409, result.complaint);
+    board.note_release(leading_number<std::int32_t>(request.matches[1].str()));
+    response.set_content(result.output, "text/plain; charset=utf-8");
+  });
+  server.Post(R"(/api/notices/(\d{1,9})/report)", [&board, maps](const Request& request, Response& response) {
     const std::optional<Notice> notice = board.notice(leading_number<std::uint64_t>(request.matches[1].str()));
     if (!notice || !notice->snapshot) return refuse(response, httplib::NotFound_404, "There is no snapshot of it.");
-    answer_with_report(response, *notice->snapshot);
+    answer_with_report(response,
+                       report_command({"report", std::filesystem::absolute(*notice->snapshot)}, request, maps));
   });
-  server.Post(R"(/api/notices/(\d{1,9})/dismiss)", [&board](const Request& request, Response&) {
-    board.dismiss(leading_number<std::uint64_t>(request.matches[1].str()));
+  server.Post(R"(/api/notices/(?:(\d{1,9})/)?dismiss)", [&board](const Request& request, Response&) {
+    for (const Notice& notice : board.dismiss(parse_number<std::uint64_t>(request.matches[1].str())))
+      remember_dismissal(notice);
   });
 }
 
 }  // namespace
 
-WebPage::WebPage(const remote::Endpoint& endpoint, Board& board, const Watcher& watcher) {
+WebPage::WebPage(const remote::Endpoint& endpoint, Board& board, const Watcher& watcher,
+                 const std::vector<std::string>& source_maps) {
   if (!endpoint.is_loopback()) {
     fail(
         "the page has no TLS, so --web takes only a loopback address; from elsewhere use 'ssh -L {0}:localhost:{0} "
@@ -112,7 +130,7 @@ WebPage::WebPage(const remote::Endpoint& endpoint, Board& board, const Watcher& 
   set_limits(*server);
   demand_token(*server, token);
   add_assets(*server);
-  add_routes(*server, board, watcher);
+  add_routes(*server, board, watcher, source_maps);
   const int port = endpoint.port == 0                                   ? server->bind_to_any_port(endpoint.host)
                    : server->bind_to_port(endpoint.host, endpoint.port) ? endpoint.port
                                                                         : -1;

@@ -9,7 +9,8 @@ namespace warpsight::monitor {
 class WebPage {
  public:
   // Fails unless `endpoint` is on loopback, since the page has no TLS.
-  WebPage(const remote::Endpoint& endpoint, Board& board, const Watcher& watcher);
+  WebPage(const remote::Endpoint& endpoint, Board& board, const Watcher& watcher,
+          const std::vector<std::string>& source_maps);
 
   const std::string& address_with_token() const { return address_; }
 

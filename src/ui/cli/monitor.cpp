@@ -8,6 +8,7 @@
 #include "remote/link/serve.h"
 #include "remote/monitor/monitor.h"
 #include "ui/cli/remote_commands.h"
+#include "ui/cli/source_maps.h"
 #include "ui/cli/support.h"
 
 namespace warpsight::cli {
@@ -40,7 +41,8 @@ void introduce(const monitor::Whereabouts& monitor, bool is_json) {
 }  // namespace
 
 void run_monitor(const MonitorFlags& flags) {
-  monitor::MonitorOptions options{endpoint_option("--listen", flags.listen)};
+  monitor::MonitorOptions options{endpoint_option("--listen", flags.listen), {}, flags.source_maps};
+  source_mappings(flags.source_maps);  // So that a bad one is refused now, and not at each report.
   const std::uint16_t next_port = options.listen.port == 0 ? 0 : options.listen.port + 1;
   if (flags.web != "off") options.web = endpoint_option("--web", flags.web.value_or(std::to_string(next_port)));
   monitor::run_monitor(

@@ -29,6 +29,7 @@ struct PairOptions {
 struct MonitorFlags {
   std::string listen = "127.0.0.1";
   std::optional<std::string> web;
+  std::vector<std::string> source_maps;
   bool is_json = false;
 };
 

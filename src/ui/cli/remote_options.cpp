@@ -69,6 +69,10 @@ void define_remote_commands(CLI::App& app, RemoteArguments& given) {
       ->type_name("ADDRESS:PORT");
   command->add_option("--web", given.monitor.web, "The page's port on loopback (the next one), or off")
       ->type_name("PORT");
+  command
+      ->add_option("--source-map", given.monitor.source_maps, "For the page's reports: sources built in OLD are in NEW")
+      ->type_name("OLD=NEW")
+      ->allow_extra_args(false);
   command->add_flag("--json", given.monitor.is_json, "Print JSON");
   command->callback([&given] { run_monitor(given.monitor); });
 
