@@ -7,6 +7,12 @@ toolchain=$cache/toolchain-$(grep -v '^#' scripts/toolchain.txt | sha256sum | cu
 debugger_version=13.2
 debugger=$cache/cuda-gdb-$debugger_version
 
+# What packages are made and checked with, and what their tests need.
+python_tools=$cache/python-tools
+make_python_tools() {
+  make_environment "$python_tools" python=3.12 pip numpy ipykernel auditwheel patchelf rattler-build zsh pytest
+}
+
 package_manager() {
   PATH=$PATH:$cache/bin command -v micromamba mamba conda | head -n 1 | grep . && return
   echo "dev: installing micromamba in $cache/bin" >&2

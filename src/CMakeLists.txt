@@ -73,7 +73,7 @@ layer(remote/link USES base)
 layer(remote/sync USES base remote/link LINKS zstd::zstd)
 layer(remote/monitor USES agent/protocol base core/report core/render client/reports remote/link)
 
-layer(ui/console USES base core/cubin core/expr core/report core/render core/debugger client/session LINKS
+layer(ui/console USES base core/cubin core/dump core/expr core/report core/render core/debugger client/target client/session LINKS
   ${CMAKE_DL_LIBS})
 layer(ui/remote_console USES core/render remote/link ui/console)
 layer(ui/dap USES agent/protocol base core/analysis core/render core/debugger client/launch client/target ui/console)

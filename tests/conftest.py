@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.lab import BUILD, SUPPORT, Lab
+from tests.support.packages import make_wheel
 
 NOBODY = 65534
 
@@ -59,3 +60,8 @@ def public_lab(lab):
 def as_root():
     if os.geteuid() != 0:
         pytest.skip("only root can run processes as two users")
+
+
+@pytest.fixture(scope="session")
+def wheel(tmp_path_factory):
+    return make_wheel(tmp_path_factory.mktemp("wheel"))

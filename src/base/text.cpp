@@ -123,6 +123,10 @@ std::string seconds_text(std::chrono::milliseconds duration) {
   return std::format("{:g} s", std::chrono::duration<double>(duration).count());
 }
 
+bool is_near(std::string_view word, std::string_view name) {
+  return edit_distance(word, name) <= (word.size() + 2) / 3;
+}
+
 std::string_view nearest_name(std::string_view word, std::span<const std::string_view> names) {
   // Letters that the longer one merely adds count little, so that "warn" is "warning" and "logfile" is "log".
   return std::ranges::min(names, {}, [word](std::string_view name) {

@@ -57,6 +57,9 @@ std::string seconds_text(std::chrono::milliseconds duration);
 // The one of `names` that takes the fewest edits to reach from `word`, whatever its case.
 std::string_view nearest_name(std::string_view word, std::span<const std::string_view> names);
 
+// Whether `word` could be a slip of the hand for `name`.
+bool is_near(std::string_view word, std::string_view name);
+
 // Reads "90", "1.5s", "200ms", "10m" or "2h"; a bare number is seconds. From 1 ms to 30 days.
 std::chrono::milliseconds parse_duration(std::string_view text);
 

@@ -37,7 +37,7 @@ def start_launcher(lab, build, folder=None):
     )
 
 
-@pytest.mark.parametrize("version", ["3.10", "3.11", "3.12", "3.13", "3.14"])
+@pytest.mark.parametrize("version", ["3.10", "3.11", "3.12", "3.13", "3.14", "3.13t", "3.14t"])
 def test_python_stacks_are_read_while_a_stuck_thread_holds_the_gil(lab, version):
     program = start_job(lab, "hang", python=find_python(version)).wait_for("ready")
     report = settled_report(lab, program, lambda report: True)

@@ -1,14 +1,18 @@
 """The product works away from the checkout and the build environment."""
 
+import json
+import os
 import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from tests.support.lab import BUILD
-from tests.support.scenarios import ROOT
+from tests.support.packages import install_wheel, python_tool
+from tests.support.scenarios import ROOT, SCENARIOS
 
 pytestmark = pytest.mark.unsanitized
 
@@ -29,6 +33,11 @@ def assert_it_does_the_main_job(lab, prefix):
     assert lab.catch("load", "report")[1]["faults"][0]["kernel"] == "bad_load"
 
 
+def assert_the_module_works(lab, prefix, **variables):
+    script = f"import warpsight; print(warpsight.report('{SCENARIOS['load'].dump}').faults[0].kernel)"
+    assert lab.launch(prefix / "bin/python", "-c", script, **variables).wait_for("bad_load").status() == 0
+
+
 def test_the_tarball_unpacked_where_the_path_has_a_space(lab):
     subprocess.run(["cpack", "-B", lab.folder], cwd=BUILD, check=True, capture_output=True)
     (tarball,) = lab.folder.glob("warpsight-*.tar.gz")
@@ -41,6 +50,37 @@ def test_the_tarball_unpacked_where_the_path_has_a_space(lab):
 def test_cmake_install(lab):
     subprocess.run(["cmake", "--install", BUILD, "--prefix", lab.folder / "prefix"], check=True, capture_output=True)
     assert_it_does_the_main_job(lab, lab.folder / "prefix")
+
+
+def test_the_wheel_in_a_fresh_environment(lab, wheel):
+    shown = subprocess.run([python_tool("auditwheel"), "show", wheel], capture_output=True, text=True).stdout
+    assert re.search(r'consistent with the following platform tag: "manylinux_2_(1\d|2[0-8])_', " ".join(shown.split()))
+    prefix = lab.folder / "venv"
+    install_wheel(wheel, prefix)
+    assert (prefix / "bin/warpsight").read_bytes()[:4] == b"\x7fELF"
+    assert_it_does_the_main_job(lab, prefix)
+    assert_the_module_works(lab, prefix)
+
+    (tool := next(prefix.glob("lib/python3*/site-packages")) / "triton/backends/nvidia/bin/nvdisasm").parent.mkdir(
+        parents=True
+    )
+    tool.symlink_to(shutil.which("nvdisasm"))
+    assert lab.json("report", SCENARIOS["load"].dump)["faults"][0]["instruction"].startswith("LDG")
+
+
+def test_the_conda_package(lab, wheel):
+    tools = {"PATH": f"{os.environ['PATH']}:{python_tool('rattler-build').parent}"}
+    script = [ROOT / "scripts/conda_package.sh", wheel, lab.folder / "channel"]
+    package = subprocess.check_output(script, env=os.environ | tools, text=True).strip()
+    manager = shutil.which("micromamba")
+    if not manager:
+        pytest.skip("micromamba must be installed")
+    # Python's own package is in the cache, from which the tests' environment was made.
+    python = json.loads(next(Path(sys.prefix).glob("conda-meta/python-3*.json")).read_text())["url"]
+    prefix = lab.folder / "conda"
+    subprocess.run([manager, "create", "--yes", "--offline", "--prefix", prefix, python, package], check=True)
+    assert_it_does_the_main_job(lab, prefix)
+    assert_the_module_works(lab, prefix, LD_LIBRARY_PATH=f"{sys.prefix}/lib")
 
 
 def test_the_demo_on_dumps():

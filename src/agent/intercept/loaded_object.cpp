@@ -120,6 +120,23 @@ bool LoadedObject::overwrite(void** slot, void* value) const {
   return true;
 }
 
+bool LoadedObject::redirect_export(const char* name, void* replacement) const {
+  const auto* names = pointer_to<const char>(dynamic_address(DT_STRTAB));
+  bool has_changed = false;
+  for (const Elf64_Sym& symbol : symbols()) {
+    if (symbol.st_shndx == SHN_UNDEF || std::strcmp(names + symbol.st_name, name) != 0) continue;
+    const Address place = address_of(&symbol.st_value);
+    void* page = pointer_to(place & -static_cast<Address>(getpagesize()));
+    // Older linkers put the symbols on a page of code, which other threads may be running.
+    const int rights = PROT_READ | (has_segment(page, PF_X) ? PROT_EXEC : 0) | (is_writable(page) ? PROT_WRITE : 0);
+    if (mprotect(page, 1, rights | PROT_WRITE) != 0) return false;
+    *pointer_to<Address>(place) = address_of(replacement) - base_;
+    mprotect(page, 1, rights);
+    has_changed = true;
+  }
+  return has_changed;
+}
+
 void LoadedObject::replace_pointer(void* from, void* to) const {
   for (const Elf64_Phdr& segment : segments_) {
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) == 0) continue;

@@ -74,6 +74,9 @@ class LoadedObject {
   // Lifts the loader's write protection for the moment, where there is one.
   bool overwrite(void** slot, void* value) const;
 
+  // Makes the loader bind a name that this object defines to `replacement` from now on.
+  bool redirect_export(const char* name, void* replacement) const;
+
   // Replaces a pointer wherever the object's variables hold it.
   void replace_pointer(void* from, void* to) const;
 

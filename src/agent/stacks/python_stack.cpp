@@ -12,7 +12,7 @@
 namespace warpsight::agent {
 namespace {
 
-// Offsets in CPython's structs on x86-64, for builds with a GIL. Zero is a real offset only where noted.
+// Offsets in CPython's structs on 64-bit hosts. Zero is a real offset only where noted.
 struct Layout {
   int minor;
   std::uint16_t thread_id, thread_frame;
@@ -20,20 +20,17 @@ struct Layout {
   std::uint16_t frame_code /* may be 0 */, frame_caller, frame_instruction, frame_owner;
   std::uint16_t code_file, code_name, code_lines, code_first_line, code_version, code_bytecode;
   std::uint16_t ascii_text, wide_text;
+  // Free threading gives each object a longer head, and from 3.14 on each thread its own copy of the bytecode.
+  std::uint16_t object_type = 8, object_size = 16, bytes_content = 32, string_state = 32, string_state_shift = 2;
+  std::uint16_t code_copies = 0, frame_copy = 0;
 };
 
-constexpr std::array<Layout, 5> kLayouts{{
+constexpr std::array<Layout, 3> kLayouts{{
     {10, 176, 24, -1, 32, 24, 96, 0, 104, 112, 120, 40, 40, 0, 48, 72},
     {11, 152, 56, 8, 32, 48, 56, 69, 112, 128, 136, 72, 72, 184, 48, 72},
     {12, 136, 56, 0, 0, 8, 56, 70, 112, 128, 136, 68, 92, 192, 40, 56},
-    {13, 152, 72, -1, 0, 8, 56, 70, 112, 128, 136, 68, 92, 200, 40, 56},
-    {14, 152, 72, -1, 0, 8, 56, 74, 112, 128, 136, 68, 92, 208, 40, 56},
 }};
 
-constexpr Address kObjectType = 8;
-constexpr Address kObjectSize = 16;
-constexpr Address kBytesContent = 32;
-constexpr Address kStringState = 32;
 constexpr Address kNextThread = 8;
 constexpr std::uint8_t kFirstOwnerWithoutCode = 3;
 constexpr Address kIdInPthread = 720;  // Where glibc's struct pthread keeps the thread's id.
@@ -48,6 +45,42 @@ struct Python {
   Address (*first_thread)(Address) = nullptr;
 };
 constinit Python python;
+
+// From 3.13 on, _PyRuntime starts with _Py_DebugOffsets, which has the offsets of the build that runs. That table's own
+// layout changes with each release, and it does not say how long its parts are. These are their places, in words.
+struct DebugOffsetParts {
+  int minor;
+  std::size_t thread, frame, code, object, bytes, string;
+};
+constexpr std::array<DebugOffsetParts, 2> kDebugOffsetParts{
+    {{13, 19, 28, 34, 44, 64, 67}, {14, 22, 31, 39, 50, 74, 77}}};
+
+bool read_debug_offsets(const std::uint64_t* table, int minor, Layout& layout) {
+  const auto* parts = std::ranges::find(kDebugOffsetParts, minor, &DebugOffsetParts::minor);
+  if (parts == kDebugOffsetParts.end() || std::memcmp(table, "xdebugpy", 8) != 0) return false;
+  const auto at = [table](std::size_t word, int beyond = 0) {
+    return static_cast<std::uint16_t>(table[word] + beyond);
+  };
+  const auto [release, thread, frame, code, object, bytes, string] = *parts;
+  // The table leaves out a code's version, which follows its first line, and the head of a string that is not ASCII.
+  layout = {release,          at(thread + 5), at(thread + 4), -1,
+            at(frame + 2),    at(frame + 1),  at(frame + 3),  at(frame + 5),
+            at(code + 1),     at(code + 3),   at(code + 4),   at(code + 5),
+            at(code + 5, 24), at(code + 9),   at(string + 3), at(string + 3, 16),
+            at(object + 1),   at(bytes + 1),  at(bytes + 2),  at(string + 1)};
+  if (const bool is_free_threaded = table[2] != 0; !is_free_threaded || minor == 13) return true;
+  layout.string_state_shift = 8;
+  layout.code_copies = at(code + 10);
+  layout.frame_copy = at(frame + 7);
+  return true;
+}
+
+template <typename Memory>
+Address bytecode_of(const Memory& memory, const Layout& layout, Address code, Address frame) {
+  if (layout.code_copies == 0) return code + layout.code_bytecode;
+  const Address copies = load(memory, code + layout.code_copies) + sizeof(Address);  // After their count.
+  return load(memory, copies + (sizeof(Address) * load<std::uint32_t>(memory, frame + layout.frame_copy)));
+}
 
 template <typename Pointer>
 bool find(const char* name, Pointer& pointer) {
@@ -66,13 +99,15 @@ void append_character(PythonPlace& place, std::uint32_t character) {
 
 template <typename Memory>
 void append_string(const Memory& memory, Address string, PythonPlace& place, std::size_t limit) {
-  const auto state = load<std::uint8_t>(memory, string + kStringState);
-  const std::size_t width = state >> 2 & 7;
-  const bool is_compact = (state & 0x20) != 0;
+  const auto state =
+      load<std::uint16_t>(memory, string + python.layout->string_state) >> python.layout->string_state_shift;
+  const std::size_t width = state & 7;
+  const bool is_compact = (state & 8) != 0;
   if (!is_compact || width == 0 || width > 4) return;
   std::array<char, 2048> characters;
-  const std::size_t count = std::min<std::size_t>(load(memory, string + kObjectSize), characters.size() / width);
-  const Address content = string + ((state & 0x40) != 0 ? python.layout->ascii_text : python.layout->wide_text);
+  const std::size_t count =
+      std::min<std::size_t>(load(memory, string + python.layout->object_size), characters.size() / width);
+  const Address content = string + ((state & 16) != 0 ? python.layout->ascii_text : python.layout->wide_text);
   if (!memory.read(content, characters.data(), count * width)) return;
   for (std::size_t index = 0; index < count && place.size + 4 <= limit; index++) {
     std::uint32_t character = 0;
@@ -85,13 +120,13 @@ template <typename Memory>
 std::uint32_t line_of(const Memory& memory, const PythonFrame& frame) {
   constexpr std::size_t kLargestTable = 4 << 20;
   const Address table = load(memory, frame.code + python.layout->code_lines);
-  const std::size_t size = std::min<std::size_t>(load(memory, table + kObjectSize), kLargestTable);
+  const std::size_t size = std::min<std::size_t>(load(memory, table + python.layout->object_size), kLargestTable);
   std::array<std::uint8_t, 512> piece{};
   std::size_t at = 0;
   const auto next = [&]() -> int {
     if (at >= size) return -1;
     if (at % piece.size() == 0 &&
-        !memory.read(table + kBytesContent + at, piece.data(), std::min(piece.size(), size - at)))
+        !memory.read(table + python.layout->bytes_content + at, piece.data(), std::min(piece.size(), size - at)))
       return -1;
     return piece[at++ % piece.size()];
   };
@@ -108,11 +143,14 @@ void find_python() {
   if (!find("Py_GetVersion", version)) return;
   int minor = 0;
   std::sscanf(version(), "3.%d", &minor);  // NOLINT(bugprone-unchecked-string-to-number-conversion)
+  static constinit Layout from_table{};
   const auto* layout = std::ranges::find(kLayouts, minor, &Layout::minor);
-  void* unusual = nullptr;  // Free threading and older reference tracing change every object.
-  python.is_unknown = layout == kLayouts.end() || find("_Py_MergeZeroLocalRefcount", unusual) ||
-                      (minor < 13 && find("_Py_ForgetReference", unusual)) || !find("PyCode_Type", python.code_type) ||
-                      !find("Py_IsInitialized", python.is_initialized) ||
+  const std::uint64_t* runtime = nullptr;
+  if (layout == kLayouts.end())
+    layout = find("_PyRuntime", runtime) && read_debug_offsets(runtime, minor, from_table) ? &from_table : nullptr;
+  void* unusual = nullptr;  // Older reference tracing changes every object.
+  python.is_unknown = layout == nullptr || (minor < 13 && find("_Py_ForgetReference", unusual)) ||
+                      !find("PyCode_Type", python.code_type) || !find("Py_IsInitialized", python.is_initialized) ||
                       !find("PyGILState_GetThisThreadState", python.own_thread) ||
                       !find("PyInterpreterState_Main", python.main_interpreter) ||
                       !find("PyInterpreterState_ThreadHead", python.first_thread);
@@ -149,10 +187,11 @@ static std::size_t visit_frames(const Memory& memory, Address thread, std::size_
     if (layout.minor > 10 && load<std::uint8_t>(memory, frame + layout.frame_owner) >= kFirstOwnerWithoutCode) continue;
     const Address code = load(memory, frame + layout.frame_code) &
                          ~Address{3};  // Python 3.14 keeps tags in the low bits of this pointer.
-    if (load(memory, code + kObjectType) != python.code_type) continue;
+    if (load(memory, code + layout.object_type) != python.code_type) continue;
     const Address instruction = frame + layout.frame_instruction;
-    const std::uint64_t offset = layout.minor == 10 ? 2 * std::int64_t{load<std::int32_t>(memory, instruction)}
-                                                    : load(memory, instruction) - code - layout.code_bytecode;
+    const std::uint64_t offset = layout.minor == 10
+                                     ? 2 * std::int64_t{load<std::int32_t>(memory, instruction)}
+                                     : load(memory, instruction) - bytecode_of(memory, layout, code, frame);
     // From 3.12 on each code object has a version of its own. Before, that field is its first line.
     std::uint64_t identity = std::uint64_t{load<std::uint32_t>(memory, code + layout.code_version)} << 32;
     if (layout.minor < 12) {

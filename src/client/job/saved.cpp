@@ -65,10 +65,23 @@ Unread unread_file(const std::string& path, std::string reason) {
   return unread;
 }
 
+std::string json_in(const std::string& path) {
+  if (fs::file_size(path) > kLargestJsonReport)
+    fail("it is over {}, the limit for a JSON report", size_text(kLargestJsonReport));
+  std::optional<std::string> text = read_text(path);
+  if (!text) fail_errno("it cannot be read");
+  return std::move(*text);
+}
+
+Report process_report_in(const std::string& text) {
+  Report report = report_from_json(text);
+  if (report.devices.empty() && !report.verdict && report.faults.empty()) fail("it is not the report of one process");
+  return report;
+}
+
 void take_saved(Merger& ranks, const std::optional<std::string>& job, const std::string& path,
                 const std::string& text) {
-  const Report report = report_from_json(text);
-  if (report.devices.empty() && !report.verdict && report.faults.empty()) fail("it is not the report of one process");
+  const Report report = process_report_in(text);
   Rank member = rank_of_report(report, ranks.ledgers);
   member.file = path;
   if (!job || !member.job || is_part_of_job(*member.job, *job)) ranks.add(signature_of(report), {member}, text);
@@ -88,11 +101,7 @@ std::vector<std::string> read_json_reports(const std::vector<std::string>& files
           done.second.push_back(path);
           continue;
         }
-        if (fs::file_size(path) > kLargestJsonReport)
-          fail("it is over {}, the limit for a JSON report", size_text(kLargestJsonReport));
-        const std::optional<std::string> text = read_text(path);
-        if (!text) fail_errno("it cannot be read");
-        take_saved(done.first, job, path, *text);
+        take_saved(done.first, job, path, json_in(path));
       } catch (const std::runtime_error& error) {
         done.first.unread.push_back(unread_file(path, error.what()));
       }
@@ -111,6 +120,12 @@ std::vector<std::string> read_json_reports(const std::vector<std::string>& files
 }
 
 }  // namespace
+
+Report read_json_report(const std::string& path) try {
+  return process_report_in(json_in(path));
+} catch (const std::runtime_error& error) {
+  fail("cannot read {}: {}", path, error.what());
+}
 
 void read_saved(const std::vector<std::string>& paths, const std::optional<std::string>& job, Merger& ranks) {
   const std::size_t threads = std::clamp(std::thread::hardware_concurrency(), 1U, 16U);

@@ -9,4 +9,7 @@ namespace warpsight::job {
 // and without it they must be of one. A file that cannot be read ends up in `ranks.unread`.
 void read_saved(const std::vector<std::string>& paths, const std::optional<std::string>& job, Merger& ranks);
 
+// What `report --json` has printed.
+Report read_json_report(const std::string& path);
+
 }  // namespace warpsight::job

@@ -16,6 +16,7 @@ namespace warpsight {
 namespace {
 
 namespace fs = std::filesystem;
+using WallClock = std::chrono::system_clock;
 
 constexpr std::string_view kStallPrefix = "warpsight-stall-";
 constexpr std::array<std::string_view, 4> kPrefixes{"warpsight-fault-", "warpsight-hang-", kStallPrefix, kStallPrefix};
@@ -24,9 +25,8 @@ constexpr std::string_view kSuffix = ".core.zst";
 // Without this, the last of a large job's ranks would remove the snapshot of the one that failed first.
 constexpr std::chrono::minutes kSameFailure{10};
 
-std::string time_part(std::chrono::minutes ago = {}) {
-  const auto now = std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now());
-  return std::format("{:%Y%m%dT%H%M%S}Z", now - ago);
+std::string time_part(WallClock::time_point time) {
+  return std::format("{:%Y%m%dT%H%M%S}Z", std::chrono::floor<std::chrono::milliseconds>(time));
 }
 
 std::string name_part(std::string text) {
@@ -61,7 +61,7 @@ std::vector<fs::path> make_room(const fs::path& folder, const fs::path& newest, 
   const std::optional<JobPlace>& job = process.job;
   const bool is_stall = newest.filename().string().starts_with(kStallPrefix);
   const std::string own_job = job ? job_part(*job) : "";
-  const std::string recently = time_part(kSameFailure);
+  const std::string recently = time_part(WallClock::now() - kSameFailure);
   std::vector<std::tuple<bool, std::string, fs::path, std::uint64_t>> snapshots;
   std::error_code error;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
@@ -111,18 +111,26 @@ std::vector<fs::path> snapshots_of_this_host(const fs::path& folder) {
   return found;
 }
 
-std::optional<double> saved_fault_time(pid_t pid) {
-  const std::string ending = process_part(facts_of(pid)).append(kSuffix);
-  try {
-    fs::path newest;
-    for (const fs::path& path : snapshots_of_this_host(snapshot_folder_of(pid))) {
-      const std::string name = path.filename();
-      if (name.starts_with(kPrefixes[raw(Occasion::kFault)]) && name.ends_with(ending)) newest = std::max(newest, path);
-    }
-    return DumpFile::open(newest)->process().faulted_at;
-  } catch (const std::runtime_error&) {
-    return std::nullopt;
+std::optional<fs::path> last_fault_snapshot(pid_t pid) {
+  // In a container, every run has the same pid and host name. A start time is in whole ticks.
+  const std::chrono::duration<double> start(start_time_of(pid).value_or(0) - 0.02);
+  const std::string_view prefix = kPrefixes[raw(Occasion::kFault)];
+  const std::string earliest =
+      std::string(prefix) + time_part(WallClock::time_point(std::chrono::floor<WallClock::duration>(start)));
+  const std::regex own(std::format(R"(Z-{}-{}(-job.*|-rank\d+)?\.core\.zst$)", name_part(host_name()), pid));
+  std::optional<fs::path> newest;
+  for (const fs::path& path : snapshots_of_this_host(snapshot_folder_of(pid))) {
+    const std::string name = path.filename();
+    if (name.starts_with(prefix) && name > earliest && std::regex_search(name, own)) newest = std::max(newest, {path});
   }
+  return newest;
+}
+
+std::optional<double> saved_fault_time(pid_t pid) try {
+  const std::optional<fs::path> path = last_fault_snapshot(pid);
+  return path ? DumpFile::open(*path)->process().faulted_at : std::nullopt;
+} catch (const std::runtime_error&) {
+  return std::nullopt;
 }
 
 SavedSnapshot save_in_folder(const fs::path& folder, const ProcessFacts& process, const DumpPieces& pieces,
@@ -130,8 +138,8 @@ SavedSnapshot save_in_folder(const fs::path& folder, const ProcessFacts& process
   std::error_code error;
   fs::create_directories(folder, error);
   if (error) fail("cannot make the folder {}: {}", folder.string(), error.message());
-  fs::path path = folder / std::format("{}{}{}{}", kPrefixes[raw(occasion)], time_part(), process_part(process),
-                                       occasion == Occasion::kStallOfHost ? ".json" : kSuffix);
+  fs::path path = folder / std::format("{}{}{}{}", kPrefixes[raw(occasion)], time_part(WallClock::now()),
+                                       process_part(process), occasion == Occasion::kStallOfHost ? ".json" : kSuffix);
   SnapshotFile file(path);
   const std::uint64_t size = file.write(pieces);
   if (size > cap) fail("it would take {}, and the folder's cap is {}", size_text(size), size_text(cap));

@@ -24,7 +24,8 @@ std::filesystem::path snapshot_folder_of(pid_t pid);
 // The automatic snapshots of faults and hangs that this machine has saved there.
 std::vector<std::filesystem::path> snapshots_of_this_host(const std::filesystem::path& folder);
 
-// When a process on this machine faulted, by the newest snapshot that it has saved for that.
+// The newest that a process on this machine has saved at a fault, and when that was.
+std::optional<std::filesystem::path> last_fault_snapshot(pid_t pid);
 std::optional<double> saved_fault_time(pid_t pid);
 
 struct SavedSnapshot {

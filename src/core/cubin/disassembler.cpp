@@ -10,6 +10,7 @@
 #include "base/environment.h"
 #include "base/failure.h"
 #include "base/numbers.h"
+#include "base/places.h"
 #include "base/subprocess.h"
 #include "base/text.h"
 #include "core/model/coordinates.h"
@@ -44,7 +45,24 @@ std::string find_nvdisasm() {
   for (const std::string_view folder : split(folders, ":")) {
     if (std::string path = std::format("{}/nvdisasm", folder); access(path.c_str(), X_OK) == 0) return path;
   }
-  fail("nvdisasm was not found; install it from the CUDA toolkit, or set WARPSIGHT_NVDISASM to its path");
+  // Users of pip have it in a wheel: in our own environment, in one on the PATH, or in their home.
+  const std::string environments =
+      std::format("{}:{}:{}/.local/bin", installed_path(".").string(), folders, environment_variable("HOME"));
+  for (const std::filesystem::path bin : split(environments, ":")) {
+    std::error_code missing;
+    for (const std::filesystem::path& python : std::filesystem::directory_iterator(bin / "../lib", missing)) {
+      if (!python.filename().string().starts_with("python3")) continue;
+      for (const char* packages : {"site-packages", "dist-packages"}) {
+        for (const char* wheel : {"nvidia/cu13", "nvidia/cuda_nvdisasm", "triton/backends/nvidia"}) {
+          if (const auto path = python / packages / wheel / "bin/nvdisasm"; access(path.c_str(), X_OK) == 0)
+            return path;
+        }
+      }
+    }
+  }
+  fail(
+      "nvdisasm was not found; install it with 'pip install nvidia-cuda-nvdisasm' or the CUDA toolkit, or set "
+      "WARPSIGHT_NVDISASM to its path");
 }
 
 Instruction Instruction::parse(std::string_view text) {

@@ -49,6 +49,9 @@ Types make_builtin_types() {
     add(types, name, kFloat, size).exponent_bits = exponent_bits;
     if (size > 1) add_vectors(types, name, types[name], size > 2 ? 4 : 2);
   }
+  for (const char* name : {"bf16", "bfloat16", "nv_bfloat16", "c10::BFloat16", "at::BFloat16"})
+    add(types, name, kFloat, 2).exponent_bits = 8;
+  for (const char* name : {"c10::Half", "at::Half"}) add(types, name, kFloat, 2).exponent_bits = 5;
   return types;
 }
 

@@ -25,6 +25,9 @@ class SnapshotFile {
   // Compresses if the name ends in ".zst" or ".gz". Returns the size on disk.
   std::uint64_t write(const DumpPieces& pieces);
 
+  // For a file that is too large to be held whole. It is never compressed.
+  void append(ByteView bytes) { write_all(file_.get(), bytes, path_.string()); }
+
   // Gives the written file its name.
   void publish();
 

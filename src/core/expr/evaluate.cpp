@@ -1,5 +1,7 @@
 #include "core/expr/evaluate.h"
 
+#include <bit>
+#include <cmath>
 #include "base/text.h"
 #include "core/expr/arithmetic.h"
 
@@ -60,6 +62,7 @@ class Evaluator {
       case Node::Kind::kCast: return cast(node);
       case Node::Kind::kSizeOf: return Value::of(builtin_type("unsigned long"), size_of(node));
       case Node::Kind::kCoordinates: return coordinates(node);
+      case Node::Kind::kCall: return call(node);
     }
     fail("this cannot be evaluated");
   }
@@ -150,6 +153,23 @@ class Evaluator {
     TypeName name = node.type;
     if (const Type& from = *decayed(source).type; !name.space && from.is(kPointer)) name.space = from.plain().space;
     return converted(source, type_named(name), scope_);
+  }
+
+  Value call(const Node& node) {
+    const Value first = operand(node, 0);
+    const Type& real = builtin_type("double");
+    const auto number_of = [&](const Value& value) {
+      return std::bit_cast<double>(load_word(converted(value, real, scope_), scope_));
+    };
+    const double number = number_of(first);
+    if (node.text == "abs") return apply(std::signbit(number) ? '-' : '+', first, scope_);
+    if (node.operands.size() == 1)
+      return Value::of(builtin_type("bool"), (node.text == "isnan" ? std::isnan(number) : std::isinf(number)) ? 1 : 0);
+    // As CUDA's own do, they pass over a NaN, and give the type of a sum.
+    const Value second = operand(node, 1);
+    const bool takes_second =
+        std::isnan(number) || is_true(apply(node.text == "min" ? "<" : ">", second, first, scope_), scope_);
+    return converted(takes_second ? second : first, *apply("+", first, second, scope_).type, scope_);
   }
 
   Value coordinates(const Node& node) {

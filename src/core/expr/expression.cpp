@@ -131,8 +131,9 @@ class Parser {
       const bool is_operand = next().kind == TokenKind::kSign
                                   ? next().text == "(" || next().text == "!" || next().text == "~"
                                   : next().kind != TokenKind::kEnd;
-      // A variable may well be called "half".
-      const bool is_builtin = find_builtin_type(type->base) != nullptr && type->base != "half";
+      // A variable may well be called "half" or "bf16".
+      const bool is_builtin =
+          find_builtin_type(type->base) != nullptr && type->base != "half" && !type->base.starts_with("bf");
       if (type->space || type->pointers > 0 || is_builtin || is_operand) return type;
     }
     at_ = start;
@@ -182,7 +183,7 @@ class Parser {
         if (next().kind != TokenKind::kName) mistake("the name of a member is missing here");
         node = make(Kind::kMember, take(), std::move(node));
       } else if (sign.text == "(") {
-        mistake("functions cannot be called on the GPU");
+        mistake("functions cannot be called on the GPU; there are isnan, isinf, abs, min and max");
       } else {
         return node;
       }
@@ -208,6 +209,16 @@ class Parser {
     return node;
   }
 
+  Node call(std::size_t operands) {
+    Node node = make(Kind::kCall, take());
+    while (node.operands.size() < operands) {
+      expect(node.operands.empty() ? "(" : ",");
+      add_operand(node, nested(&Parser::assignment));
+    }
+    expect(")");
+    return node;
+  }
+
   Node primary() {
     const Token& token = next();
     if (token.kind == TokenKind::kNumber || token.kind == TokenKind::kCharacter)
@@ -215,6 +226,10 @@ class Parser {
     if (token.text == "true" || token.text == "false")
       return literal(Value::of(builtin_type("bool"), token.text == "true" ? 1 : 0));
     if (token.text == "nullptr" || token.text == "NULL") return literal(Value::of(builtin_type("void").pointer(), 0));
+    if (next(1).text == "(" && (token.text == "isnan" || token.text == "isinf" || token.text == "abs")) return call(1);
+    if (next(1).text == "(" && (token.text == "min" || token.text == "max")) return call(2);
+    if (token.text == "NAN" || token.text == "INFINITY")
+      return literal(Value::of(builtin_type("float"), token.text == "NAN" ? 0x7fc00000 : 0x7f800000));
     if (token.kind == TokenKind::kName) return make(Kind::kName, take());
     if (token.kind == TokenKind::kDollar) return make(Kind::kDollar, take());
     if (accept("@")) return coordinates();

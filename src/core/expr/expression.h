@@ -33,7 +33,8 @@ struct Node {
     kIndex,
     kCast,
     kSizeOf,
-    kCoordinates
+    kCoordinates,
+    kCall
   };
 
   Kind kind{};

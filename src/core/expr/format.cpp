@@ -57,13 +57,18 @@ class Formatter {
  private:
   std::string record(const Value& unread, int depth) {
     const Value value = settled(unread, storage_);
-    const std::string text = join(value.type->plain().members, ", ", [&](const Type::Member& member) {
-      const std::string label = member.name.empty() ? ""
-                                : member.is_base    ? "<" + member.name + "> = "
-                                                    : member.name + " = ";
-      return label + text_of(value.member(member), depth + 1);
-    });
-    return "{" + text + "}";
+    const std::string outer = style_.is_pretty ? "\n" + std::string(2 * open_records_, ' ') : "";
+    const std::string inner = style_.is_pretty ? outer + "  " : "";
+    open_records_++;
+    const std::string text =
+        join(value.type->plain().members, style_.is_pretty ? "," + inner : ", ", [&](const Type::Member& member) {
+          const std::string label = member.name.empty() ? ""
+                                    : member.is_base    ? "<" + member.name + "> = "
+                                                        : member.name + " = ";
+          return label + text_of(value.member(member), depth + 1);
+        });
+    open_records_--;
+    return "{" + inner + text + outer + "}";
   }
 
   std::string array(const Value& unread, int depth) {
@@ -117,7 +122,12 @@ class Formatter {
   std::string pointer(const Value& value, bool is_named) {
     const std::uint64_t address = load_word(value, storage_);
     const bool is_text = value.type->plain().target->plain().name == "char";
-    if (is_text && address != 0) return std::format("{:#x} {}", address, c_string(pointee(value, storage_)));
+    const std::string text = is_text && address != 0 ? c_string(pointee(value, storage_)) : "";
+    // Libraries pass any buffer as a char*. An escape takes four characters, so here half of the bytes need one.
+    const bool is_binary = style_.letter != 's' &&
+                           5 * static_cast<std::size_t>(std::ranges::count(text, '\\')) + 2 >= text.size() &&
+                           text.find('\\') != std::string::npos;
+    if (!text.empty() && !is_binary) return std::format("{:#x} {}", address, text);
     return is_named ? std::format("({}) {:#x}", value.type->name, address) : std::format("{:#x}", address);
   }
 
@@ -159,6 +169,7 @@ class Formatter {
 
   Storage& storage_;
   Style style_;
+  std::size_t open_records_ = 0;
   std::uint64_t parts_left_;  // Arrays within arrays must not multiply the work.
 };
 

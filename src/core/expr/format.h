@@ -10,6 +10,7 @@ struct Style {
   char letter = 0;  // One of kFormatLetters, or 0 for the type's own form.
   std::uint64_t most_elements = 200;
   bool names_pointers = false;  // "(int *) 0x7f00", as at the top of a printed value.
+  bool is_pretty = false;       // A line for each member.
 };
 
 constexpr std::string_view kFormatLetters = "xduotcfazs";

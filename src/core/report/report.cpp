@@ -33,7 +33,7 @@ void add_host_threads(Report& report, const HostState& host) {
     report.notes.push_back(std::format("The recorder had no room for {}, which it cannot name.",
                                        counted(host.unlisted_tensors, "tensor")));
   if (host.has_unknown_python)
-    report.notes.emplace_back("Python frames are missing: only CPython 3.10 to 3.14, built with a GIL, can be read.");
+    report.notes.emplace_back("Python frames are missing: only CPython 3.10 to 3.14 can be read.");
 }
 
 void add_origins(Report& report, const HostState& host, const ReportMaker::MarksByGrid& marks) {

@@ -115,6 +115,23 @@ std::vector<pid_t> threads_of(pid_t pid) { return numbers_in(proc_path(pid, "tas
 
 bool has_capability(int capability) { return find_process(getpid()).value_or(Process()).has_capability(capability); }
 
+double seconds_in(const timespec& time) {
+  return static_cast<double>(time.tv_sec) + (static_cast<double>(time.tv_nsec) / 1e9);
+}
+
+std::optional<double> start_time_of(pid_t pid) {
+  constexpr std::size_t kStartField = 19;  // After the name, which may hold anything.
+  const std::string text = read_text(proc_path(pid, "stat")).value_or("");
+  const std::vector<std::string_view> fields = split(std::string_view(text).substr(text.rfind(')') + 1), " ");
+  if (fields.size() <= kStartField) return std::nullopt;
+  timespec now{};
+  timespec since_boot{};
+  clock_gettime(CLOCK_REALTIME, &now);
+  clock_gettime(CLOCK_BOOTTIME, &since_boot);
+  const auto ticks = static_cast<double>(leading_number<std::uint64_t>(fields[kStartField]));
+  return seconds_in(now) - seconds_in(since_boot) + (ticks / static_cast<double>(sysconf(_SC_CLK_TCK)));
+}
+
 ProcessFacts facts_of(pid_t pid) {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);

@@ -55,4 +55,8 @@ bool has_capability(int capability);
 // The command is empty if the process is gone.
 ProcessFacts facts_of(pid_t pid);
 
+// In seconds since 1970.
+std::optional<double> start_time_of(pid_t pid);
+double seconds_in(const timespec& time);
+
 }  // namespace warpsight

@@ -27,6 +27,7 @@ struct TargetOptions {
   std::optional<std::string> gpu;
   std::optional<std::string> html;
   bool is_exact = false;
+  bool wants_last_fault = false;
   bool is_full = false;
   bool is_json = false;
 };
@@ -60,7 +61,8 @@ void doctor(const DoctorOptions& options);
 void report(const TargetOptions& options, const std::vector<std::string>& source_maps);
 void snapshot(const TargetOptions& options, const std::string& output);
 // Those of -x, and then those of -ex.
-std::vector<std::string> first_commands(const ConsoleOptions& options);
+// A script for each file, and one for each -ex. Each ends at its first error.
+std::vector<std::vector<std::string>> first_commands(const ConsoleOptions& options);
 // These two return the exit status.
 int attach(const TargetOptions& target, const ConsoleOptions& options);
 int debug(const AgentOptions& agent, const ConsoleOptions& options, const std::vector<std::string>& command);

@@ -20,8 +20,6 @@ namespace {
 
 using console::Console;
 
-constexpr std::size_t kLargestCommandFile = 1 << 20;
-
 std::atomic<bool> is_interrupted = false;
 
 void catch_interrupts() {
@@ -66,10 +64,12 @@ DebugSession session_printing_to(console::Output& output) {
   return {[&output](const std::string& text) { output.line(text); }, [] { return is_interrupted.load(); }};
 }
 
-int obey_user(auto& console, const std::vector<std::string>& commands, bool is_batch) {
+int obey_user(auto& console, const std::vector<console::Script>& scripts, bool is_batch) {
   catch_interrupts();
   bool have_all_worked = true;
-  for (const std::string& command : commands) have_all_worked &= console.is_done || execute(console, command);
+  for (const console::Script& script : scripts)
+    have_all_worked &=
+        std::ranges::all_of(script, [&](const std::string& line) { return console.is_done || execute(console, line); });
   if (!is_batch) converse(console);
   is_interrupted = false;
   console.leave();
@@ -81,6 +81,7 @@ int run_relayed_console(const ConsoleOptions& options, const std::function<void(
                                 wants_colour(STDOUT_FILENO));
   DebugSession session = session_printing_to(output);
   Console console(session, output);
+  console.allows_scripts = true;
   open(console);
   catch_interrupts();
   obey_client(console, STDIN_FILENO, remote::kAnswersDescriptor,
@@ -93,31 +94,22 @@ int run_relayed_console(const ConsoleOptions& options, const std::function<void(
 
 int run_console(const ConsoleOptions& options, const std::function<void(Console&)>& open) {
   if (has_trait(remote::trait::kRelayed)) return run_relayed_console(options, open);
-  const std::vector<std::string> commands = first_commands(options);
+  const std::vector<console::Script> commands = first_commands(options);
   console::Output output = users_output(options);
   DebugSession session = session_printing_to(output);
   Console console(session, output);
+  console.allows_scripts = true;
   open(console);
   return obey_user(console, commands, options.is_batch);
 }
 
 }  // namespace
 
-std::vector<std::string> first_commands(const ConsoleOptions& options) {
-  std::vector<std::string> commands;
-  for (const std::string& path : options.command_files) {
-    std::error_code error;
-    if (std::filesystem::file_size(path, error) > kLargestCommandFile && !error)
-      fail("{} is over {}, the limit for a file of commands", path, size_text(kLargestCommandFile));
-    const std::optional<std::string> text = error ? std::nullopt : read_text(path);
-    if (!text) fail("cannot read {}: {}", path, error ? error.message() : error_text(errno));
-    if (text->find('\0') != std::string::npos) fail("{} is not UTF-8 text; save it as that", path);
-    for (const std::string_view line :
-         split(std::string_view(*text).substr(text->starts_with("\xef\xbb\xbf") ? 3 : 0), "\r\n"))
-      commands.emplace_back(line);
-  }
-  commands.insert(commands.end(), options.commands.begin(), options.commands.end());
-  return commands;
+std::vector<std::vector<std::string>> first_commands(const ConsoleOptions& options) {
+  std::vector<console::Script> scripts;
+  std::ranges::transform(options.command_files, std::back_inserter(scripts), console::read_script);
+  for (const std::string& command : options.commands) scripts.push_back({command});
+  return scripts;
 }
 
 int attach(const TargetOptions& target, const ConsoleOptions& options) {
@@ -137,7 +129,7 @@ int debug(const AgentOptions& agent, const ConsoleOptions& options, const std::v
 }
 
 int debug_remotely(const FarCommand& command, const ConsoleOptions& options) {
-  const std::vector<std::string> commands = first_commands(options);
+  const std::vector<console::Script> commands = first_commands(options);
   console::Output output = users_output(options);
   try {
     console::RemoteConsole console(command.host, with_traits(command.request, true), output, take_interrupt);

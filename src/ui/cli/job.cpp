@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <fstream>
 #include "base/failure.h"
 #include "base/places.h"
 #include "client/job/host_list.h"
@@ -69,7 +70,9 @@ job::Sources chosen_sources(const JobOptions& options, const TargetOptions& view
 
 Command attach_arguments(pid_t pid, const TargetOptions& target, const ConsoleOptions& console) {
   Command words{"attach", std::to_string(pid)};
-  for (const std::string& command : first_commands(console)) words.insert(words.end(), {"--ex", command});
+  for (const auto& script : first_commands(console)) {
+    for (const std::string& command : script) words.insert(words.end(), {"--ex", command});
+  }
   for (const std::string& mapping : console.source_maps) words.push_back("--source-map=" + mapping);
   if (target.timeout) words.push_back("--timeout=" + *target.timeout);
   if (console.is_batch) words.emplace_back("--batch");
@@ -92,6 +95,8 @@ void job_report(const JobOptions& options, const TargetOptions& view, const std:
     const Progress progress("Reading the job's ranks");
     return job::gather_job_report(sources);
   }();
+  if (options.text_file)
+    std::ofstream(*options.text_file) << job::job_report_text(report, files, {view.is_full, false});
   if (options.html == "-") return print(job::job_report_html(report, files, view.is_full));
   print(view.is_json ? job::job_report_json(report)
                      : job::job_report_text(report, files, {view.is_full, wants_colour(STDOUT_FILENO)}));

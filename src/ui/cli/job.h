@@ -20,6 +20,7 @@ struct JobOptions {
   std::optional<std::string> program;
   std::optional<std::string> timeout;
   std::optional<std::string> html;
+  std::optional<std::string> text_file;
   std::optional<std::uint32_t> rank;
   std::optional<pid_t> launcher;
   std::size_t parallel = 128;

@@ -48,6 +48,7 @@ void define_job_commands(CLI::App& app, JobOptions& options, TargetOptions& targ
   command->add_flag("--json", target.is_json, "Print JSON");
   command->add_option("--html", options.html, "Also save the report as a web page; - prints only that")
       ->type_name("FILE");
+  command->add_option("--text-file", options.text_file)->group("");  // For the Python module.
   command->add_flag("--full", target.is_full, "Show every group, each with its whole report");
   command->add_option("--source-map", source_maps, "Look for sources built in folder OLD in folder NEW")
       ->type_name("OLD=NEW")

@@ -10,6 +10,7 @@
 #include "remote/monitor/control_socket.h"
 #include "ui/cli/commands.h"
 #include "ui/cli/configuration.h"
+#include "ui/cli/help.h"
 #include "ui/cli/job.h"
 #include "ui/cli/output_file.h"
 #include "ui/cli/remote_options.h"
@@ -150,6 +151,8 @@ void define_commands(CLI::App& app, Arguments& given) {
       ->type_name("N")
       ->check(CLI::Range(1, 2));
   add_gpu_option(*command, given.target);
+  command->add_flag("--last-fault", given.target.wants_last_fault,
+                    "Read the snapshot that the process saved at its last fault");
   command->callback([&given] { report(given.target, given.source_maps); });
 
   command = add_target_command(app, "snapshot", "Save a small dump that cuda-gdb opens too; the program carries on",
@@ -195,7 +198,7 @@ void prepare(CLI::App& command, Arguments& given) {
   const bool is_far = given.remote.host && command.get_name() != "sync";
   if (is_far) command.callback([&] { given.status = run_on_host(command, given); });
   // The doctor reports bad settings and logs itself, and internal commands must not fail over them.
-  if (command.get_name() == "doctor" || command.get_group().empty()) return;
+  if (command.get_name() == "doctor" || command.get_name() == "completion" || command.get_group().empty()) return;
   const Settings settings = load_settings();
   settings.export_variables();
   start_chosen_log(command.get_name(), is_far ? std::nullopt : given.log);
@@ -248,6 +251,7 @@ int parse_and_run(int argc, char** argv) {
   define_internal_commands(app, given);
   define_serving_commands(app, given.remote);
   add_host_options(app, given.remote);
+  define_help(app);
   app.parse_complete_callback([&] {
     for (CLI::App* command : app.get_subcommands()) prepare(*command, given);
   });

@@ -1,10 +1,13 @@
 #include <unistd.h>
 
+#include "client/job/saved.h"
 #include "client/reports/make_report.h"
+#include "client/reports/snapshot_folder.h"
 #include "core/render/html.h"
 #include "core/render/quoted_report.h"
 #include "core/render/text.h"
 #include "core/report/json.h"
+#include "os/process/diagnosis.h"
 #include "remote/link/remote_command.h"
 #include "ui/cli/output_file.h"
 #include "ui/cli/remote_commands.h"
@@ -15,12 +18,21 @@
 namespace warpsight::cli {
 namespace {
 
+std::string last_fault_of(const std::string& target) {
+  const std::optional<pid_t> pid = pid_in(target);
+  if (!pid) throw WrongUsage("--last-fault needs a pid");
+  const std::optional<std::filesystem::path> path = last_fault_snapshot(require_process(*pid).pid);
+  if (!path) fail("process {} has saved no snapshot of a fault", *pid);
+  return *path;
+}
+
 Report read_report(const TargetOptions& options) {
   const GpuChoice gpu = options.gpu == "always"  ? GpuChoice::kAlways
                         : options.gpu == "never" ? GpuChoice::kNever
                                                  : GpuChoice::kIfStuck;
+  if (options.target.ends_with(".json")) return job::read_json_report(options.target);
   const Progress progress("Reading the GPU's state");
-  return make_report(options.target,
+  return make_report(options.wants_last_fault ? last_fault_of(options.target) : options.target,
                      {timeout_of(options, options.is_exact), detail_of(options), gpu, options.looks != 1});
 }
 

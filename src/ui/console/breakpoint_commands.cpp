@@ -41,6 +41,10 @@ void add(Console& console, Breakpoint breakpoint) {
 template <bool IsTemporary>
 void add_break(Console& console, std::string_view arguments) {
   auto [place, condition] = split_condition(arguments);
+  if (place == "main")
+    fail(
+        "main is host code, and warpsight stops only the GPU: 'start' stops in the first kernel. For the host, run "
+        "'gdb -p PID' or debugpy beside it");
   add(console, {.location = location_in(console, place.empty() ? "*$pc" : place),
                 .condition = std::move(condition),
                 .is_temporary = IsTemporary});

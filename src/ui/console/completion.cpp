@@ -43,7 +43,7 @@ std::vector<std::string> Console::completions(std::string_view line) {
   try {
     const std::string_view command = before.empty() ? "help" : command_named(split_command(before).first, before).name;
     if (command == "help") {
-      for (const Command* one : all_commands()) words.emplace_back(one->name);
+      words = commands_beginning(line.substr(line.find_last_of(kWordBreaks) + 1));
     } else if (command == "info") {
       words = info_pages();
     } else if (command == "cuda") {

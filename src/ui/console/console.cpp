@@ -31,16 +31,57 @@ std::string headline_of(const Stop& stop) {
                      stop.warps > 1 ? ", hit by " + counted(stop.warps, "warp") : "");
 }
 
+// A "#" after a space starts one, outside quotes. The commands that take free text have none.
+std::string_view without_comment(const Command& command, std::string_view text) {
+  if (command.name == "echo" || command.name == "log" || command.name == "shell") return text;
+  char quote = 0;
+  for (std::size_t at = 0; at < text.size(); at += text[at] == '\\' ? 2 : 1) {
+    if (quote == 0 && text[at] == '#' && (at == 0 || text[at - 1] == ' ' || text[at - 1] == '\t'))
+      return trimmed(text.substr(0, at));
+    if (text[at] == quote || (quote == 0 && (text[at] == '"' || text[at] == '\'')))
+      quote = quote == 0 ? text[at] : '\0';
+  }
+  return text;
+}
+
+Script with_arguments(Script lines, std::string_view arguments) {
+  const std::vector<std::string_view> words = split(arguments, " \t");
+  for (std::string& line : lines) {
+    for (std::size_t at = 0; (at = line.find("$arg", at)) != std::string::npos;) {
+      const char last = line.c_str()[at + 4];
+      const auto index = static_cast<std::size_t>(last - '0');
+      if (index < 10 && index >= words.size()) fail("there is no word for $arg{}", index);
+      const std::string word = last == 'c' ? std::to_string(words.size()) : index < 10 ? std::string(words[index]) : "";
+      if (!word.empty()) line.replace(at, 5, word);
+      at += std::max<std::size_t>(word.size(), 1);
+    }
+  }
+  return lines;
+}
+
 }  // namespace
 
-const Command& command_named(std::string_view word, std::string_view line) {
-  std::vector<std::string> names;
-  const std::vector<const Command*> commands = all_commands();
-  for (const Command* command : commands) {
-    if (std::ranges::count(split(command->aliases, " "), word) > 0) return *command;
-    names.emplace_back(command->name);
+const Command* command_called(std::string_view word) {
+  for (const Command* command : all_commands()) {
+    if (command->name == word || std::ranges::count(split(command->aliases, " "), word) > 0) return command;
   }
-  return **std::ranges::find(commands, choose(word, line, names, "command"), &Command::name);
+  return nullptr;
+}
+
+std::vector<std::string> commands_beginning(std::string_view word) {
+  const std::vector<const Command*> all = all_commands();
+  std::vector<std::string> names;
+  for (const Command* command : all) {
+    if (command == buffer_commands().data() && names.size() == 1) break;
+    if (command->name.starts_with(word)) names.emplace_back(command->name);
+  }
+  return names;
+}
+
+const Command& command_named(std::string_view word, std::string_view line) {
+  if (const Command* exact = command_called(word)) return *exact;
+  const std::vector<std::string> begun = commands_beginning(word);
+  return *command_called(choose(word, line, begun.empty() ? commands_beginning("") : begun, "command"));
 }
 
 // "p/x" and "p$R4" need no space, as in gdb.
@@ -53,8 +94,8 @@ std::pair<std::string_view, std::string_view> split_command(std::string_view lin
 
 std::vector<const Command*> all_commands() {
   std::vector<const Command*> all;
-  for (const auto& group :
-       {running_commands(), breakpoint_commands(), stack_commands(), value_commands(), info_commands()}) {
+  for (const auto& group : {running_commands(), breakpoint_commands(), stack_commands(), value_commands(),
+                            info_commands(), buffer_commands(), script_commands()}) {
     for (const Command& command : group) all.push_back(&command);
   }
   return all;
@@ -82,9 +123,10 @@ std::string choose(std::string_view word, std::string_view line, const std::vect
   const std::size_t position = word.empty() ? line.size() : word.data() - line.data();
   if (!begun.empty())
     throw expr::Mistake(line, position, std::format("which {} is meant? There are {}", noun, join(begun, ", ")));
+  const std::string_view nearest = nearest_name(word, std::vector<std::string_view>(names.begin(), names.end()));
   throw expr::Mistake(line, position,
-                      std::format("there is no such {}; the nearest is '{}', and 'help' lists all", noun,
-                                  nearest_name(word, std::vector<std::string_view>(names.begin(), names.end()))));
+                      std::format("there is no such {}; {}'help' lists all", noun,
+                                  is_near(word, nearest) ? std::format("the nearest is '{}', and ", nearest) : ""));
 }
 
 void Console::attach(const std::string& target, std::chrono::milliseconds timeout) {
@@ -92,6 +134,7 @@ void Console::attach(const std::string& target, std::chrono::milliseconds timeou
 }
 
 void Console::show_attach(const std::string& target, const Stop& stop) {
+  target_ = target;
   output.line(session.pid() != 0 ? std::format("Attached to process {}. Its host threads run on.", session.pid())
                                  : "Opened " + target + ".",
               Output::Tone::kFaint);
@@ -130,10 +173,10 @@ bool Console::execute(std::string_view line) {
   try {
     if (line.size() > kLongestLine)
       fail("the line has {} characters, and the limit is {}", with_commas(line.size()), with_commas(kLongestLine));
-    const auto [word, arguments] = split_command(line);
-    const Command& command = command_named(word, line);
-    notice_ending();
-    command.run(*this, arguments);
+    script_depth_ = 0;
+    is_in_breakpoint_script_ = false;
+    due_.clear();
+    run_line(line);
   } catch (const std::exception& error) {
     const std::optional<DebugSession::Ending> ending = notice_ending(error.what());
     has_worked = ending && !ending->is_failure;
@@ -141,6 +184,58 @@ bool Console::execute(std::string_view line) {
   }
   output.end_answer(line.substr(0, kLongestLine));
   return has_worked;
+}
+
+void Console::run_line(std::string_view line) {
+  if (line.empty() || line.starts_with('#')) return;
+  if (recording_) return add_to_recording(line);
+  const auto [word, arguments] = split_command(line);
+  if (const auto own = definitions.find(word); own != definitions.end())
+    return run_script(with_arguments(own->second, arguments));
+  const Command& command = command_named(word, line);
+  notice_ending();
+  command.run(*this, without_comment(command, arguments));
+  if (!is_in_breakpoint_script_) run_breakpoint_scripts();
+}
+
+void Console::run_script(const Script& lines) {
+  constexpr std::size_t kDeepest = 32;
+  if (++script_depth_ > kDeepest) fail("scripts call each other more than {} deep", kDeepest);
+  for (const std::string& line : lines) {
+    if (session.is_interrupted()) fail("the script was interrupted");
+    if (!is_done) run_line(trimmed(line));
+  }
+  script_depth_--;
+}
+
+// As in gdb, a script ends with the first command that lets the GPU run. So one that continues needs no recursion.
+void Console::run_breakpoint_scripts() {
+  is_in_breakpoint_script_ = true;
+  while (!due_.empty() && !session.is_interrupted()) {
+    for (const std::uint64_t stop = stops_; const std::string& line : std::exchange(due_, {})) {
+      if (stops_ == stop && !is_done && line != "silent") run_line(line);
+    }
+  }
+  is_in_breakpoint_script_ = false;
+}
+
+void Console::record(std::function<void(Script)> keep) {
+  recording_ = Recording{std::move(keep), {}};
+  if (script_depth_ == 0) output.line("Give one command a line, and then 'end'.", Tone::kFaint);
+}
+
+void Console::add_to_recording(std::string_view line) {
+  if (!recording_) return;
+  const std::string_view word = first_word(line).first;
+  recording_->open_blocks += word == "commands" || word == "define" ? 1 : word == "end" ? -1 : 0;
+  if (recording_->open_blocks > 0) return recording_->lines.push_back(std::string(line));
+  recording_->keep(std::move(recording_->lines));
+  recording_.reset();
+}
+
+void Console::refuse_to_replace_target(const std::string& path) const {
+  if (std::error_code missing; std::filesystem::equivalent(path, target_, missing))
+    fail("{} is the dump that is open; give the output another name", path);
 }
 
 std::string Console::repetition_of(std::string_view line) {
@@ -200,6 +295,9 @@ void Console::show_frame(bool with_header) {
 
 void Console::show_stop(const Stop& stop) {
   last_stop = stop;
+  stops_++;
+  due_.clear();
+  for (const int number : stop.breakpoints) std::ranges::copy(breakpoint_scripts[number], std::back_inserter(due_));
   output.field(
       "stop",
       {{"reason", kReasonNames.at(raw(stop.reason))}, {"breakpoints", stop.breakpoints}, {"warps", stop.warps}});

@@ -7,6 +7,8 @@ namespace warpsight::console {
 
 class Console;
 
+using Script = std::vector<std::string>;
+
 struct Command {
   std::string_view name;
   std::string_view aliases;  // With spaces between.
@@ -30,6 +32,10 @@ class Console {
 
   // False, after saying why, if the command failed.
   bool execute(std::string_view line);
+  // It throws at the first command that fails.
+  void run_script(const Script& lines);
+  // The lines up to "end" are not run, but given to `keep`.
+  void record(std::function<void(Script)> keep);
   // What an empty line after `line` does; empty for nothing.
   static std::string repetition_of(std::string_view line);
   // The words that could replace the last word of `line`, which starts after one of these.
@@ -46,6 +52,7 @@ class Console {
   bool can_launch() const { return program_.has_value(); }
   void show_stop(const Stop& stop);
   void show_frame(bool with_header);
+  void refuse_to_replace_target(const std::string& path) const;
   void forget_shown_thread() { shown_thread_.reset(); }
 
   DebugSession& session;
@@ -55,7 +62,11 @@ class Console {
   // For a front end that must follow what the commands have done.
   std::optional<Stop> last_stop;
   std::uint64_t most_elements = expr::Style().most_elements;
+  bool is_pretty = false;
   std::map<int, std::pair<expr::Expression, char>> displays;
+  bool allows_scripts = false;
+  std::map<int, Script> breakpoint_scripts;
+  std::map<std::string, Script, std::less<>> definitions;
 
   // Where `list` and `x` go on.
   struct Cursor {
@@ -67,6 +78,22 @@ class Console {
   } cursor;
 
  private:
+  struct Recording {
+    std::function<void(Script)> keep;
+    Script lines;
+    std::size_t open_blocks = 1;
+  };
+
+  void run_line(std::string_view line);
+  void add_to_recording(std::string_view line);
+  void run_breakpoint_scripts();
+
+  std::optional<Recording> recording_;
+  std::size_t script_depth_ = 0;
+  Script due_;  // For the breakpoints of the last stop.
+  std::uint64_t stops_ = 0;
+  bool is_in_breakpoint_script_ = false;
+  std::string target_;
   std::optional<ProgramSpec> program_;
   std::optional<ThreadId> shown_thread_;
   std::string shown_function_;
@@ -78,8 +105,14 @@ std::span<const Command> breakpoint_commands();
 std::span<const Command> stack_commands();
 std::span<const Command> value_commands();
 std::span<const Command> info_commands();
+std::span<const Command> buffer_commands();
+std::span<const Command> script_commands();
 
 std::vector<const Command*> all_commands();
+// By its whole name or a short form; null if there is none.
+const Command* command_called(std::string_view word);
+// The names that begin so. As in gdb, "pr" stays print and "sh" show, however many rarer commands begin like them.
+std::vector<std::string> commands_beginning(std::string_view word);
 const Command& command_named(std::string_view word, std::string_view line);
 std::pair<std::string_view, std::string_view> split_command(std::string_view line);
 std::vector<std::string> info_pages();
@@ -97,6 +130,8 @@ std::string choose(std::string_view word, std::string_view line, const std::vect
 Location location_in(Console& console, std::string_view text);
 // "#1  relay (depth=3) at rows.cu:9"
 std::string frame_line(Console& console, const StackFrame& frame, std::size_t index);
+Script read_script(const std::string& path);
+void show_line(Console& console, std::string_view place);
 void show_breakpoints(Console& console);
 void set(Console& console, std::string_view arguments);
 void show(Console& console, std::string_view arguments);

@@ -57,6 +57,7 @@ void info(Console& console, std::string_view all) {
   if (page == "breakpoints") return show_breakpoints(console);
   if (page == "locals" || page == "args") return show_variables(console, page == "args");
   if (page == "registers") return show_registers(console, rest);
+  if (page == "line") return show_line(console, rest);
   if (page == "frame") return console.show_frame(true);
   Table table = std::ranges::find(views(), page, &View::name)->make(console.debugger);
   table.filter(rest);
@@ -68,7 +69,7 @@ void describe(Console& console, const Command& command) {
   console.output.line(
       std::format("  {}.{}", command.help, command.aliases.empty() ? "" : std::format(" Also: {}.", command.aliases)));
   if (command.name == "info") {
-    console.output.line("  breakpoints, locals, args, registers [NAME...], frame, and these tables:");
+    console.output.line("  breakpoints, locals, args, registers [NAME...], frame, line [PLACE], and these tables:");
     for (const View& view : views()) console.output.line(std::format("  {:12} {}", view.name, view.description));
   }
   if (command.name == "set") show(console, {});
@@ -98,7 +99,7 @@ constexpr std::array kInfoCommands{
 std::span<const Command> info_commands() { return kInfoCommands; }
 
 std::vector<std::string> info_pages() {
-  std::vector<std::string> pages{"breakpoints", "locals", "args", "registers", "frame"};
+  std::vector<std::string> pages{"breakpoints", "locals", "args", "registers", "frame", "line"};
   for (const View& view : views()) pages.emplace_back(view.name);
   return pages;
 }

@@ -68,7 +68,11 @@ void set(Console& console, std::string_view arguments) {
   if (name == "cuda") set_cuda(console, rest);
   if (name != "print") return;
   constexpr std::uint32_t kMostElements = 65536;
-  choose(first_word(rest).first, arguments, {"elements"}, "setting");
+  if (choose(first_word(rest).first, arguments, {"elements", "pretty"}, "setting") == "pretty") {
+    const std::string_view choice = first_word(rest).second;
+    console.is_pretty = choice.empty() || choose(choice, arguments, {"on", "off"}, "choice") == "on";
+    return;
+  }
   const std::uint32_t count = first_word(rest).second == "unlimited" ? 0 : count_in(first_word(rest).second, 0);
   console.most_elements = count == 0 ? kMostElements : std::min(count, kMostElements);
 }
@@ -79,7 +83,8 @@ void show(Console& console, std::string_view arguments) {
   table.rows = {{"step-moves", move_names()[raw(settings.step_moves)], "auto, warp, block, all"},
                 {"continue-moves", move_names()[raw(settings.continue_moves)], "warp, block, all"},
                 {"step-into-libraries", std::string(settings.steps_into_libraries ? "on" : "off"), "on, off"},
-                {"print elements", console.most_elements, "1 to 65536"}};
+                {"print elements", console.most_elements, "1 to 65536"},
+                {"print pretty", std::string(console.is_pretty ? "on" : "off"), "on, off"}};
   std::erase_if(table.rows, [arguments](const auto& row) { return !text_of(row.front()).starts_with(arguments); });
   console.output.table(table);
 }

@@ -1,6 +1,9 @@
 #include <algorithm>
 
 #include "core/debugger/focus_choice.h"
+#include "core/debugger/host_side.h"
+#include "core/render/host_text.h"
+#include "core/render/stack_text.h"
 #include "core/render/text.h"
 #include "ui/console/console.h"
 
@@ -29,6 +32,17 @@ void backtrace(Console& console, std::string_view arguments) {
       console.output.line(std::format("        {} = {}", local.name, scope.text_of(local, {0, console.most_elements})));
   }
   console.output.field("frames", std::move(list));
+  if (count < frames.size()) return;
+  const HostSide host(console.debugger);
+  const std::optional<Origin>& origin = host.origin();
+  if (!origin) return;
+  Page page(console.output.has_colour());
+  draw_origin(page, *origin, console.output.sources(), is_full);
+  console.output.page(page.text());
+  Json launch = Json::array();
+  for (const HostFrame& one : origin->sites.front().frames)
+    launch.push_back({{"function", one.function}, {"file", one.file}, {"line", one.line}});
+  console.output.field("launch", {{"certain", origin->certain}, {"frames", launch}});
 }
 
 void frame(Console& console, std::string_view arguments) {
@@ -123,6 +137,24 @@ constexpr std::array kStackCommands{
 };
 
 }  // namespace
+
+void show_line(Console& console, std::string_view place) {
+  if (place.empty()) {
+    const StackFrame frame = console.debugger.stack().at(console.debugger.selected_frame());
+    return console.output.line(std::format("{:#x} is in {}.", raw(frame.pc), place_of(frame.source)));
+  }
+  const Location location = location_in(console, place);
+  CodeMap& code = console.debugger.debuggee().code();
+  std::size_t count = 0;
+  for (const Module& module : code.modules()) {
+    ModuleSymbols* symbols = code.symbols_of(module);
+    for (const Site& site : symbols != nullptr ? find_sites(*symbols, module.device, location) : std::vector<Site>()) {
+      console.output.line(std::format("{:#x} is in {}.", raw(site.code.address), place_of(site.source)));
+      count++;
+    }
+  }
+  if (count == 0) fail("no loaded code is at {}", location.text());
+}
 
 std::span<const Command> stack_commands() { return kStackCommands; }
 

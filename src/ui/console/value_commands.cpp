@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "core/debugger/host_side.h"
 #include "core/debugger/views.h"
 #include "core/expr/arithmetic.h"
 #include "ui/console/console.h"
@@ -39,22 +40,41 @@ Format format_in(std::string_view arguments, bool is_for_memory) {
   return format;
 }
 
+// Empty unless the value points into a tensor.
+std::string tensor_behind(Console& console, const expr::Value& value, FrameScope& scope) try {
+  const std::uint64_t address = value.type->is(Type::Kind::kPointer) ? load_word(value, scope) : 0;
+  if (address >> 32 == 0) return {};
+  const HostSide host(console.debugger);
+  const HostState::Tensor* tensor = host.tensor_at(address);
+  if (tensor == nullptr) return {};
+  return std::format("It points {} {}.",
+                     address == tensor->address ? "to" : counted(address - tensor->address, "byte") + " into",
+                     host.describe(*tensor));
+} catch (const expr::Unavailable&) {
+  return {};
+}
+
 void print(Console& console, std::string_view arguments) {
   const Format style = format_in(arguments, false);
   const Expression expression = Expression::parse(style.rest.empty() ? "$" : style.rest);
   FrameScope scope = console.debugger.scope();
   std::vector<expr::Value>& history = console.debugger.kept().history;
   std::string text;
+  std::string tensor;
   try {
     const expr::Value value = settled(evaluate(expression, scope), scope);
-    text = format(value, scope, {style.letter, console.most_elements, true});
+    text = format(value, scope, {style.letter, console.most_elements, true, console.is_pretty});
+    if (style.letter == 0) tensor = tensor_behind(console, value, scope);
+    if (!tensor.empty()) text = std::format("({}) {:#x}", value.type->name, load_word(value, scope));
     console.output.field("type", value.type->name);
     history.push_back(value);
   } catch (const expr::Unavailable& unavailable) {
     text = std::format("<{}>", unavailable.what());
     history.push_back({&builtin_type("void"), {}});
   }
-  console.output.line(std::format("${} = {}", history.size(), text));
+  const std::string shown = std::format("${} = {}", history.size(), text);
+  for (const std::string_view line : split(shown, "\n")) console.output.line(line);
+  if (!tensor.empty()) console.output.line(tensor, Output::Tone::kFaint);
   console.output.field("value", text);
 }
 

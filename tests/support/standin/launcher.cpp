@@ -40,8 +40,8 @@ std::atomic<int> started;
 [[gnu::noinline]] void spin() {
   started++;
   const timespec moment{0, 1};
-  for (unsigned turn = 0; !is_done; turn++)
-    interruptions += turn % 50000 == 0 && nanosleep(&moment, nullptr) < 0;  // @spin
+  // On one line, since the thread may be found anywhere in it.
+  for (unsigned n = 0; !is_done; n++) interruptions += n % 50000 == 0 && nanosleep(&moment, nullptr) < 0;  // @spin
 }
 
 }  // namespace job

@@ -113,7 +113,7 @@ EXPORT int cuInit(unsigned) {
 
 EXPORT int cuDeviceGetCount(int* count) {
   *count = 2;
-  return 0;
+  return state != nullptr ? 0 : 3;
 }
 
 EXPORT [[gnu::noinline, gnu::aligned(16)]] void cudbgReportDriverApiError() { state->record("api-error"); }

@@ -1,0 +1,24 @@
+"""A debugger for CUDA programs that are already running. This module runs the `warpsight` command, and reads its JSON."""
+
+from ._command import Error
+from ._debugger import Debugger, attach
+from ._enable import enable, load_ipython_extension
+from ._records import JobReport, ProcessList, Record, Report
+from ._reports import job_report, last_fault, ps, report, snapshot
+
+__all__ = [
+    "Debugger",
+    "Error",
+    "JobReport",
+    "ProcessList",
+    "Record",
+    "Report",
+    "attach",
+    "enable",
+    "job_report",
+    "last_fault",
+    "load_ipython_extension",
+    "ps",
+    "report",
+    "snapshot",
+]

@@ -1,0 +1,160 @@
+"""The Python module as pip installs it: in scripts, in a notebook's kernel and under pytest, on the stand-in."""
+
+import json
+import signal
+import textwrap
+
+import pytest
+
+from tests.support.lab import CUDA_ERROR, wait_until
+from tests.support.packages import install_wheel
+from tests.support.scenarios import FIXTURES, SCENARIOS
+
+pytestmark = pytest.mark.unsanitized
+
+# As a framework does, it looks the driver up, and turns its error into an exception.
+CUDA = """
+import ctypes, signal
+def start():
+    global driver
+    driver = ctypes.CDLL("libcuda.so.1")
+    driver.cuInit(0)
+    driver.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0)
+    ctypes.CDLL(None).signal(signal.SIGUSR1, driver.standin_signal)
+def synchronize():
+    print("ready", flush=True)
+    if error := driver.cuCtxSynchronize():
+        raise RuntimeError(f"CUDA error {error}")
+"""
+
+
+@pytest.fixture(scope="session")
+def python(wheel, tmp_path_factory):
+    return install_wheel(wheel, tmp_path_factory.mktemp("venv"), "--system-site-packages")
+
+
+def start(lab, python, *words, scenario="load"):
+    (lab.folder / "cuda.py").write_text(CUDA)
+    script = "fault" if SCENARIOS[scenario].faults else ""
+    variables = {"STANDIN_DUMP": str(SCENARIOS[scenario].dump), "STANDIN_SCRIPT": script}
+    return lab.launch(python, *words, LD_PRELOAD=f"{lab.programs}/standin/libstandin_kernel_driver.so", **variables)
+
+
+def run(lab, python, script, **options):
+    program = start(lab, python, "-c", "import warpsight, cuda\n" + textwrap.dedent(script), **options)
+    assert program.status(90) == 0, program.errors
+    return program
+
+
+def test_reports_are_objects_that_print_as_the_command_does(lab, python):
+    dump, hung = SCENARIOS["load"].dump, lab.start("calls", RANK="0", WORLD_SIZE="1").wait_for("ready")
+    program = run(
+        lab,
+        python,
+        f"""
+        report = warpsight.report("{dump}")
+        assert (report.faults[0].kind, report.verdict) == ("illegal-address", None)
+        assert "bad_load" in report._repr_html_() and "<style" not in report._repr_html_()
+        assert {hung.pid} in [row.pid for row in warpsight.ps()] and "STATE" in str(warpsight.ps())
+        assert warpsight.snapshot({hung.pid}, "123").bytes > 0
+        assert warpsight.report("123", full=True).kernels[0].name == "three_callers"
+        job = warpsight.job_report("123")
+        assert str(job).startswith(job.summary) and "Ranks" in job._repr_html_()
+        try:
+            warpsight.report("absent")
+        except warpsight.Error as error:
+            print(report, error, sep="\\n")
+        """,
+    )
+    assert program.output.startswith(lab.command("report", dump).stdout)
+    assert "absent: No such file" in program.output.splitlines()[-1]
+
+
+def test_the_debugger_runs_commands_and_reads_arrays(lab, python):
+    run(
+        lab,
+        python,
+        f"""
+        import pytest
+        with warpsight.attach("{FIXTURES}/values.core.gz") as debugger:
+            assert debugger.stop.stop.reason == "fault" and debugger.value("particle.mass") == "4.5"
+            with pytest.raises(warpsight.Error, match="there is no nothing here"):
+                debugger.run("print nothing")
+            debugger.run("up 2")
+            tile = debugger.array("tile")
+            assert tile[1, 0] == float(debugger.value("tile[1][0]")) != tile[0, 1]
+        with pytest.raises(warpsight.Error, match="No such file"):
+            warpsight.attach("absent")
+        """,
+    )
+
+
+@pytest.mark.parametrize("before", ["", "ctypes.CDLL('libcuda.so.1')"], ids=["first", "after-the-driver-is-loaded"])
+def test_enable_catches_a_fault_and_its_exception_carries_the_headline(lab, python, before):
+    script = f"""import ctypes, cuda, warpsight
+{before}
+warpsight.enable(snapshot_dir="saved")
+assert warpsight.last_fault() is None
+cuda.start()
+try:
+    cuda.synchronize()
+finally:
+    print(warpsight.last_fault().faults[0].kernel)"""
+    program = start(lab, python, "-c", script)
+    assert (program.status(60), program.output) == (1, "ready\nbad_load\n"), program.errors
+    assert "RuntimeError: CUDA error 700\nwarpsight: GPU fault: illegal-address in bad_load" in program.errors
+    assert len(list((lab.folder / "saved").iterdir())) == 1
+
+
+def test_enable_reaches_code_that_is_loaded_later_and_children(lab, python):
+    script = f"""import ctypes, subprocess, warpsight
+warpsight.enable()
+assert subprocess.run("{lab.programs}/standin_program").returncode == {CUDA_ERROR}
+ctypes.CDLL("libstandin_jni.so").JNI_OnLoad()
+print("ready", flush=True)
+subprocess.run(["sleep", "60"])"""
+    program = start(lab, python, "-c", script).wait_for("GPU fault: illegal-address in bad_load")
+    wait_until(lambda: program.output.count("ready") == 2, lambda: program.errors)
+    assert lab.row(program.pid)["on_fault"] == "report"
+
+
+def test_a_late_enable_gives_reports_and_says_what_is_missing(lab, python):
+    script = "import cuda, warpsight; cuda.start(); warpsight.enable(); cuda.synchronize()"
+    program = start(lab, python, "-c", script, scenario="calls").wait_for("ready")
+    assert "its faults are not caught" in program.errors
+    assert lab.json("report", program.pid)["kernels"][0]["name"] == "three_callers"
+    program.signal(signal.SIGUSR1)
+    assert program.status() == 0
+
+
+def test_a_faults_report_appears_in_the_notebooks_cell(lab, python):
+    script = """
+        import json
+        from jupyter_client.manager import start_new_kernel
+        manager, kernel = start_new_kernel()
+        shown = []
+        for cell in ("%load_ext warpsight", "1 / 0", "import cuda; cuda.start(); cuda.synchronize()", "1 / 0"):
+            shown.append([])
+            kernel.execute_interactive(cell, timeout=60, output_hook=lambda one: shown[-1].append(one["content"].get("data")))
+        manager.shutdown_kernel(now=True)
+        print(json.dumps([list(filter(None, cell)) for cell in shown]))
+        """
+    lab.environment |= {"HOME": str(lab.folder)}
+    *before, (fault,), after = json.loads(run(lab, python, script).output.splitlines()[-1])
+    assert (before, after) == ([[], []], [])
+    assert fault["text/plain"].startswith("GPU fault: illegal-address in bad_load")
+    assert fault["text/html"].startswith("<iframe sandbox")
+
+
+@pytest.mark.parametrize("flags", [[], ["--warpsight"]])
+def test_pytest_files_a_report_under_its_test_only_if_asked(lab, python, flags):
+    tests = (
+        "import cuda\ndef test_plain(): assert 0\ndef test_kernel(): cuda.synchronize()\ndef test_after(): assert 0\n"
+    )
+    (lab.folder / "test_gpu.py").write_text(tests)
+    (lab.folder / "conftest.py").write_text("import cuda\ncuda.start()\n")
+    program = start(lab, python, "-m", "pytest", "--junitxml=result.xml", *flags)
+    assert program.status(60) == 1
+    parts = [part for part in program.output.split("_ test_")[1:]]
+    assert ["- warpsight -" in part for part in parts] == [False, bool(flags), False], program.output
+    assert ("warpsight_snapshot" in (lab.folder / "result.xml").read_text()) == bool(flags)
