@@ -7,5 +7,5 @@ install(FILES packaging/warpsight-monitor.service DESTINATION share/systemd/user
 
 set(CPACK_GENERATOR TGZ)
 set(CPACK_STRIP_FILES ON)
-set(CPACK_PACKAGE_FILE_NAME warpsight-${PROJECT_VERSION}-linux-x86_64)
+set(CPACK_PACKAGE_FILE_NAME warpsight-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
 include(CPack)

@@ -50,6 +50,15 @@ enter_environment() {
   unset CXXFLAGS CPPFLAGS LDFLAGS
 }
 
+# The cross compiler with qemu-user, and the Arm builds of the libraries. Header-only ones come from the toolchain.
+enter_arm_environment() {
+  export WARPSIGHT_ARM_TOOLS=${WARPSIGHT_ARM_TOOLS:-$cache/arm-tools}
+  export WARPSIGHT_ARM_LIBRARIES=${WARPSIGHT_ARM_LIBRARIES:-$cache/arm-libraries}
+  make_environment "$WARPSIGHT_ARM_TOOLS" gxx_linux-aarch64=14 sysroot_linux-aarch64=2.28 qemu-execve-aarch64
+  make_environment "$WARPSIGHT_ARM_LIBRARIES" --platform linux-aarch64 libedit ncurses zlib zstd zstd-static openssl=3 \
+    libopenssl-static elfutils gtest rapidcheck gcc_impl_linux-aarch64=14
+}
+
 # A folder with only the two headers, so that nothing else of that CUDA version is found by accident.
 debugger_headers() {
   local folder=$debugger/debugger-headers
@@ -60,6 +69,6 @@ debugger_headers() {
 
 # conda-forge's gcc writes the environment's path into every binary. Its built-in link command does not.
 specs_without_rpath() {
-  "$CXX" -dumpspecs | sed -n '/^\*link_command:/,/^$/p' >"$toolchain/no-rpath.specs"
-  echo "$toolchain/no-rpath.specs"
+  "$1" -dumpspecs | sed -n '/^\*link_command:/,/^$/p' >"$1.no-rpath.specs"
+  echo "$1.no-rpath.specs"
 }

@@ -6,6 +6,9 @@ find_package(rapidcheck REQUIRED)
 # Where a private toolchain keeps GoogleTest, libstdc++ and libasan.
 get_filename_component(shared_libraries ${ZSTD_LIBRARY} DIRECTORY)
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  list(FILTER unit_sources EXCLUDE REGEX host_memory_test)  # It tests --inject.
+endif()
 add_executable(unit_tests ${unit_sources})
 # Beside the command, where it finds the libraries that it loads.
 set_target_properties(unit_tests PROPERTIES UNITY_BUILD ${WARPSIGHT_UNITY} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
@@ -89,13 +92,14 @@ target_link_libraries(print_frames PRIVATE ws_core_cubin)
 
 find_program(NVCC nvcc)
 if(NVCC)
+  set(host_compiler $<IF:$<BOOL:${CMAKE_CROSSCOMPILING}>,$ENV{CUDAHOSTCXX},${CMAKE_CXX_COMPILER}>)
   foreach(architecture 75 80 90 100 120)
     list(APPEND corpus corpus.sm_${architecture}.cubin)
     add_custom_command(OUTPUT corpus.sm_${architecture}.cubin DEPENDS programs/library_corpus.cu
-      COMMAND ${NVCC} -ccbin ${CMAKE_CXX_COMPILER} -cubin -lineinfo -arch=sm_${architecture}
+      COMMAND ${NVCC} -ccbin ${host_compiler} -cubin -lineinfo -arch=sm_${architecture}
               ${CMAKE_CURRENT_SOURCE_DIR}/programs/library_corpus.cu -o corpus.sm_${architecture}.cubin)
     add_custom_command(OUTPUT waits.sm_${architecture}.cubin DEPENDS programs/wait_corpus.cu
-      COMMAND ${NVCC} -ccbin ${CMAKE_CXX_COMPILER} -cubin -arch=sm_${architecture}
+      COMMAND ${NVCC} -ccbin ${host_compiler} -cubin -arch=sm_${architecture}
               ${CMAKE_CURRENT_SOURCE_DIR}/programs/wait_corpus.cu -o waits.sm_${architecture}.cubin)
     target_sources(unit_tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/waits.sm_${architecture}.cubin)
   endforeach()
@@ -149,3 +153,6 @@ add_executable(many_callers support/guest/many_callers.cpp)
 target_link_libraries(many_callers PRIVATE agent_tsan standin_driver Threads::Threads)
 set_target_properties(agent_tsan many_callers PROPERTIES BUILD_RPATH ${shared_libraries})
 add_dependencies(test_support many_callers)
+
+add_custom_target(arm_test_support DEPENDS standin_driver standin_debugger_library standin_kernel_driver standin_program
+  standin_program_linked nccl_program)

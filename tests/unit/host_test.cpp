@@ -17,11 +17,6 @@ namespace {
 // A real snapshot of `origins freed`, with version 1 of the section on the host. It is never recorded again.
 std::unique_ptr<DumpFile> snapshot() { return DumpFile::open(FIXTURES "/host-1/freed.core.zst"); }
 
-Report report_with(Inspect& target, const HostState& host) {
-  ReportMaker maker(target, CallerDetail::kExact);
-  return maker.finish(&host);
-}
-
 void damage(std::span<std::uint8_t> bytes) {
   for (std::size_t left = 1 + any_below(8); left > 0; left--) bytes[any_below(bytes.size())] = any_below(256);
 }

@@ -11,6 +11,7 @@
 #include <mutex>
 #include <string_view>
 
+#include "agent/arch/instructions.h"
 #include "agent/attach/engine_session.h"
 #include "agent/intercept/driver.h"
 #include "agent/recorder/kernels.h"
@@ -46,20 +47,19 @@ void on_api_error() {
   is_call_held = false;
 }
 
-// Within reach of a 32-bit jump.
+// Within reach of a jump.
 std::uint8_t* map_page_near(std::uint8_t* address) {
   constexpr std::intptr_t kStep = 1 << 20;
-  constexpr std::intptr_t kReach = 2000 * kStep;
-  for (std::intptr_t distance = -kReach; distance < kReach; distance += kStep) {
+  for (std::intptr_t distance = -arch::kJumpReach; distance < arch::kJumpReach; distance += kStep) {
     void* page = mmap(address + distance, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (page == MAP_FAILED) break;
-    if (std::abs(static_cast<std::uint8_t*>(page) - address) <= kReach) return static_cast<std::uint8_t*>(page);
+    if (std::abs(static_cast<std::uint8_t*>(page) - address) <= arch::kJumpReach)
+      return static_cast<std::uint8_t*>(page);
     munmap(page, 1);
   }
   return nullptr;
 }
 
-// One aligned store changes the function, so a thread that runs it meanwhile sees it whole, old or new.
 bool redirect_reports() {
   auto* function = static_cast<std::uint8_t*>(driver_symbol("cudbgReportDriverApiError"));
   const auto address = reinterpret_cast<std::uintptr_t>(function);
@@ -67,16 +67,12 @@ bool redirect_reports() {
   std::uint8_t* page = function - (address % getpagesize());
   std::uint8_t* stub = map_page_near(page);
   if (stub == nullptr) return false;
-  const std::array<std::uint64_t, 2> jump_through_next_word{0x0000'0002'25ff,
-                                                            reinterpret_cast<std::uint64_t>(on_api_error)};
-  std::memcpy(stub, jump_through_next_word.data(), sizeof jump_through_next_word);
+  arch::write_far_jump(stub, on_api_error);
   if (mprotect(stub, 1, PROT_READ | PROT_EXEC) != 0 || mprotect(page, 1, PROT_READ | PROT_WRITE | PROT_EXEC) != 0) {
     munmap(stub, 1);
     return false;
   }
-  constexpr std::uint64_t kJump = 0xe9;
-  const std::atomic_ref start(*reinterpret_cast<std::uint64_t*>(function));
-  start = (start >> 40 << 40) | (std::uint64_t{static_cast<std::uint32_t>(stub - (function + 5))} << 8) | kJump;
+  arch::write_near_jump(function, stub);
   mprotect(page, 1, PROT_READ | PROT_EXEC);
   return true;
 }

@@ -10,6 +10,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
+#include "agent/arch/processor.h"
 
 namespace warpsight::agent {
 namespace {
@@ -44,8 +45,9 @@ struct Event {
 };
 
 struct Queue {
-  alignas(4096) std::array<std::uint8_t, 16384> events;  // Their size differs between drivers, and is under 256.
-  alignas(4096) std::uint32_t read_ahead;
+  alignas(arch::kLargestPage)
+      std::array<std::uint8_t, 16384> events;  // Their size differs between drivers, and is under 256.
+  alignas(arch::kLargestPage) std::uint32_t read_ahead;
   std::uint32_t read_behind;
   std::uint32_t written_ahead;
   std::atomic<std::uint32_t> written;

@@ -15,7 +15,9 @@ namespace {
 
 using protocol::RecordId;
 
-constinit ImportHook<Address(Address, Address, Address, Address, bool, bool, bool, Address)> execute(
+using Vector = ReturnedInMemory<3>;
+
+constinit ImportHook<Vector(Address, Address, Address, bool, bool, bool, Address)> execute(
     "_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_");
 constinit ImportHook<void(Address, Address, Address, Address, Address)> evaluate(
     "_ZN5torch8autograd6Engine17evaluate_functionERSt10shared_ptrINS0_9GraphTaskEEPNS0_4NodeERNS0_11InputBufferERKS2_"
@@ -74,8 +76,8 @@ void on_evaluate(Address engine, Address task, Address node, Address inputs, Add
   current_autograd_node = has_frames ? outer : protocol::AutogradNode{};
 }
 
-Address on_execute(Address result, Address engine, Address roots, Address inputs, bool keeps_graph, bool creates_graph,
-                   bool accumulates, Address outputs) {
+Vector on_execute(Address engine, Address roots, Address inputs, bool keeps_graph, bool creates_graph, bool accumulates,
+                  Address outputs) {
   const bool is_outermost = is_recording() && !is_in_node();
   if (is_outermost) {
     const RecordId stack = store_python_stack();
@@ -84,7 +86,7 @@ Address on_execute(Address result, Address engine, Address roots, Address inputs
     backward_thread = pthread_self();
     backward_stack = stack;
   }
-  execute(result, engine, roots, inputs, keeps_graph, creates_graph, accumulates, outputs);
+  Vector result = execute(engine, roots, inputs, keeps_graph, creates_graph, accumulates, outputs);
   if (!is_outermost) return result;
   const std::scoped_lock guard(lock);
   backward_thread = 0;

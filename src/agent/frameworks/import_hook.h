@@ -1,10 +1,19 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 
 #include "agent/intercept/loaded_object.h"
 
 namespace warpsight::agent {
+
+// Stands for a class with a destructor, which a function returns in memory that its caller gives. Where the address of
+// that goes differs between instruction sets, and a copy constructor of our own makes the compiler see to it.
+template <std::size_t Words>
+struct ReturnedInMemory {
+  ReturnedInMemory(const ReturnedInMemory& other) : words(other.words) {}  // NOLINT(modernize-use-equals-default)
+  std::array<Address, Words> words;
+};
 
 template <typename Signature>
 class ImportHook;

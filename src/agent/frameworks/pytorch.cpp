@@ -28,15 +28,16 @@ struct Format {
   TensorLayout layout;
   bool is_given;
 };
-// An at::Tensor is one pointer. A function that returns one is given the place for it as a first argument.
+// An at::Tensor is one pointer.
 using Tensor = Address;
+using NewTensor = ReturnedInMemory<1>;
 
 constinit ImportHook<void(Address, std::int64_t, std::size_t, std::size_t, Device)> report_memory(
     "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE");
-constinit ImportHook<Tensor*(Tensor*, Numbers, Address, std::uint64_t, std::int8_t, Format)> make_empty(
+constinit ImportHook<NewTensor(Numbers, Address, std::uint64_t, std::int8_t, Format)> make_empty(
     "_ZN2at6detail13empty_genericEN3c108ArrayRefIlEEPNS1_9AllocatorENS1_14DispatchKeySetENS1_"
     "10ScalarTypeESt8optionalINS1_12MemoryFormatEE");
-constinit ImportHook<Tensor*(Tensor*, Numbers, Numbers, Address, std::uint64_t, std::int8_t)> make_strided(
+constinit ImportHook<NewTensor(Numbers, Numbers, Address, std::uint64_t, std::int8_t)> make_strided(
     "_ZN2at6detail21empty_strided_genericEN3c108ArrayRefIlEES3_PNS1_9AllocatorENS1_14DispatchKeySetENS1_10ScalarTypeE");
 constinit ImportHook<const Tensor*(const Tensor*, Numbers, Format)> resize(
     "_ZN2at6native12resize_cuda_ERKNS_6TensorEN3c108ArrayRefIlEESt8optionalINS4_12MemoryFormatEE");
@@ -88,18 +89,17 @@ void describe_new(const Tensor* tensor, std::int8_t type, TensorLayout layout, N
   making = {0, making.block == 0 ? *tensor : 0, type};
 }
 
-Tensor* on_make_empty(Tensor* result, Numbers sizes, Address allocator, std::uint64_t keys, std::int8_t type,
-                      Format format) {
+NewTensor on_make_empty(Numbers sizes, Address allocator, std::uint64_t keys, std::int8_t type, Format format) {
   making.block = 0;
-  describe_new(make_empty(result, sizes, allocator, keys, type, format), type, layout_of(format), sizes, {});
+  NewTensor result = make_empty(sizes, allocator, keys, type, format);
+  describe_new(result.words.data(), type, layout_of(format), sizes, {});
   return result;
 }
 
-Tensor* on_make_strided(Tensor* result, Numbers sizes, Numbers strides, Address allocator, std::uint64_t keys,
-                        std::int8_t type) {
+NewTensor on_make_strided(Numbers sizes, Numbers strides, Address allocator, std::uint64_t keys, std::int8_t type) {
   making.block = 0;
-  describe_new(make_strided(result, sizes, strides, allocator, keys, type), type, TensorLayout::kStrided, sizes,
-               strides);
+  NewTensor result = make_strided(sizes, strides, allocator, keys, type);
+  describe_new(result.words.data(), type, TensorLayout::kStrided, sizes, strides);
   return result;
 }
 

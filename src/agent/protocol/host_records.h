@@ -126,7 +126,7 @@ struct AutogradNode {
 };
 
 // The driver puts a GPU's memory above 4 GiB, among the program's own addresses.
-constexpr bool could_be_pointer(std::uint64_t word) { return word >> 32 != 0 && word >> 47 == 0; }
+constexpr bool could_be_pointer(std::uint64_t word) { return word >> 32 != 0 && word >> 48 == 0; }
 
 // Some words among a kernel's arguments that could be pointers, or zeros.
 using Pointers = std::array<std::uint64_t, 4>;

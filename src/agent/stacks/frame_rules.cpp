@@ -63,6 +63,7 @@ struct Row {
   std::uint64_t base_register = kSp;
   std::int64_t offset = 0;
   std::int64_t saved_bp = 0;
+  std::int64_t saved_return = 0;
   std::int64_t deepest_save = 0;
   bool is_outermost = false;
 };
@@ -82,6 +83,7 @@ class Interpreter {
  private:
   void save(std::uint64_t number, std::int64_t units) {
     if (number == kBp) row.saved_bp = -units * data_unit_;
+    if (number == kReturnAddress) row.saved_return = -units * data_unit_;
     row.deepest_save = std::max(row.deepest_save, -units * data_unit_);
   }
 
@@ -106,6 +108,7 @@ class Interpreter {
       case DW_CFA_advance_loc: location_ += low_bits * code_unit_; break;
       case DW_CFA_offset: save(low_bits, code.leb()); break;
       case DW_CFA_restore: save(low_bits, 0); break;
+      case DW_CFA_GNU_window_save:  // On Arm it says that the return address is signed.
       case DW_CFA_nop: break;
       case DW_CFA_advance_loc1: location_ += code.read() * code_unit_; break;
       case DW_CFA_advance_loc2: location_ += code.read<std::uint16_t>() * code_unit_; break;
@@ -183,7 +186,10 @@ FrameRule rule_in(Cursor entry, Address function, Address instruction) {
   if (row.base_register == kBehindBp && row.offset > 0)
     return {FrameRule::Base::kRealigned, static_cast<std::uint32_t>(row.offset), 0, 0,
             arch::ends_call(function, instruction)};
-  if ((row.base_register != kSp && row.base_register != kBp) || row.offset <= 0 || row.saved_bp < 0) return {};
+  if ((row.base_register != kSp && row.base_register != kBp) || row.offset < (arch::kHasLinkRegister ? 0 : 1) ||
+      row.saved_bp < 0)
+    return {};
+  if (arch::kHasLinkRegister && row.saved_return != std::max<std::int64_t>(row.saved_bp - 8, 0)) return {};
   FrameRule rule{FrameRule::Base::kStackPointer, static_cast<std::uint32_t>(row.offset),
                  static_cast<std::uint32_t>(row.saved_bp), 0, arch::ends_call(function, instruction)};
   if (row.base_register == kSp) return rule;

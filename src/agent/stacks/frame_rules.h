@@ -2,10 +2,10 @@
 
 #include "agent/support/memory.h"
 
-// Reads the .eh_frame of loaded libraries, as far as walking an x86-64 stack needs it.
+// Reads the .eh_frame of loaded libraries, as far as walking a stack needs it.
 namespace warpsight::agent {
 
-// How to get from an instruction to its caller. The frame's base is just above its return address.
+// How to get from an instruction to its caller. The frame's base is the stack pointer before the call.
 struct FrameRule {
   enum class Base : std::uint8_t { kUnknown, kStackPointer, kFramePointer, kSignal, kOutermost, kRealigned };
   Base base = Base::kUnknown;

@@ -33,7 +33,6 @@ constexpr std::array<Layout, 3> kLayouts{{
 
 constexpr Address kNextThread = 8;
 constexpr std::uint8_t kFirstOwnerWithoutCode = 3;
-constexpr Address kIdInPthread = 720;  // Where glibc's struct pthread keeps the thread's id.
 
 struct Python {
   const Layout* layout = nullptr;
@@ -170,7 +169,8 @@ Address python_thread(const MovingMemory& memory, pid_t thread) {
   // Only from 3.11 on is the main interpreter never freed.
   Address state = python.layout->minor == 10 ? load(memory, interpreter + 8) : python.first_thread(interpreter);
   for (int seen = 0; state != 0 && seen < kMostThreads; seen++, state = load(memory, state + kNextThread)) {
-    if (load<pid_t>(memory, load(memory, state + python.layout->thread_id) + kIdInPthread) == thread) return state;
+    if (load<pid_t>(memory, load(memory, state + python.layout->thread_id) + arch::kIdInPthread) == thread)
+      return state;
   }
   return 0;
 }

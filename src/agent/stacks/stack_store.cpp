@@ -138,8 +138,9 @@ RecordId store_launch_stack(const DriverCall& call, StackShape& likely) {
   if (!has_python()) return store_stack(call);
   const OwnMemory stack = stack_above(call.frame());
   std::array<Address, kNativeFramesUnderPython> native;
-  std::ranges::transform(likely.words, native.begin(),
-                         [&](Address word) { return load(stack, call.frame() + (8 * word)) - 1; });
+  std::ranges::transform(likely.words, native.begin(), [&](Address word) {
+    return arch::return_address_in(load(stack, call.frame() + (8 * word))) - 1;
+  });
   return key_of(native) == likely.key ? store_with_python(native, likely.key) : store_and_learn_shape(call, likely);
 }
 

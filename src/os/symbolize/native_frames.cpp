@@ -20,7 +20,8 @@ OffsetsByFile locate(std::string_view maps, const std::set<std::uint64_t>& addre
     // "START-END r-xp OFFSET DEVICE INODE PATH"
     const std::size_t path = line.find(" /");
     const std::vector<std::string_view> fields = split(line.substr(0, path), " ");
-    if (path == std::string_view::npos || fields.size() < 3 || fields[1].find('x') == std::string_view::npos) continue;
+    // An emulator such as qemu-user maps the program's code as read-only data.
+    if (path == std::string_view::npos || fields.size() < 3 || fields[1].starts_with("rw-")) continue;
     const auto start = leading_number<std::uint64_t>(fields[0], 16);
     const auto end = leading_number<std::uint64_t>(fields[0].substr(fields[0].find('-') + 1), 16);
     for (auto at = addresses.lower_bound(start); at != addresses.end() && *at < end; ++at)
@@ -70,9 +71,10 @@ bool is_library_source(std::string_view path) {
   if (is_inductor_file(path)) return true;
   return !path.starts_with('/')
              ? path.starts_with("<frozen") || path.starts_with('.')
-             : contains_any(path, {"/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3",
-                                   "/usr/include/", "/include/c++/", "/sysroot/", "/cuda/include/",
-                                   "/x86_64-linux/include/", ".cudafe1.", "/.triton/", "/torchinductor_"});
+             : contains_any(path,
+                            {"/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3", "/usr/include/",
+                             "/include/c++/", "/sysroot/", "/cuda/include/", "/x86_64-linux/include/",
+                             "/sbsa-linux/include/", ".cudafe1.", "/.triton/", "/torchinductor_"});
 }
 
 std::map<std::uint64_t, HostStack> native_frames(pid_t pid, std::string_view maps,

@@ -189,6 +189,9 @@ extern "C" [[gnu::used]] int standin_load_function(void*) {
   return 0;
 }
 
+#ifdef __aarch64__
+EXPORT int cuFuncLoad(void* function) { return standin_load_function(function); }
+#else
 // It is exported through a stub and a dispatch table, as all of the real driver's functions are.
 asm(R"(
   .pushsection .data
@@ -213,6 +216,7 @@ cuFuncLoad:
   .cfi_endproc
   .popsection
 )");
+#endif
 
 EXPORT int cuStreamDestroy_v2(Handle) { return 0; }
 EXPORT int cuGraphLaunch(Handle, Handle stream) { return queue(stream, false); }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <string_view>
 
 namespace warpsight::agent::arch {
@@ -37,6 +38,19 @@ void** dispatch_slot(const void* stub) {
   if (mark > kLatestMark || call == std::string_view::npos) return nullptr;
   const Address operand = address_of(stub) + call + kCall.size();
   return pointer_to<void*>(operand + 4 + load<std::int32_t>(OwnMemory(), operand));
+}
+
+const std::intptr_t kJumpReach = 2000 << 20;
+
+void write_far_jump(std::uint8_t* stub, void (*target)()) {
+  const std::array<std::uint64_t, 2> jump_through_next_word{0x0000'0002'25ff, reinterpret_cast<std::uint64_t>(target)};
+  std::memcpy(stub, jump_through_next_word.data(), sizeof jump_through_next_word);
+}
+
+void write_near_jump(std::uint8_t* function, const std::uint8_t* stub) {
+  constexpr std::uint64_t kJump = 0xe9;
+  const std::atomic_ref start(*reinterpret_cast<std::uint64_t*>(function));
+  start = (start >> 40 << 40) | (std::uint64_t{static_cast<std::uint32_t>(stub - (function + 5))} << 8) | kJump;
 }
 
 }  // namespace warpsight::agent::arch
