@@ -19,7 +19,7 @@ def call(kind: str, line: int, peer: int | None = None) -> Json:
 
 
 def ledger(stage: int, copies: int, is_odd: bool) -> Json:
-    """Of the tensor, data and pipeline groups. All have queued 60 calls that wait for the odd rank, or for its group."""
+    """Of the tensor, data and pipeline groups. All have queued 60 calls that wait for the odd rank or its group."""
     behind = AHEAD if is_odd else 0
     neighbours = [peer for peer in (stage - 1, stage + 1) if 0 <= peer < STAGES]
     transfers = [call(kind, 9, peer) for peer in neighbours for kind in ("send", "receive")]

@@ -1,4 +1,4 @@
-"""A debugger for CUDA programs that are already running. This module runs the `warpsight` command, and reads its JSON."""
+"""A debugger for CUDA programs that are already running. The module runs `warpsight`, and reads its JSON."""
 
 from ._command import Error
 from ._debugger import Debugger, attach

@@ -82,7 +82,7 @@ def enable(**options: Option) -> None:
         ctypes.CDLL(path).warpsight_start_injected(os.fsencode(executable()), b"")
         warnings.warn(
             "warpsight: CUDA has already started. 'warpsight report' and 'attach' can now read this process, but its "
-            "faults are not caught, and its launches and tensors not recorded. Call enable() before anything uses CUDA.",
+            "faults are not caught, and its launches and tensors not recorded. Call enable() before CUDA is used.",
             stacklevel=2,
         )
     elif ctypes.CDLL(path, ctypes.RTLD_GLOBAL).warpsight_enable() != 0:

@@ -130,7 +130,8 @@ def test_a_breakpoints_commands_run_at_its_stop_and_end_where_they_continue(lab,
 def test_shell_completion(lab, shell):
     def offered(*words):
         script = "autoload -U compinit && compinit -u -D\n" * (shell == "zsh") + lab.command("completion", shell).stdout
-        call = f"COMP_WORDS=({' '.join(map(repr, words))}); COMP_CWORD={len(words) - 1}; _warpsight; echo ${{COMPREPLY[*]}}"
+        call = f"COMP_WORDS=({' '.join(map(repr, words))}); COMP_CWORD={len(words) - 1}"
+        call += "; _warpsight; echo ${COMPREPLY[*]}"
         script += f"try() {{ setopt ksharrays shwordsplit; {call}; }}; try" if shell == "zsh" else call
         return subprocess.check_output(
             [python_tool(shell) if shell == "zsh" else shell, "-c", script], text=True

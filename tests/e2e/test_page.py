@@ -141,7 +141,7 @@ def test_the_map_is_small_and_numbered_and_its_key_matches_the_cards(lab, browse
     assert browser.box(node(".source"))["top"] < browser.box(node(".map"))["top"]
     assert browser.value("document.querySelectorAll('.map text').length") > 1
     pairs = browser.value(
-        "[...document.querySelectorAll('.key')].map((key) => [key.innerText, document.querySelector(key.hash).innerText])"
+        "[...document.querySelectorAll('.key')].map((a) => [a.innerText, document.querySelector(a.hash).innerText])"
     )
     assert len({key for key, _ in pairs}) == len(pairs) > 1
     for key, card in pairs:

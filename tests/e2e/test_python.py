@@ -134,8 +134,9 @@ def test_a_faults_report_appears_in_the_notebooks_cell(lab, python):
         manager, kernel = start_new_kernel()
         shown = []
         for cell in ("%load_ext warpsight", "1 / 0", "import cuda; cuda.start(); cuda.synchronize()", "1 / 0"):
-            shown.append([])
-            kernel.execute_interactive(cell, timeout=60, output_hook=lambda one: shown[-1].append(one["content"].get("data")))
+            messages = []
+            kernel.execute_interactive(cell, timeout=60, output_hook=messages.append)
+            shown.append([one["content"].get("data") for one in messages])
         manager.shutdown_kernel(now=True)
         print(json.dumps([list(filter(None, cell)) for cell in shown]))
         """
