@@ -13,4 +13,5 @@ case $1 in
 esac
 rattler-build build --quiet --recipe "$(dirname "$0")/../packaging/conda/recipe.yaml" --output-dir "$2" \
   --target-platform $platform --test skip --package-format conda:3 >&2
+chmod a+r "$2/$platform"/warpsight-*.conda
 ls "$2/$platform"/warpsight-*.conda

@@ -1,7 +1,10 @@
-"""Finds and runs the command."""
+"""Finds and runs the command.
+
+Here and beside it, `shutil` and `tempfile` are imported where they are used, as they load every compression library.
+"""
 
 import os
-import shutil
+import stat
 import subprocess
 from collections.abc import Mapping, Sequence
 
@@ -16,10 +19,15 @@ class Error(Exception):
 
 def prefix() -> str:
     """The installation that this module is part of, or else that of the command on the PATH."""
+    import shutil
+
     starts = [__file__, *filter(None, [shutil.which("warpsight")])]
     for folder in map(os.path.realpath, starts):
         while folder != "/":
             folder = os.path.dirname(folder)
+            # Any user can put a `bin/warpsight` in a shared folder such as /tmp.
+            if os.stat(folder).st_mode & stat.S_ISVTX:
+                break
             if os.path.exists(os.path.join(folder, AGENT)):
                 return folder
     raise Error("the warpsight command is not installed beside this module, nor on the PATH")

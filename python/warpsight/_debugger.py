@@ -2,7 +2,6 @@
 
 import contextlib
 import subprocess
-import tempfile
 from typing import IO, Any, cast
 
 from ._command import Error, Option, Target, complaint_in, executable, flags_for, word_for
@@ -13,6 +12,8 @@ class Debugger:
     """Use it in a `with` block. Leaving that detaches, and the program runs on."""
 
     def __init__(self, target: Target, **options: Option) -> None:
+        import tempfile
+
         self._errors = tempfile.TemporaryFile("w+")  # noqa: SIM115 - it lives until `close`.
         self._console = subprocess.Popen(
             [executable(), "attach", word_for(target), "--json", *flags_for(options)],
@@ -62,6 +63,8 @@ class Debugger:
 
     def array(self, buffer: str) -> Any:
         """A tensor, or an array such as `ptr[0]@1024`, as NumPy's."""
+        import tempfile
+
         import numpy  # type: ignore[import-not-found, unused-ignore]
 
         with tempfile.TemporaryDirectory() as folder:

@@ -1,7 +1,6 @@
 """The commands that give one answer. Keyword arguments are their options."""
 
 import os
-import tempfile
 
 from ._command import Error, Option, Target, flags_for, output_of, word_for
 from ._records import JobReport, ProcessList, Record, Report, record_in
@@ -14,6 +13,8 @@ def report(target: Target, **options: Option) -> Report:
 
     def shown(*flags: str) -> str:
         """From the JSON, so that the program is read only once."""
+        import tempfile
+
         with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
             file.write(answer)
             file.flush()
@@ -45,6 +46,8 @@ def ps(**options: Option) -> ProcessList:
 
 def job_report(*sources: Target, **options: Option) -> JobReport:
     """As `warpsight job report`, on a launcher's pid, on files and folders, or with `slurm=ID`."""
+    import tempfile
+
     with tempfile.TemporaryDirectory() as folder:
         files = {"text_file": f"{folder}/text", "html": f"{folder}/page"}
         answer = output_of(["job", "report", *map(word_for, sources), "--json", *flags_for({**options, **files})])

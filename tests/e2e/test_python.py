@@ -1,14 +1,17 @@
 """The Python module as pip installs it: in scripts, in a notebook's kernel and under pytest, on the stand-in."""
 
 import json
+import shutil
 import signal
+import subprocess
+import sys
 import textwrap
 
 import pytest
 
 from tests.support.lab import CUDA_ERROR, wait_until
 from tests.support.packages import install_wheel
-from tests.support.scenarios import FIXTURES, SCENARIOS
+from tests.support.scenarios import FIXTURES, ROOT, SCENARIOS
 
 pytestmark = pytest.mark.unsanitized
 
@@ -159,3 +162,13 @@ def test_pytest_files_a_report_under_its_test_only_if_asked(lab, python, flags):
     parts = [part for part in program.output.split("_ test_")[1:]]
     assert ["- warpsight -" in part for part in parts] == [False, bool(flags), False], program.output
     assert ("warpsight_snapshot" in (lab.folder / "result.xml").read_text()) == bool(flags)
+
+
+def test_the_module_runs_no_command_that_it_finds_in_a_shared_folder(tmp_path):
+    shutil.copytree(ROOT / "python/warpsight", tmp_path / "mine/warpsight")
+    (tmp_path / "lib/warpsight").mkdir(parents=True)
+    (tmp_path / "lib/warpsight/libwarpsight-agent.so").touch()
+    tmp_path.chmod(0o1777)
+    command = [sys.executable, "-c", "import warpsight; warpsight.ps()"]
+    result = subprocess.run(command, cwd=tmp_path / "mine", env={"PATH": ""}, capture_output=True, text=True)
+    assert "the warpsight command is not installed" in result.stderr
