@@ -1,11 +1,10 @@
 """Finds and runs the command.
 
-Here and beside it, `shutil` and `tempfile` are imported where they are used, as they load every compression library.
+`shutil`, `subprocess` and `tempfile` are slow to load, so the package imports them where it uses them.
 """
 
 import os
 import stat
-import subprocess
 from collections.abc import Mapping, Sequence
 
 Target = int | str | os.PathLike[str]
@@ -60,6 +59,8 @@ def complaint_in(errors: str) -> str:
 
 def output_of(words: Sequence[str]) -> str:
     """A report that fails may still have the host's stacks, so only a command with no output raises."""
+    import subprocess
+
     result = subprocess.run(
         [executable(), *words], stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", errors="replace"
     )

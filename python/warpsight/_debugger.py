@@ -1,7 +1,6 @@
 """The debugger, through its console's JSON."""
 
 import contextlib
-import subprocess
 from typing import IO, Any, cast
 
 from ._command import Error, Option, Target, complaint_in, executable, flags_for, word_for
@@ -12,6 +11,7 @@ class Debugger:
     """Use it in a `with` block. Leaving that detaches, and the program runs on."""
 
     def __init__(self, target: Target, **options: Option) -> None:
+        import subprocess
         import tempfile
 
         self._errors = tempfile.TemporaryFile("w+")  # noqa: SIM115 - it lives until `close`.
