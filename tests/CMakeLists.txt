@@ -98,10 +98,13 @@ if(NVCC)
     add_custom_command(OUTPUT corpus.sm_${architecture}.cubin DEPENDS programs/library_corpus.cu
       COMMAND ${NVCC} -ccbin ${host_compiler} -cubin -lineinfo -arch=sm_${architecture}
               ${CMAKE_CURRENT_SOURCE_DIR}/programs/library_corpus.cu -o corpus.sm_${architecture}.cubin)
-    add_custom_command(OUTPUT waits.sm_${architecture}.cubin DEPENDS programs/wait_corpus.cu
-      COMMAND ${NVCC} -ccbin ${host_compiler} -cubin -arch=sm_${architecture}
-              ${CMAKE_CURRENT_SOURCE_DIR}/programs/wait_corpus.cu -o waits.sm_${architecture}.cubin)
-    target_sources(unit_tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/waits.sm_${architecture}.cubin)
+    foreach(name waits accesses)
+      set(cubin ${name}.sm_${architecture}.cubin)
+      add_custom_command(OUTPUT ${cubin} DEPENDS programs/${name}_corpus.cu
+        COMMAND ${NVCC} -ccbin ${host_compiler} -cubin -arch=sm_${architecture}
+                ${CMAKE_CURRENT_SOURCE_DIR}/programs/${name}_corpus.cu -o ${cubin})
+      target_sources(unit_tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${cubin})
+    endforeach()
   endforeach()
 endif()
 

@@ -110,6 +110,18 @@ def test_without_nvdisasm_the_report_goes_on(lab):
     assert "/absent" in fault["notes"][0]
 
 
+@pytest.mark.parametrize("name", ["load", "store", "assert", "assert-debug", "twelve-deep"])
+def test_an_ordinary_fault_is_explained_in_full_without_nvdisasm(lab, name):
+    def fault(**variables):
+        return lab.json("report", SCENARIOS[name].dump, **variables)["faults"][0]
+
+    code = {"instruction": None, "disassembly": [], "notes": None}
+    assert fault(WARPSIGHT_NVDISASM="/absent") | {"notes": None} == fault() | code
+    text = lab.command("report", SCENARIOS[name].dump, WARPSIGHT_NVDISASM="/absent").stdout
+    assert "nvdisasm" not in text
+    assert "missing" not in text
+
+
 def test_debug_builds_have_the_same_stacks_and_assertion(lab):
     def fault(name):
         return lab.json("report", SCENARIOS[name].dump)["faults"][0]

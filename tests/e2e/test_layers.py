@@ -12,7 +12,7 @@ pytestmark = pytest.mark.unsanitized
 
 
 def folder_of(path):
-    return path.parent.relative_to(SOURCE).as_posix()
+    return re.sub("/(aarch64|x86_64)$", "", path.parent.relative_to(SOURCE).as_posix())
 
 
 def included_folders():

@@ -98,6 +98,7 @@ def test_the_agent_exports_and_needs_only_what_it_must():
         "dlsym",
         "prctl",
         "__asan_default_options",
+        "warpsight_enable",
         "warpsight_start_injected",
     }
     needed = [

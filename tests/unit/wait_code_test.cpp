@@ -1,51 +1,28 @@
 #include "core/cubin/wait_code.h"
 
-#include <fcntl.h>
-
 #include <format>
 
-#include "base/descriptor.h"
 #include "core/cubin/memory_operation.h"
+#include "machine_code_support.h"
 #include "support.h"
 
 namespace warpsight {
 namespace {
 
-// What nvdisasm's text says of an address, with each register holding a value that tells it from the others.
-struct Machine {
-  LaneRegisters lane{std::vector<std::uint32_t>(256), {}};
-  LaneRegisters uniform{std::vector<std::uint32_t>(256), {}};
-
-  Machine() {
-    for (std::uint32_t number = 0; number < 256; number++) {
-      lane.general[number] = 4096 * (number + 1);
-      uniform.general[number] = 64 * (number + 1);
-    }
-  }
-
-  // Null if the loop copies it from elsewhere first.
-  std::optional<std::uint64_t> address_of(const WaitLoop& loop, const AddressFormula& formula) const {
-    const std::vector<Register> inputs = formula.inputs();
-    if (std::ranges::any_of(inputs, [&loop](Register one) { return loop.written.contains(one); })) return std::nullopt;
-    const auto value = [this](const WordSource& word) -> std::uint64_t {
-      return word.kind == WordSource::Kind::kRegister ? value_of(word.source, lane, uniform).value_or(0) : word.number;
-    };
-    std::uint64_t sum = loop.displacement;
-    for (const WaitLoop::Term& term : loop.terms) sum += (value(term.high) << 32 | value(term.low)) * term.scale;
-    return sum;
-  }
-};
-
-Bytes code_for(int architecture) {
-  const std::string path = std::format("{}/waits.sm_{}.cubin", CUBINS, architecture);
-  const SharedBytes file = map_file(Descriptor(open(path.c_str(), O_RDONLY)).get(), path);
-  const ElfSections sections(file.view, path);
-  Bytes code;
-  for (std::uint32_t index = 0; index < sections.size(); index++) {
-    if (sections.name_of(sections[index]) == ".text.waits") append(code, sections.content(sections[index]));
-  }
-  return code;
+// Null if the loop copies it from elsewhere first.
+std::optional<std::uint64_t> address_of(const Machine& machine, const WaitLoop& loop, const AddressFormula& formula) {
+  const std::vector<Register> inputs = formula.inputs();
+  if (std::ranges::any_of(inputs, [&loop](Register one) { return loop.written.contains(one); })) return std::nullopt;
+  const auto value = [&machine](const WordSource& word) -> std::uint64_t {
+    return word.kind == WordSource::Kind::kRegister ? value_of(word.source, machine.lane, machine.uniform).value_or(0)
+                                                    : word.number;
+  };
+  std::uint64_t sum = loop.displacement;
+  for (const WaitLoop::Term& term : loop.terms) sum += (value(term.high) << 32 | value(term.low)) * term.scale;
+  return sum;
 }
+
+Bytes code_for(int architecture) { return functions_in("waits", architecture).at("waits"); }
 
 class Waits : public testing::TestWithParam<int> {};
 INSTANTIATE_TEST_SUITE_P(On, Waits, testing::Values(75, 80, 90, 100, 120));
@@ -74,7 +51,7 @@ TEST_P(Waits, AgreeWithNvdisasm) {
       const auto access = MemoryOperation::of(instruction);
       if (access && access->address) {
         const auto theirs = access->address->evaluate(machine.lane, machine.uniform);
-        EXPECT_EQ(machine.address_of(*loop, *access->address).value_or(theirs.value_or(0)), theirs);
+        EXPECT_EQ(address_of(machine, *loop, *access->address).value_or(theirs.value_or(0)), theirs);
         EXPECT_EQ(access->size, loop->size);
         EXPECT_EQ(access->space, loop->space);
       }

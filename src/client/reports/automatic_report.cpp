@@ -91,8 +91,11 @@ void tell_agent(pid_t pid, const std::vector<Fault>& faults) {
 }
 
 Report explain(OpenTarget& target, const std::optional<DumpPieces>& snapshot, Disassembler& disassembler) {
+  // The user's command gets the JSON, which always has the machine code.
+  const Quoting quoting =
+      environment_variable(protocol::kOnFaultExecVariable).empty() ? Quoting::kIfNoSource : Quoting::kAlways;
   try {
-    target.read_for_report(disassembler);
+    target.read_for_report(disassembler, quoting);
     target.require_gpu();
     return target.report();
   } catch (const std::runtime_error&) {
@@ -102,7 +105,7 @@ Report explain(OpenTarget& target, const std::optional<DumpPieces>& snapshot, Di
   for (const SharedBytes& piece : *snapshot) append(whole, piece.view);
   DumpFile dump(SharedBytes::own(std::move(whole)), "the snapshot");
   ReportMaker maker(dump, CallerDetail::kExact);
-  maker.explain_faults(disassembler);
+  maker.explain_faults(disassembler, quoting);
   return maker.finish(dump.host().get());
 }
 

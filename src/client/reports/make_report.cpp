@@ -8,7 +8,7 @@ Report make_report(const std::string& target, const ReportOptions& options) {
   }
   OpenTarget open(target, options.timeout, options.detail);
   Disassembler disassembler;
-  open.read_for_report(disassembler);
+  open.read_for_report(disassembler, options.quoting);
   if (options.looks_twice) open.look_again();
   const std::vector<std::string> notes = open.let_go();
   Report report = open.report();

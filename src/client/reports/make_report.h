@@ -10,6 +10,7 @@ struct ReportOptions {
   CallerDetail detail = CallerDetail::kSampledIfMany;
   GpuChoice gpu = GpuChoice::kIfStuck;
   bool looks_twice = true;
+  Quoting quoting = Quoting::kAlways;
 };
 
 // Of a pid or a dump. It throws EngineLink::Lost if a live GPU cannot be read, and `report_on_host` may then still

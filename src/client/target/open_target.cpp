@@ -68,8 +68,8 @@ ReportMaker& OpenTarget::maker() {
   return *maker_;
 }
 
-void OpenTarget::read_for_report(Disassembler& disassembler) {
-  maker().explain_faults(disassembler);
+void OpenTarget::read_for_report(Disassembler& disassembler, Quoting quoting) {
+  maker().explain_faults(disassembler, quoting);
   read_values();
 }
 

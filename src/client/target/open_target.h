@@ -24,7 +24,7 @@ class OpenTarget {
   void set_fault_time(std::optional<double> time) { live_->set_fault_time(time); }
 
   // These read the target, so they come before `let_go`.
-  void read_for_report(Disassembler& disassembler);
+  void read_for_report(Disassembler& disassembler, Quoting quoting = Quoting::kAlways);
   DumpPieces small_snapshot();
   DumpPieces full_snapshot(const std::filesystem::path& scratch);
 

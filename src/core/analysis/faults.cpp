@@ -8,6 +8,7 @@
 #include "core/analysis/culprit.h"
 #include "core/analysis/fault_sites.h"
 #include "core/cubin/address_sources.h"
+#include "core/cubin/decoder.h"
 #include "core/cubin/machine_code.h"
 #include "core/cubin/names.h"
 
@@ -23,18 +24,29 @@ class Listings {
  public:
   explicit Listings(Disassembler& disassembler) : disassembler_(disassembler) {}
 
+  // Enough for the analysis, but perhaps without text.
   const std::vector<Instruction>& of(const CodePlace& place, const Device& device) {
+    const auto [entry, is_new] = decoded_.try_emplace(place.function);
+    if (is_new) entry->second = decode(code_of(place), architecture_number(device.arch));
+    const std::optional<std::vector<Instruction>>& decoded = entry->second;
+    return decoded ? *decoded : with_text(place, device);
+  }
+
+  // Empty if it has failed before, so that the reason is given once.
+  const std::vector<Instruction>& with_text(const CodePlace& place, const Device& device) {
     if (const auto known = known_.find(place.function); known != known_.end()) return known->second;
     if (known_.size() == kMostFunctionsDisassembled)
       fail("only the first {} functions with faults are disassembled", kMostFunctionsDisassembled);
     std::vector<Instruction>& listing = known_[place.function];
-    listing =
-        disassembler_.disassemble(place.module->cubin().code_of(*place.function), architecture_number(device.arch));
+    listing = disassembler_.disassemble(code_of(place), architecture_number(device.arch));
     return listing;
   }
 
  private:
+  static ByteView code_of(const CodePlace& place) { return place.module->cubin().code_of(*place.function); }
+
   Disassembler& disassembler_;
+  std::map<const Function*, std::optional<std::vector<Instruction>>> decoded_;
   std::map<const Function*, std::vector<Instruction>> known_;
 };
 
@@ -49,7 +61,7 @@ class Explainer {
         warp_(site.warps.empty() ? nullptr : site.warps.front()),
         kind_(site.exception == ExceptionCode::kNone ? FaultKind::kTrap : kind_of(site.exception)) {}
 
-  Fault explain() && {
+  Fault explain(Quoting quoting) && {
     fault_.device = raw(site_.device->id);
     fault_.warps = site_.warps.size() + site_.exited_warps;
     fault_.warp_exited = warp_ == nullptr;
@@ -59,6 +71,8 @@ class Explainer {
     attempt(&Explainer::add_assertion);
     attempt(&Explainer::add_frames);
     attempt(&Explainer::add_kernel);
+    if (is_listed_ && (quoting == Quoting::kAlways || (lacks_lines(fault_.frames) && !fault_.assertion)))
+      attempt(&Explainer::quote_code);
     add_thread();
     fault_.kind = kind_;
     fault_.reason = reason_for(kind_);
@@ -93,18 +107,25 @@ class Explainer {
     if (has_brkpt && !has_trap) kind_ = FaultKind::kBreakpoint;
   }
 
+  std::size_t position() const { return (site_.address - place_.function->start) / kInstructionSize; }
+
   void explain_instruction() {
     if (!place_) return;
     const std::vector<Instruction>& listing = listings_.of(place_, *site_.device);
-    const std::size_t position = (site_.address - place_.function->start) / kInstructionSize;
-    if (position >= listing.size() || listing[position].text.empty()) return;
-    fault_.instruction = listing[position].text;
-    const std::size_t end = std::min(listing.size(), position + kInstructionsAround + 1);
-    for (std::size_t at = position - std::min(position, kInstructionsAround); at < end; at++) {
-      fault_.disassembly.push_back({at * kInstructionSize, listing[at].text});
+    is_listed_ = position() < listing.size() && !listing[position()].operation.empty();
+    if (!is_listed_) return;
+    if (const auto operation = MemoryOperation::of(listing[position()])) {
+      explain_access({*place_.function, listing, position(), *operation, kind_});
     }
-    if (const auto operation = MemoryOperation::of(listing[position])) {
-      explain_access({*place_.function, listing, position, *operation, kind_});
+  }
+
+  void quote_code() {
+    const std::vector<Instruction>& listing = listings_.with_text(place_, *site_.device);
+    if (position() >= listing.size() || listing[position()].text.empty()) return;
+    fault_.instruction = listing[position()].text;
+    const std::size_t end = std::min(listing.size(), position() + kInstructionsAround + 1);
+    for (std::size_t at = position() - std::min(position(), kInstructionsAround); at < end; at++) {
+      fault_.disassembly.push_back({at * kInstructionSize, listing[at].text});
     }
   }
 
@@ -158,7 +179,7 @@ class Explainer {
   }
 
   void add_assertion() {
-    if (kind_ != FaultKind::kAssert || !fault_.instruction) return;
+    if (kind_ != FaultKind::kAssert || !is_listed_) return;
     CodeAddress call = site_.address;
     if (place_.function->symbol == "__assert_fail") {  // A -G build keeps this wrapper.
       if (const std::optional<CallChain> callers = callers_at_fault()) call = call_before(callers->front());
@@ -166,9 +187,8 @@ class Explainer {
     const CodePlace caller = code_.locate(site_.device->id, site_.grid, call);
     if (!caller) return;
     const std::vector<Instruction>& listing = listings_.of(caller, *site_.device);
-    const std::size_t position = (call - caller.function->start) / kInstructionSize;
-    if (position < listing.size())
-      fault_.assertion = read_assertion(caller.module->cubin(), *caller.function, listing, position);
+    const std::size_t at = (call - caller.function->start) / kInstructionSize;
+    if (at < listing.size()) fault_.assertion = read_assertion(caller.module->cubin(), *caller.function, listing, at);
   }
 
   void add_frames() {
@@ -240,6 +260,7 @@ class Explainer {
   std::set<std::uint32_t> address_constants_;
   FaultKind kind_;
   bool is_surely_trap_ = false;
+  bool is_listed_ = false;
   Fault fault_;
 };
 
@@ -252,11 +273,11 @@ void add_page(std::vector<Fault>& faults, const std::vector<std::uint64_t>& page
 
 }  // namespace
 
-std::vector<Fault> explain_faults(Inspect& target, CodeMap& code, Disassembler& disassembler) {
+std::vector<Fault> explain_faults(Inspect& target, CodeMap& code, Disassembler& disassembler, Quoting quoting) {
   Listings listings(disassembler);
   std::vector<Fault> faults;
   for (const FaultSite& site : find_fault_sites(target.devices())) {
-    faults.push_back(Explainer(target, code, listings, site).explain());
+    faults.push_back(Explainer(target, code, listings, site).explain(quoting));
   }
   if (!faults.empty()) add_page(faults, target.process().fault_pages);
   return faults;

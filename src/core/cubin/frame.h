@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 
 namespace warpsight {
@@ -23,5 +25,9 @@ struct Frame {
 
   bool operator==(const Frame&) const = default;
 };
+
+inline bool lacks_lines(std::span<const Frame> frames) {
+  return !frames.empty() && std::ranges::none_of(frames, [](const Frame& frame) { return frame.line.has_value(); });
+}
 
 }  // namespace warpsight

@@ -1,7 +1,7 @@
 #include "core/cubin/machine_code.h"
 
-#include "base/byte_reader.h"
 #include "base/numbers.h"
+#include "core/cubin/instruction_word.h"
 #include "core/model/coordinates.h"
 
 namespace warpsight {
@@ -41,9 +41,7 @@ constexpr std::uint64_t kArriveOnly = 1;
 }  // namespace
 
 std::uint64_t MachineCode::bits(std::uint64_t offset, unsigned first, unsigned count) const {
-  __extension__ using Word = unsigned __int128;
-  const auto instruction = ByteReader(code_, "a function's code").seek(offset).read<Word>();
-  return static_cast<std::uint64_t>(instruction >> first) & ((std::uint64_t{1} << count) - 1);
+  return InstructionWord(code_, offset).bits(first, count);
 }
 
 bool MachineCode::waits_at_block_barrier(std::uint64_t offset) const {
@@ -62,7 +60,7 @@ std::optional<std::uint64_t> MachineCode::call_target(std::uint64_t offset) cons
 }
 
 std::uint64_t MachineCode::relative_target(std::uint64_t offset) const {
-  const auto high = static_cast<std::uint64_t>(static_cast<std::int64_t>(bits(offset, 34, 48) << 16) >> 16);
+  const auto high = static_cast<std::uint64_t>(InstructionWord(code_, offset).signed_bits(34, 48));
   const std::uint64_t words = architecture_ >= 90 ? high << 8 | bits(offset, 16, 8) : high;
   return offset + kInstructionSize + (words * 4);
 }

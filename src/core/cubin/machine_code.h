@@ -39,6 +39,8 @@ class MachineCode {
   bool is_guarded(std::uint64_t offset) const;
   // Where a relative call goes; null for any other instruction.
   std::optional<std::uint64_t> call_target(std::uint64_t offset) const;
+  // For any instruction that is known to have a target.
+  std::uint64_t relative_target(std::uint64_t offset) const;
 
   // False only if the instruction certainly leaves that general register as it is.
   bool may_change(std::uint64_t offset, std::uint32_t number) const;
@@ -48,7 +50,6 @@ class MachineCode {
 
  private:
   std::uint64_t bits(std::uint64_t offset, unsigned first, unsigned count) const;
-  std::uint64_t relative_target(std::uint64_t offset) const;
 
   ByteView code_;
   int architecture_;

@@ -86,11 +86,14 @@ PathsFrom::PathsFrom(std::span<const Instruction> code, std::size_t origin)
     const bool is_branch = instruction.operation == "BRA" || instruction.has("COLLECTIVE");
     const std::optional<std::size_t> target = is_branch ? branch_position(instruction) : std::nullopt;
     if (target) link(*target);
-    is_open_ended_ |= (is_branch && !target) || is_one_of(instruction.operation, kIndirect) || instruction.text.empty();
+    is_open_ended_ |=
+        (is_branch && !target) || is_one_of(instruction.operation, kIndirect) || instruction.operation.empty();
     if (instruction.operation == "RET") returns.push_back(at);
-    const bool always_leaves = instruction.guard.empty() && instruction.operands.size() <= 1 &&
-                               is_one_of(instruction.operation, " BRA EXIT RET ") && !instruction.has("DIV") &&
-                               !instruction.has("CONV");
+    const bool always_leaves =
+        instruction.guard.empty() && instruction.operands.size() <= 1 &&
+        std::ranges::none_of(instruction.operands,
+                             [](const std::string& text) { return text.find('P') != std::string::npos; }) &&
+        is_one_of(instruction.operation, " BRA EXIT RET ") && !instruction.has("DIV") && !instruction.has("CONV");
     if (!always_leaves) link(at + 1);
   }
   after_origin_ = flood(successors, successors.at(origin), kNowhere);

@@ -1,6 +1,6 @@
 #include "core/cubin/wait_code.h"
 
-#include "base/byte_reader.h"
+#include "core/cubin/instruction_word.h"
 
 namespace warpsight {
 namespace {
@@ -35,10 +35,6 @@ bool is_harmless_in_wait(std::uint32_t operation) {
                                kMembar, kErrbar, kFence, kReadUniformClock});
 }
 
-std::int64_t sign_extended(std::uint64_t value, unsigned width) {
-  return static_cast<std::int64_t>(value << (64 - width)) >> (64 - width);
-}
-
 WordSource number(std::uint64_t value) { return {WordSource::Kind::kNumber, static_cast<std::uint32_t>(value), {}}; }
 constexpr WordSource kUnknown{WordSource::Kind::kUnknown, 0, {}};
 
@@ -52,9 +48,7 @@ WaitCode::WaitCode(ByteView code, int architecture) : code_(code), architecture_
 }
 
 std::uint64_t WaitCode::bits(std::uint64_t offset, unsigned first, unsigned count) const {
-  __extension__ using Word = unsigned __int128;
-  const auto instruction = ByteReader(code_, "a function's code").seek(offset).read<Word>();
-  return static_cast<std::uint64_t>(instruction >> first) & ((std::uint64_t{1} << count) - 1);
+  return InstructionWord(code_, offset).bits(first, count);
 }
 
 // A branch has a second condition of its own.
@@ -191,7 +185,7 @@ bool WaitCode::decode_load(std::uint64_t offset, WaitLoop& loop) const {
   const std::uint32_t own = operation(offset);
   const bool has_uniform = bits(offset, 91, 1) != 0;
   loop.load = offset;
-  loop.displacement = sign_extended(bits(offset, 40, 24), 24);
+  loop.displacement = InstructionWord(code_, offset).signed_bits(40, 24);
   if (opcode(offset) == kPhaseCheck) {
     loop.kind = WaitLoop::Kind::kMbarrier;
     loop.space = Space::kShared;
@@ -212,10 +206,11 @@ bool WaitCode::decode_load(std::uint64_t offset, WaitLoop& loop) const {
     return true;
   }
   loop.space = is_one_of(own, {kLdg, kAtomg, kAtomgCas}) ? Space::kGlobal : Space::kGeneric;
-  if (own == kLd && !has_uniform) loop.displacement = sign_extended(bits(offset, 32, 32), 32);
-  if (!is_load && architecture_ >= 100 && has_uniform) loop.displacement = sign_extended(bits(offset, 40, 23), 23);
+  if (own == kLd && !has_uniform) loop.displacement = InstructionWord(code_, offset).signed_bits(32, 32);
+  if (!is_load && architecture_ >= 100 && has_uniform)
+    loop.displacement = InstructionWord(code_, offset).signed_bits(40, 23);
   // From sm_80 on, the uniform register usually holds a descriptor, which is no part of the address.
-  const bool is_descriptor = architecture_ >= 80 && bits(offset, is_load || architecture_ >= 100 ? 76 : 70, 1) != 0;
+  const bool is_descriptor = architecture_ >= 80 && bits(offset, is_load || architecture_ >= 100 ? 76 : 71, 1) != 0;
   const bool adds_uniform = has_uniform && !is_descriptor;
   const bool is_pair = !adds_uniform || bits(offset, 90, 1) != 0;
   loop.terms = {{general(offset, 24), is_pair ? general(offset, 24, 1) : number(0), 1}};

@@ -25,10 +25,6 @@ std::string frame_text(const Frame& frame, bool is_full) {
 
 std::string triple(Dim3 value) { return std::format("({},{},{})", value.x, value.y, value.z); }
 
-bool lacks_lines(std::span<const Frame> frames) {
-  return !frames.empty() && std::ranges::none_of(frames, [](const Frame& frame) { return frame.line.has_value(); });
-}
-
 void draw_stack(Page& page, std::span<const Frame> frames, SourceFiles& sources, bool is_full) {
   const Frame* own = own_frame(frames);
   std::size_t quotes = 0;

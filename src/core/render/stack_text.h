@@ -11,8 +11,6 @@ namespace warpsight {
 // "(1,0,0)"
 std::string triple(Dim3 value);
 
-bool lacks_lines(std::span<const Frame> frames);
-
 // Draws a stack, with the user's own frame marked and its source quoted.
 void draw_stack(Page& page, std::span<const Frame> frames, SourceFiles& sources, bool is_full);
 

@@ -4,7 +4,6 @@
 
 #include "base/failure.h"
 #include "base/text.h"
-#include "core/analysis/faults.h"
 #include "core/analysis/groups.h"
 #include "core/analysis/host_facts.h"
 #include "core/analysis/host_threads.h"
@@ -68,8 +67,8 @@ ReportMaker::ReportMaker(Inspect& target, CallerDetail detail)
   if (std::ranges::none_of(target.devices(), &Device::has_fault)) hang_.emplace(target, census_, code_);
 }
 
-void ReportMaker::explain_faults(Disassembler& disassembler) {
-  report_.faults = warpsight::explain_faults(target_, code_, disassembler);
+void ReportMaker::explain_faults(Disassembler& disassembler, Quoting quoting) {
+  report_.faults = warpsight::explain_faults(target_, code_, disassembler, quoting);
 }
 
 void ReportMaker::look_again(const std::function<bool()>& run_briefly, const std::function<bool()>& has_launched) {

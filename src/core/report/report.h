@@ -2,10 +2,10 @@
 
 #include <functional>
 
+#include "core/analysis/faults.h"
 #include "core/analysis/hang_analysis.h"
 #include "core/analysis/ledger.h"
 #include "core/analysis/origins.h"
-#include "core/cubin/disassembler.h"
 
 namespace warpsight {
 
@@ -56,7 +56,7 @@ class ReportMaker {
 
   ReportMaker(Inspect& target, CallerDetail detail);
 
-  void explain_faults(Disassembler& disassembler);
+  void explain_faults(Disassembler& disassembler, Quoting quoting = Quoting::kAlways);
 
   // Does nothing after a fault. HangAnalysis describes `run_briefly`.
   void look_again(const std::function<bool()>& run_briefly, const std::function<bool()>& has_launched);

@@ -31,9 +31,10 @@ Report read_report(const TargetOptions& options) {
                         : options.gpu == "never" ? GpuChoice::kNever
                                                  : GpuChoice::kIfStuck;
   if (options.target.ends_with(".json")) return job::read_json_report(options.target);
+  const Quoting quoting = options.is_json || options.is_full ? Quoting::kAlways : Quoting::kIfNoSource;
   const Progress progress("Reading the GPU's state");
   return make_report(options.wants_last_fault ? last_fault_of(options.target) : options.target,
-                     {timeout_of(options, options.is_exact), detail_of(options), gpu, options.looks != 1});
+                     {timeout_of(options, options.is_exact), detail_of(options), gpu, options.looks != 1, quoting});
 }
 
 // Shows a report in the form that was asked for. Making it early shows a bad path before the GPU is touched.
