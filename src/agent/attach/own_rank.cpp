@@ -22,7 +22,7 @@ void copy_variables(std::span<char> room) {
     std::array<char, 512> buffer{};
     memory.read(entry, buffer.data(), buffer.size() - 1);  // It stops short at the end of a mapping.
     const std::string_view text = buffer.data();
-    const std::string_view name(text.data(), std::min(text.find('='), text.size()));
+    const std::string_view name(buffer.data(), std::min(text.find('='), text.size()));
     const bool is_wanted =
         std::ranges::count(protocol::kRankVariables, name) > 0 || std::ranges::count(protocol::kJobVariables, name) > 0;
     if (!is_wanted || text.size() + 1 >= std::min(buffer.size(), room.size())) continue;

@@ -184,7 +184,8 @@ void record_group_start() { group.depth++; }
 
 // NCCL queues a group's work only now.
 void record_group_end() {
-  if (group.depth == 0 || --group.depth > 0) return;
+  if (group.depth == 0) return;
+  if (--group.depth > 0) return;
   const std::scoped_lock guard(lock);
   for (std::uint64_t left = std::exchange(group, {}).communicators; left != 0; left &= left - 1) {
     Communicator& communicator = communicators[std::countr_zero(left)];

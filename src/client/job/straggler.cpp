@@ -39,6 +39,7 @@ std::optional<Straggler> straggler_in(const JobCommunicator& communicator) {
   std::map<std::uint32_t, Lateness> late;
   for (std::uint64_t number = first + 1; number <= last; number++) {
     std::vector<std::pair<double, std::uint32_t>> times;
+    times.reserve(communicator.members.size());
     for (const auto& [rank, member] : communicator.members) times.emplace_back(time_of(member, number), rank);
     std::ranges::partial_sort(times, times.begin() + 2, std::greater());
     if (times[0].first - times[1].first < kLeastDelay) continue;

@@ -156,7 +156,8 @@ std::map<pid_t, std::size_t> fold_workers(std::vector<Row>& rows) {
   std::map<pid_t, std::size_t> counts;
   for (const auto& [owner, pids] : workers) {
     if (pids.size() > 1)
-      counts[owner] = std::erase_if(rows, [&](const Row& row) { return std::ranges::count(pids, row.pid) > 0; });
+      counts[owner] =
+          std::erase_if(rows, [&](const Row& row) { return std::ranges::find(pids, row.pid) != pids.end(); });
   }
   return counts;
 }

@@ -228,7 +228,10 @@ void Console::add_to_recording(std::string_view line) {
   if (!recording_) return;
   const std::string_view word = first_word(line).first;
   recording_->open_blocks += word == "commands" || word == "define" ? 1 : word == "end" ? -1 : 0;
-  if (recording_->open_blocks > 0) return recording_->lines.push_back(std::string(line));
+  if (recording_->open_blocks > 0) {
+    recording_->lines.emplace_back(line);
+    return;
+  }
   recording_->keep(std::move(recording_->lines));
   recording_.reset();
 }

@@ -60,7 +60,7 @@ class Queues {
 
 // Never destroyed, as the agent's threads outlive exit. It is made when the library loads: ThreadSanitizer does not
 // see the guard of a function's static in this library, and would take the first use for a race.
-Queues& queues = *new Queues;
+Queues& queues = *new Queues;  // NOLINT(bugprone-throwing-static-initialization)
 
 std::atomic<Handle> captured_stream;
 std::atomic<Handle> last_graph = 100;
