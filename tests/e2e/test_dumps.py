@@ -107,7 +107,7 @@ def test_without_line_information(lab):
 def test_without_nvdisasm_the_report_goes_on(lab):
     (fault,) = lab.json("report", SCENARIOS["load"].dump, WARPSIGHT_NVDISASM="/absent")["faults"]
     assert (fault["kernel"], fault["instruction"]) == ("bad_load", None)
-    assert "/absent" in fault["notes"][0]
+    assert "/absent" in fault["notes"][-1]
 
 
 @pytest.mark.parametrize("name", ["load", "store", "assert", "assert-debug", "twelve-deep"])

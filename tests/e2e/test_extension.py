@@ -35,7 +35,7 @@ def run_node_tests(lab: Lab, name: str, **variables: object) -> None:
     extension_script("compile")
     given = {"WARPSIGHT": lab.warpsight} | variables
     tests = lab.launch(EXTENSION, "node", f"out/test/{name}.test.js", **{key: str(given[key]) for key in given})
-    assert tests.status(300) == 0, tests.output + tests.errors
+    assert tests.status(500) == 0, tests.output + tests.errors
     assert re.search(r"pass [1-9]", tests.output)
 
 

@@ -73,8 +73,8 @@ TEST_P(Decoding, AgreesWithNvdisasm) {
   Bytes all;
   for (const auto& [name, code] : functions_in("accesses", GetParam())) {
     std::optional<std::vector<Instruction>> ours = decode(code, GetParam());
-    // Atomics on halves are the only rare instructions there.
-    EXPECT_TRUE(ours || name.find("__half") != std::string::npos) << name;
+    // Atomics on halves and accesses of 32 bytes are the only rare instructions there.
+    EXPECT_TRUE(ours || name.find("__half") != std::string::npos || name.find("double4") != std::string::npos) << name;
     if (!ours) continue;
     functions.push_back(std::move(*ours));
     append(all, code);

@@ -11,6 +11,8 @@ function given(name: string): string {
   return value;
 }
 
+const kPatience = 120_000;
+
 class Workbench {
   constructor(readonly page: Page) {}
 
@@ -62,7 +64,7 @@ class Workbench {
 
   /** The frames are outside their panes, in no fixed order. */
   async view(kind: string): Promise<FrameLocator> {
-    for (const deadline = Date.now() + 30_000; Date.now() < deadline; ) {
+    for (const deadline = Date.now() + kPatience; Date.now() < deadline; ) {
       for (const frame of await this.page.locator('iframe.webview').all()) {
         const name = await frame.getAttribute('name');
         const inner = this.page.frameLocator(`iframe[name="${name ?? ''}"]`).frameLocator('#active-frame');
@@ -86,7 +88,7 @@ async function enter(view: FrameLocator, label: string, text: string): Promise<v
 
 async function answerAHold(bench: Workbench): Promise<void> {
   const notice = bench.notification(`Process ${given('HELD')} is held`);
-  await notice.getByRole('button', { name: 'Show report' }).click({ timeout: 45_000 });
+  await notice.getByRole('button', { name: 'Show report' }).click();
   await bench.page.locator('.view-line', { hasText: 'bad_load' }).first().waitFor();
   await bench.photograph('held');
   await notice.getByRole('button', { name: 'Release' }).click();
@@ -149,6 +151,8 @@ test('the extension, with no launch file and no settings of its own', async (con
   const browser = await chromium.launch({ executablePath: given('CHROMIUM'), args: ['--no-proxy-server'] });
   context.after(() => browser.close());
   const page = await browser.newPage({ viewport: { width: 1500, height: 900 } });
+  // The editor shares its cores with other tests.
+  page.setDefaultTimeout(kPatience);
   await page.goto(`${given('ADDRESS')}?folder=${encodeURIComponent(given('WORKSPACE'))}`);
   await page.locator('input[type=password]').fill(given('PASSWORD'));
   await page.keyboard.press('Enter');

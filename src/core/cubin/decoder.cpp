@@ -59,7 +59,8 @@ constexpr auto kEncodings = std::to_array<Encoding>({
     {0x09c, "UPLOP3", "pq"}, {0x0a4, "UIMAD", "dabc"}, {0x0a5, "UIMAD.WIDE", "dpabc"},
     {0x0a6, "UIMAD.HI", "dpabc", Width::kWord, 120}, {0x0b9, "ULDC", "ds", Width::kLoadOrStore, 75, 90},
     {0x0ca, "R2UR", "pua", Width::kWord, 90}, {0x1c2, "R2UR", "pua", Width::kWord, 75, 89}, {0x1c3, "S2UR", "u"},
-    {0x1c4, "REDUX", "ua", Width::kWord, 80}, {0x1ac, "LDCU", "dk", Width::kLoadOrStore, 100},
+    {0x1c4, "REDUX", "ua", Width::kWord, 80}, {0x0cc, "CREDUX", "ua", Width::kWord, 100},
+    {0x1ac, "LDCU", "dk", Width::kLoadOrStore, 100},
 
     {0x100, "FLO", "dps"}, {0x101, "BREV", "ds"}, {0x102, "FCHK", "pas"}, {0x104, "F2F", "ds"}, {0x105, "F2I", "ds"},
     {0x106, "I2F", "ds"}, {0x107, "FRND", "ds"}, {0x108, "MUFU", "ds"}, {0x109, "POPC", "ds"},
