@@ -258,3 +258,16 @@ def test_the_manual_has_every_attribute_of_the_extension() -> None:
     names = {name for request in requests for name in request["properties"]}
     assert {name for name in names if f"`{name}`" not in (ROOT / "docs/editors.md").read_text()} == set()
     assert f"VERSION {manifest['version']}" in (ROOT / "CMakeLists.txt").read_text()
+
+
+def test_the_hosts_frames_at_the_launch_follow_the_kernels(lab):
+    with editor_in(lab) as editor:
+        stop_in(editor, "attach", dump=str(FIXTURES / "details-1/token.core.zst"))
+        answer = editor.ask("stackTrace", threadId=FOCUS)
+        label, *host = answer["stackFrames"][len(editor.stack()) :]
+        assert (label["name"], label["presentationHint"]) == ("Kernel launched by", "label")
+        assert (host[-1]["name"], host[-1]["source"]["name"], host[-1]["line"]) == ("<module>", "bad_token.py", 16)
+        assert (host[0]["presentationHint"], "presentationHint" in host[-1]) == ("subtle", False)
+        assert editor.ask("scopes", frameId=host[-1]["id"])["scopes"] == []
+        page = editor.ask("stackTrace", threadId=FOCUS, startFrame=answer["totalFrames"] - 1, levels=20)
+        assert [frame["line"] for frame in page["stackFrames"]] == [16]

@@ -102,7 +102,9 @@ class Editor:
         return self.event("stopped")
 
     def stack(self, thread: int = FOCUS) -> Any:
-        return self.ask("stackTrace", threadId=thread)["stackFrames"]
+        """Without the host's frames at the launch."""
+        frames = self.ask("stackTrace", threadId=thread)["stackFrames"]
+        return [frame for frame in frames if "instructionPointerReference" in frame]
 
     def scope(self, frame: Message, index: int = 0) -> Any:
         return self.ask("scopes", frameId=frame["id"])["scopes"][index]

@@ -5,6 +5,7 @@
 
 #include "core/analysis/faults.h"
 #include "core/analysis/host_facts.h"
+#include "core/debugger/host_side.h"
 #include "core/model/fault_kind.h"
 #include "core/render/fault_text.h"
 
@@ -96,6 +97,12 @@ FrameScope Debugger::scope_of(const std::optional<Thread>& thread, std::size_t f
   const std::vector<StackFrame> frames = debuggee().stack(*thread);
   if (index >= frames.size()) fail("the thread has no frame {}", frame);
   return {debuggee(), kept_, thread, frames[index].physical, frames[index].inlined};
+}
+
+const std::optional<Origin>& Debugger::origin_of(const Thread& thread) {
+  const auto [entry, is_new] = program().origins.try_emplace({thread.id().device, thread.id().grid});
+  if (is_new) entry->second = HostSide(debuggee(), thread).origin();
+  return entry->second;
 }
 
 std::optional<Stop> Debugger::examine_faults() {

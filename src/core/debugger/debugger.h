@@ -63,6 +63,8 @@ class Debugger {
   void set_focus(const Thread& thread, std::size_t hidden = 0);
   // Of the focused thread, without the inlined calls that it has yet to step into.
   std::vector<StackFrame> stack();
+  // Of the thread's kernel; null if no recorded launch fits. It is kept, so that a step does not ask the agent again.
+  const std::optional<Origin>& origin_of(const Thread& thread);
   std::size_t selected_frame() { return program().frame; }
   void select_frame(std::size_t index);
   FrameScope scope() { return scope_of(focus(), selected_frame()); }
@@ -87,6 +89,7 @@ class Debugger {
     std::size_t hidden = 0;
     std::size_t frame = 0;
     std::vector<Fault> faults;
+    std::map<std::pair<DeviceId, GridId>, std::optional<Origin>> origins;
     std::map<WarpRef, CodeAddress> counted;  // Warps whose arrival at a breakpoint has been dealt with.
     bool catches_api_errors = false;
   };

@@ -6,13 +6,11 @@
 
 namespace warpsight {
 
-HostSide::HostSide(Debugger& debugger) {
-  Debuggee& debuggee = debugger.debuggee();
-  const std::optional<Thread> focus = debugger.focus();
+HostSide::HostSide(Debuggee& debuggee, const std::optional<Thread>& thread) {
   try {
     host_ = debuggee.target().host();
-    if (host_ && !host_->launches.empty() && focus && focus->grid() != nullptr)
-      origin_ = find_origin(*host_, marks_of(debuggee.target(), debuggee.code(), *focus->device, *focus->grid()));
+    if (host_ && !host_->launches.empty() && thread && thread->grid() != nullptr)
+      origin_ = find_origin(*host_, marks_of(debuggee.target(), debuggee.code(), *thread->device, *thread->grid()));
   } catch (const Failure&) {
     host_.reset();  // The GPU's side of an answer stands without it, and 'report' says what is wrong.
   }

@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "core/debugger/views.h"
 #include "core/render/fault_text.h"
 #include "core/render/stack_text.h"
@@ -23,6 +24,12 @@ Json threads(Adapter& adapter, const Fields&) {
   return {{"threads", list}};
 }
 
+void show_at(const Adapter& adapter, Json& description, Json source, std::uint64_t line) {
+  description.update({{"source", std::move(source)},
+                      {"line", line - 1 + adapter.client.first_line},
+                      {"column", adapter.client.first_column}});
+}
+
 Json describe_frame(Adapter& adapter, const Thread& thread, const StackFrame& frame, std::size_t index) {
   const Frame& source = frame.source;
   const std::string name = source.line ? display_name(source.full_name, false) : place_of(source);
@@ -31,21 +38,39 @@ Json describe_frame(Adapter& adapter, const Thread& thread, const StackFrame& fr
                    {"line", 0},
                    {"column", 0},
                    {"instructionPointerReference", std::format("{:#x}", raw(frame.pc))}};
-  const auto show_at = [&](Json shown, std::uint64_t line) {
-    description.update({{"source", std::move(shown)},
-                        {"line", line - 1 + adapter.client.first_line},
-                        {"column", adapter.client.first_column}});
-  };
   const CodeAddress instruction = frame.physical > 0 ? call_before(frame.pc) : frame.pc;
   if (std::optional<Json> file = adapter.sources.of(source)) {
-    show_at(std::move(*file), source.line.value_or(1));
+    show_at(adapter, description, std::move(*file), source.line.value_or(1));
   } else if (const CodePlace place = adapter.debugger.debuggee().locate(thread, instruction)) {
-    show_at(adapter.sources.machine_code(place.function->start, printable(source.function.value_or("code"))),
+    show_at(adapter, description,
+            adapter.sources.machine_code(place.function->start, printable(source.function.value_or("code"))),
             ((instruction - place.function->start) / kInstructionSize) + 1);
   }
   set_if_known(description, "moduleId", source.module);
   if (source.library) description["presentationHint"] = "subtle";
   return description;
+}
+
+// The host's stack at the launch, under a label. It is a record, and so has no thread and no variables.
+void add_launch_frames(Adapter& adapter, const Origin& origin, Json& list) {
+  const auto add = [&](const std::string& name) -> Json& {
+    list.push_back({{"id", adapter.stopped.frames.add({})}, {"name", printable(name)}, {"line", 0}, {"column", 0}});
+    return list.back();
+  };
+  const LaunchSite& site = origin.sites.front();
+  if (site.frames.empty()) return;
+  add(std::format("{} {}", origin.certain ? "Kernel" : "Kernel probably",
+                  site.graph ? "put in its graph by" : "launched by"))["presentationHint"] = "label";
+  for (const HostFrame& frame : site.frames) {
+    Json& description = add(frame.function.value_or(std::string(file_name_of(frame.module.value_or("unknown code")))));
+    if (frame.library) description["presentationHint"] = "subtle";
+    Frame place;
+    place.file = frame.file;
+    place.line = frame.line;
+    place.file_size = frame.file_size;
+    if (std::optional<Json> file = adapter.sources.of(place))
+      show_at(adapter, description, std::move(*file), frame.line.value_or(1));
+  }
 }
 
 struct StackTraceArguments : Fields {
@@ -58,9 +83,15 @@ Json stack_trace(Adapter& adapter, const StackTraceArguments& given) {
   Json list = Json::array();
   if (!thread) return {{"stackFrames", list}, {"totalFrames", 0}};
   const std::vector<StackFrame> frames = shown_stack(adapter.debugger, *thread);
-  for (const std::uint64_t index : given.paging.of(frames.size()))
-    list.push_back(describe_frame(adapter, *thread, frames[index], index));
-  return {{"stackFrames", list}, {"totalFrames", frames.size()}};
+  Json launch = Json::array();
+  if (const std::optional<Origin>& origin = adapter.debugger.origin_of(*thread))
+    add_launch_frames(adapter, *origin, launch);
+  const std::size_t total = frames.size() + launch.size();
+  for (const std::uint64_t index : given.paging.of(total)) {
+    list.push_back(index < frames.size() ? describe_frame(adapter, *thread, frames[index], index)
+                                         : launch[index - frames.size()]);
+  }
+  return {{"stackFrames", list}, {"totalFrames", total}};
 }
 
 Json exception_info(Adapter& adapter, const Fields&) {

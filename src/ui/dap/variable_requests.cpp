@@ -14,6 +14,7 @@ struct ScopesArguments : Fields {
 Json scopes(Adapter& adapter, const ScopesArguments& given) {
   using enum Container::Kind;
   const FrameRef frame = adapter.stopped.frames.at(given.frame);
+  if (!frame.thread) return {{"scopes", Json::array()}};
   const auto scope = [&](const char* name, Container::Kind kind) {
     Json description{{"name", name},
                      {"variablesReference", adapter.stopped.containers.add({kind, frame, {}, {}})},
