@@ -21,14 +21,28 @@ Board::Posted& Board::add(Notice notice, std::int64_t time) {
 void Board::post(Notice notice, std::optional<std::int64_t> time) {
   const std::scoped_lock lock(mutex_);
   // The snapshot's name is the last thing to be known of an event. An old snapshot's pid may be another program's now.
-  const auto earlier = std::ranges::find_if(notices_, [&](const Posted& one) {
+  const auto is_same_event = [&](const Posted& one) {
     if (one.notice.snapshot) return one.notice.snapshot == notice.snapshot;
-    return one.notice.pid == notice.pid && (!time || (one.is_held && one.notice.command == notice.command));
-  });
-  Posted& posted = earlier != notices_.end() ? *earlier : add(notice, time.value_or(std::time(nullptr)));
+    return one.notice.pid == notice.pid &&
+           (!time || ((one.is_held || one.time <= *time) && one.notice.command == notice.command));
+  };
+  // A fault during the monitor's start is both announced and found in the folder, in any order.
+  auto earlier = std::ranges::find_if(notices_, [&](const Posted& one) { return one.is_held && is_same_event(one); });
+  if (earlier == notices_.end()) earlier = std::ranges::find_if(notices_, is_same_event);
+  const std::uint64_t id = earlier != notices_.end() ? earlier->id : add(notice, time.value_or(std::time(nullptr))).id;
+  std::erase_if(notices_, [&](const Posted& one) { return one.id != id && is_same_event(one); });
+  Posted& posted = *std::ranges::find(notices_, id, &Posted::id);
   posted.notice = std::move(notice);
   posted.time = time.value_or(posted.time);
   std::ranges::stable_sort(notices_, {}, &Posted::time);
+  publish();
+}
+
+void Board::describe_hold(const Notice& notice) {
+  const std::scoped_lock lock(mutex_);
+  for (Posted& one : notices_) {
+    if (one.is_held && one.notice.pid == notice.pid && !one.notice.snapshot) one.notice = notice;
+  }
   publish();
 }
 

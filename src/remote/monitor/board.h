@@ -17,6 +17,8 @@ class Board {
 
   // A later notice of the same event replaces the earlier. `time` is for an event that is not new.
   void post(Notice notice, std::optional<std::int64_t> time = std::nullopt);
+  // Adds nothing, and leaves alone a notice that has got its snapshot meanwhile.
+  void describe_hold(const Notice& notice);
 
   // `listing` is what 'ps --json' gave. Holds gain a notice if they have none.
   void set_processes(Json listing);

@@ -47,7 +47,7 @@ void read_history(Board& board, const std::atomic<bool>& is_stopping) try {
   for (const auto& [pid, notice] : board.held()) {
     if (is_stopping || notice.snapshot) continue;
     const CommandResult result = run_own_command({"report", std::to_string(pid), "--json", "--looks=1"});
-    if (result.has_succeeded) board.post(Notice::of(report_from_json(result.output)));
+    if (result.has_succeeded) board.describe_hold(Notice::of(report_from_json(result.output)));
   }
 } catch (const std::runtime_error& error) {
   write_log(LogLevel::kError, "cannot read the earlier faults: {}", error.what());
