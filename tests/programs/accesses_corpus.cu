@@ -35,7 +35,8 @@ __global__ void integer_atomics(T* out, T value, int at) {
 }
 
 template <typename T>
-__global__ void float_atomics(T* out, T value, int at) {
+__global__ void float_atomics(T* out, int at) {
+  const T value = out[0];
   __shared__ T tile[64];
   atomicAdd(out + threadIdx.x, value);
   out[at] = atomicAdd(out + threadIdx.y + 5, value) + atomicAdd(tile + threadIdx.x, value) +
@@ -45,7 +46,7 @@ __global__ void float_atomics(T* out, T value, int at) {
 __global__ void hinted(const float* in, volatile float* out, int count) {
   assert(count > 0);
   for (int at = static_cast<int>(threadIdx.x); at < count; at += 32)
-    out[at] = __ldcs(in + at) + __ldcg(in + at + 64) + __ldlu(in + at + 128) + __ldg(in + (at / count)) + out[at + 1];
+    out[at] = __ldcs(in + at) + __ldcg(in + at + 64) + __ldg(in + (at / count)) + out[at + 1];
 }
 
 void* const kKernels[] = {
