@@ -154,10 +154,9 @@ std::map<pid_t, std::size_t> fold_workers(std::vector<Row>& rows) {
     }
   }
   std::map<pid_t, std::size_t> counts;
-  for (const auto& [owner, pids] : workers) {
-    if (pids.size() > 1)
-      counts[owner] =
-          std::erase_if(rows, [&](const Row& row) { return std::ranges::find(pids, row.pid) != pids.end(); });
+  for (const auto& family : workers) {
+    const auto is_worker = [&family](const Row& row) { return std::ranges::count(family.second, row.pid) > 0; };
+    if (family.second.size() > 1) counts[family.first] = std::erase_if(rows, is_worker);
   }
   return counts;
 }
