@@ -50,6 +50,7 @@ class Browser:
         self.session = self.call("Target.attachToTarget", flatten=True, **page)
         for domain in ("Runtime", "Network", "Page"):
             self.call(f"{domain}.enable")
+        self.call("Page.setLifecycleEventsEnabled", enabled=True)
         self.resize(1280, 800)
         return self
 
@@ -76,13 +77,20 @@ class Browser:
             self.events.append(answer)
 
     def open(self, url):
-        self.call("Page.navigate", url=url)
+        # A change of the fragment alone loads nothing, and has no loader.
+        if loader := self.call("Page.navigate", url=url).get("loaderId"):
+            wait_until(lambda: self.has_loaded(loader), f"{url} to load")
+
+    def has_loaded(self, loader):
+        self.value("0")  # Events are read on the way to an answer.
+        return any((one["loaderId"], one["name"]) == (loader, "load") for one in self.seen("Page.lifecycleEvent"))
 
     def value(self, script):
         return self.call("Runtime.evaluate", expression=script, returnByValue=True)["result"].get("value")
 
     def wait_for(self, text, document="document"):
-        script = f"{document}.body.innerText"
+        """Chromium shows a page while it still parses it, so the text counts only once the whole page is there."""
+        script = f"{document}.readyState == 'complete' && {document}.body.innerText"
         wait_until(lambda: text in (self.value(script) or ""), lambda: f"{text!r} in {self.value(script)}")
 
     def box(self, node):
