@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import debugger, editor, faults, jobs, ledgers, overhead, remote, reports, unprepared
+from bench import checks, corpus, debugger, editor, faults, jobs, ledgers, overhead, remote, reports, unprepared
 from bench.bystanders import gpu_users, wait_for_free_gpu
 
 BENCHMARKS = {
@@ -18,6 +18,9 @@ BENCHMARKS = {
     "overhead": overhead.overhead,
     "training": overhead.training,
     "gpt2": overhead.gpt2,
+    "check-memory": checks.memory,
+    "check-nan": checks.nan,
+    "corpus": corpus.corpus,
     "steps": debugger.steps,
     "by-coordinates": debugger.by_coordinates,
     "by-variable": debugger.by_variable,
@@ -30,6 +33,7 @@ BENCHMARKS = {
     "monitor": remote.idle_monitor,
     "job": jobs.real_ranks,
     "job-merge": jobs.simulated_ranks,
+    "ledger-cost": ledgers.ledger_cost,
     "ledger-merge": ledgers.simulated_ledgers,
 }
 

@@ -1,4 +1,4 @@
-"""The merge of a large job's ledgers of collectives, from simulated nodes' answers. It needs no GPU."""
+"""What the ledger of collectives costs, and the merge of a large job's ledgers, which needs no GPU."""
 
 import json
 import tempfile
@@ -6,6 +6,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from bench.jobs import RANKS_ON_NODE, Json, SimulatedJob, write_answer
+from bench.overhead import DEFAULT, TRAINER, Way, compare
 from bench.tools import WARPSIGHT, measure, median_seconds, show
 
 STAGES, KEPT, TIMES, AHEAD = 8, 1024, 32, 60
@@ -59,6 +60,11 @@ def save_answers(folder: Path, size: int) -> None:
             own = {"calls": 2 * stage + (rank == ODD_RANK), "memberships": memberships, "seconds_since_call": 300}
             bins.setdefault(rank == ODD_RANK, []).append(job.member(rank) | {"ledger": own})
         write_answer(folder, node, bins, samples, {2 * stage + is_odd: texts[2 * stage + is_odd] for is_odd in bins})
+
+
+def ledger_cost(_: Namespace) -> None:
+    """The whole agent is compared with none, so this is more than the ledger's own share."""
+    compare("Small all-reduces", [*TRAINER, "reduces"], [Way(DEFAULT, "", 0.01)], batches=2, processes=4)
 
 
 def simulated_ledgers(options: Namespace) -> None:

@@ -30,7 +30,7 @@ cuda=$(dirname "$CUDACXX")/../targets/x86_64-linux
 # program may die of an exception, and the debugger's tests name their types.
 touch build/lint/curand_mtgp32_kernel.h
 files '*.cu' | tidy --checks=-modernize-avoid-c-arrays,-bugprone-exception-escape,-modernize-use-auto -- \
-  -isystem build/lint -x cuda -std=c++17 --cuda-host-only --cuda-gpu-arch=sm_90 --cuda-path="$cuda" -nocudalib \
+  -isystem build/lint -I src -x cuda -std=c++17 --cuda-host-only --cuda-gpu-arch=sm_90 --cuda-path="$cuda" -nocudalib \
   -Wno-unknown-cuda-version -isystem "$cuda/include" -isystem "$cuda/include/cccl"
 # Each folder is checked as the one file that it is compiled as, which spares parsing its headers again and again.
 python -c 'import json, sys; print(*{one["file"] for one in json.load(sys.stdin) if one["file"][-3:] != ".cu"}, sep="\0", end="")' \

@@ -36,7 +36,12 @@ function(standin_library name file_name)
 endfunction()
 standin_library(standin_driver cuda
   support/standin/shared_state.cpp support/standin/program_side.cpp support/standin/engine_side.cpp)
-target_sources(standin_driver PRIVATE support/standin/tape.cpp support/standin/tape_player.cpp support/standin/work_side.cpp)
+target_sources(standin_driver PRIVATE support/standin/tape.cpp support/standin/tape_player.cpp support/standin/work_side.cpp
+  support/standin/memory_side.cpp support/standin/check_kernels.cpp)
+cmake_path(GET NVCC PARENT_PATH cuda_bin)
+find_path(CUDA_HEADER_DIR cuda.h HINTS ${cuda_bin}/../targets/x86_64-linux/include ${cuda_bin}/../include NO_CMAKE_FIND_ROOT_PATH REQUIRED)
+set_source_files_properties(support/standin/memory_side.cpp PROPERTIES COMPILE_OPTIONS "-idirafter;${CUDA_HEADER_DIR}")
+set_source_files_properties(support/standin/check_kernels.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-strict-aliasing")
 standin_library(tape_recorder tape_recorder support/standin/tape.cpp support/standin/tape_recorder.cpp)
 standin_library(standin_debugger_library cudadebugger support/standin/debugger_library.cpp)
 add_library(standin_kernel_driver SHARED support/standin/kernel_driver.cpp)
@@ -91,23 +96,19 @@ add_executable(deny_ptrace support/deny_ptrace.cpp)
 add_executable(print_frames support/print_frames.cpp)
 target_link_libraries(print_frames PRIVATE ws_core_cubin)
 
-find_program(NVCC nvcc)
-if(NVCC)
-  set(host_compiler $<IF:$<BOOL:${CMAKE_CROSSCOMPILING}>,$ENV{CUDAHOSTCXX},${CMAKE_CXX_COMPILER}>)
-  foreach(architecture 75 80 90 100 120)
-    list(APPEND corpus corpus.sm_${architecture}.cubin)
-    add_custom_command(OUTPUT corpus.sm_${architecture}.cubin DEPENDS programs/library_corpus.cu
-      COMMAND ${NVCC} -ccbin ${host_compiler} -cubin -lineinfo -arch=sm_${architecture}
-              ${CMAKE_CURRENT_SOURCE_DIR}/programs/library_corpus.cu -o corpus.sm_${architecture}.cubin)
-    foreach(name waits accesses)
-      set(cubin ${name}.sm_${architecture}.cubin)
-      add_custom_command(OUTPUT ${cubin} DEPENDS programs/${name}_corpus.cu
-        COMMAND ${NVCC} -ccbin ${host_compiler} -cubin -arch=sm_${architecture}
-                ${CMAKE_CURRENT_SOURCE_DIR}/programs/${name}_corpus.cu -o ${cubin})
-      target_sources(unit_tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${cubin})
-    endforeach()
+foreach(architecture 75 80 90 100 120)
+  list(APPEND corpus corpus.sm_${architecture}.cubin)
+  add_custom_command(OUTPUT corpus.sm_${architecture}.cubin DEPENDS programs/library_corpus.cu
+    COMMAND ${NVCC} -ccbin ${NVCC_HOST_COMPILER} -cubin -lineinfo -arch=sm_${architecture}
+            ${CMAKE_CURRENT_SOURCE_DIR}/programs/library_corpus.cu -o corpus.sm_${architecture}.cubin)
+  foreach(name waits accesses)
+    set(cubin ${name}.sm_${architecture}.cubin)
+    add_custom_command(OUTPUT ${cubin} DEPENDS programs/${name}_corpus.cu
+      COMMAND ${NVCC} -ccbin ${NVCC_HOST_COMPILER} -cubin -arch=sm_${architecture}
+              ${CMAKE_CURRENT_SOURCE_DIR}/programs/${name}_corpus.cu -o ${cubin})
+    target_sources(unit_tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${cubin})
   endforeach()
-endif()
+endforeach()
 
 add_custom_target(test_support DEPENDS ${corpus} standin_jni standin_driver standin_debugger_library standin_kernel_driver standin_program
   standin_program_linked standin_program_asan deny_ptrace print_frames)
@@ -125,7 +126,7 @@ add_dependencies(test_support dlsym_hook yama driver_probe)
 foreach(part c10 c10_cuda torch_cpu torch_cuda torch_python)
   add_library(${part} SHARED support/standin/torch.cpp)
   target_compile_definitions(${part} PRIVATE PART_${part})
-  target_link_libraries(${part} PRIVATE ${torch_parts} Threads::Threads)
+  target_link_libraries(${part} PRIVATE ${torch_parts} standin_driver Threads::Threads)
   target_link_options(${part} PRIVATE LINKER:--no-as-needed)
   set_target_properties(${part} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   list(APPEND torch_parts ${part})
@@ -152,7 +153,7 @@ target_include_directories(agent_tsan SYSTEM PRIVATE ${ELFUTILS_INCLUDE_DIR})
 target_compile_definitions(agent_tsan PRIVATE WARPSIGHT_BIN_FROM_AGENT="../../bin")
 target_compile_options(agent_tsan PRIVATE -O1 -g1 -fno-exceptions PUBLIC -fsanitize=thread)
 target_link_options(agent_tsan PRIVATE LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/agent_tsan.map PUBLIC -fsanitize=thread)
-target_link_libraries(agent_tsan PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(agent_tsan PRIVATE ws_check_kernels ${IBERTY_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
 add_executable(many_callers support/guest/many_callers.cpp)
 target_link_libraries(many_callers PRIVATE agent_tsan standin_driver Threads::Threads)
 set_target_properties(agent_tsan many_callers PROPERTIES BUILD_RPATH ${shared_libraries})

@@ -6,6 +6,7 @@ import sys
 from types import TracebackType
 from typing import Any
 
+from ._checks import check_now
 from ._command import AGENT, Error, Option, executable, flags_for, output_of, prefix
 from ._records import Report
 from ._reports import last_fault
@@ -13,6 +14,7 @@ from ._reports import last_fault
 NOT_INITIALIZED = 3
 _is_showing_faults = False
 _last_shown: str | None = None
+_findings_seen = 0
 
 
 def new_fault() -> Report | None:
@@ -28,6 +30,13 @@ def new_fault() -> Report | None:
     return fault
 
 
+def count_new_findings() -> int:
+    """Those of `--check` since the last call. They raise no error, so somebody has to ask."""
+    global _findings_seen
+    earlier, _findings_seen = _findings_seen, check_now()
+    return _findings_seen - earlier
+
+
 def _show_faults_with_errors() -> None:
     global _is_showing_faults
     if _is_showing_faults:
@@ -41,7 +50,7 @@ def _show_faults_with_errors() -> None:
         earlier_hook(kind, error, traceback)
 
     def show_in_cell(result: Any) -> None:
-        if result.error_in_exec is not None and (fault := new_fault()):
+        if (count_new_findings() or result.error_in_exec is not None) and (fault := new_fault()):
             sys.modules["IPython.display"].display(fault)
 
     sys.excepthook = show_error
@@ -73,7 +82,7 @@ def enable(**options: Option) -> None:
     os.environ.update(variables)
     _show_faults_with_errors()
     has_agent, is_late = hasattr(ctypes.CDLL(None), "warpsight_enable"), _has_cuda_started()
-    if has_agent and is_late and options:
+    if has_agent and is_late and flags_for(options):
         warnings.warn("warpsight: CUDA has started, so the options count only in child processes", stacklevel=2)
     if has_agent or os.environ["NSIGHT_CUDA_DEBUGGER"] == "0":
         return

@@ -24,7 +24,7 @@ def report(target: Target, **options: Option) -> Report:
 
 
 def last_fault() -> Report | None:
-    """The report of this process's last GPU fault, from the snapshot that was saved for it."""
+    """The report of this process's last GPU fault or finding, from the snapshot that was saved for it."""
     try:
         return report(os.getpid(), last_fault=True)
     except Error as error:

@@ -13,6 +13,7 @@
 #include "agent/attach/monitor_call.h"
 #include "agent/attach/service.h"
 #include "agent/attach/start_gate.h"
+#include "agent/check/closing.h"
 #include "agent/faults/channels.h"
 #include "agent/faults/fatal_pages.h"
 #include "agent/faults/fault_policy.h"
@@ -51,6 +52,7 @@ void reset_after_fork() {
   stop_following_work_after_fork();
   forget_channels_after_fork();
   forget_work_watch_after_fork();
+  stop_checks_after_fork();
 }
 
 // pthread_atfork is a stub that calls this, and would keep a program that uses musl from loading the agent.
@@ -96,6 +98,7 @@ void after_cuda_started() {
   if (!is_prepared || active.exchange(true)) return;
   arm_fault_policy();
   start_following_work(false);
+  start_checks();
   if (has_engine()) watch_fatal_pages();
   call_monitor();
   guard_exit();

@@ -164,6 +164,26 @@ def test_pytest_files_a_report_under_its_test_only_if_asked(lab, python, flags):
     assert ("warpsight_snapshot" in (lab.folder / "result.xml").read_text()) == bool(flags)
 
 
+def test_pytest_fails_the_test_that_has_a_finding(lab, python):
+    tests = """import checked
+def test_before(): checked.allocate(8)
+def test_overrun(): checked.poke(checked.allocate(8) + 8, b"ab")
+def test_after(): pass
+"""
+    (lab.folder / "test_gpu.py").write_text(tests)
+    shutil.copy(ROOT / "tests/support/standin/checked.py", lab.folder)
+    variables = {"STANDIN_DUMP": str(SCENARIOS["calls"].dump), "STANDIN_SCRIPT": "real-memory"}
+    program = lab.launch(python, "-m", "pytest", "--warpsight-check=memory", **variables)
+    assert program.status(60) == 1, program.errors
+    assert (
+        "1 failed, 2 passed" in program.output and "::test_overrun - warpsight's checks had 1 finding" in program.output
+    )
+    assert "Check failed: overrun of the 8" in program.output.partition("- warpsight -")[2]
+
+    program = lab.launch(python, "-m", "pytest", "--warpsight-check=memroy", **variables)
+    assert program.status(60) == 4 and "the nearest is 'memory'" in program.errors
+
+
 def test_the_module_runs_no_command_that_it_finds_in_a_shared_folder(tmp_path):
     shutil.copytree(ROOT / "python/warpsight", tmp_path / "mine/warpsight")
     (tmp_path / "lib/warpsight").mkdir(parents=True)

@@ -98,7 +98,9 @@ def test_the_agent_exports_and_needs_only_what_it_must():
         "dlsym",
         "prctl",
         "__asan_default_options",
+        "warpsight_check_now",
         "warpsight_enable",
+        "warpsight_protect",
         "warpsight_start_injected",
     }
     needed = [

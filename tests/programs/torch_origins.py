@@ -6,7 +6,8 @@ fault    a Triton kernel reads far past the end of a tensor
 graph    a hang inside a CUDA graph
 nccl     rank 0 of two waits in an all-reduce that rank 1 joins once the file "go" exists
 rate     measures steps of a launch-bound training loop a second, once for each empty line of its input
-gpt2     the same for GPT-2
+gpt2     the same for GPT-2; with DETECT_ANOMALY set, in PyTorch's anomaly mode
+reduces  the same for small all-reduces, in a communicator of one rank
 """
 
 import os
@@ -18,6 +19,7 @@ import torch
 SECOND = int(1.9e9)
 
 torch.manual_seed(0)
+torch.set_anomaly_enabled("DETECT_ANOMALY" in os.environ)
 layers = [layer for _ in range(8) for layer in (torch.nn.Linear(64, 64), torch.nn.LayerNorm(64), torch.nn.GELU())]
 model = torch.nn.Sequential(*layers).cuda()
 optimizer = torch.optim.AdamW(model.parameters())
@@ -101,13 +103,18 @@ def gpt2_rate():
     rate(train, steps=2)
 
 
+def reduces():
+    torch.distributed.init_process_group("nccl", store=torch.distributed.HashStore(), rank=0, world_size=1)
+    torch.distributed.all_reduce(batch)
+    # With one rank, only an average has a kernel.
+    rate(lambda: torch.distributed.all_reduce(batch, torch.distributed.ReduceOp.AVG), steps=200)
+
+
 for _ in range(2):
     step()
 torch.mm(batch, batch.T)
 torch.cuda._sleep(1)
 torch.cuda.synchronize()
-{"queue": queue, "ahead": ahead, "fault": fault, "graph": graph, "nccl": nccl, "rate": rate, "gpt2": gpt2_rate}[
-    sys.argv[1]
-]()
+globals()[{"gpt2": "gpt2_rate"}.get(sys.argv[1], sys.argv[1])]()
 torch.cuda.synchronize()  # @synchronize
 print("result: cudaSuccess")

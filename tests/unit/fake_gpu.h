@@ -63,7 +63,7 @@ class FakeGpu final : public Inspect, public Control {
     run([&] { return pc() == address; });
   }
 
-  void catch_api_errors(bool) override {}
+  void catch_on_host(HostCatches) override {}
   void pause() override {}
   void write(LaneRef, Space, std::uint64_t, ByteView) override { fail("the fake GPU has no memory to write"); }
   void write_register(LaneRef, Register, std::uint32_t) override { fail("the fake GPU has no registers to write"); }

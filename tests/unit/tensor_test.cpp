@@ -1,5 +1,6 @@
 #include "core/model/tensor.h"
 
+#include <bit>
 #include <cmath>
 #include <filesystem>
 #include <fstream>
@@ -38,6 +39,21 @@ TEST(TensorValues, AnyFormStaysWithinItsBytes) {
     const Bytes bytes(std::min<std::uint64_t>(form.extent().value_or(0), 1000), 7);
     if (const auto values = summarise_values(form, bytes)) RC_ASSERT(values->largest == 7);
   });
+}
+
+TEST(TensorValues, FiniteValuesOfEachFloat) {
+  EXPECT_EQ(element_type_named("float16")->finite_value(0xfbff), -65504);
+  EXPECT_EQ(element_type_named("float16")->finite_value(1), 0x1p-24);
+  EXPECT_EQ(element_type_named("bfloat16")->finite_value(0x3fc0), 1.5);
+  EXPECT_EQ(element_type_named("float32")->finite_value(std::bit_cast<std::uint32_t>(0.1F)), 0.1F);
+  EXPECT_EQ(element_type_named("float64")->finite_value(std::bit_cast<std::uint64_t>(-1e308)), -1e308);
+}
+
+TEST(TensorValues, AnOffsetHasTheIndexThatItsStridesGive) {
+  const TensorForm padded{"float32", TensorIndex{3, 1, 2}, {1, 0, 4}};
+  EXPECT_EQ(padded.index_at(6), (TensorIndex{2, 0, 1}));
+  EXPECT_EQ(padded.index_at(3), std::nullopt);
+  EXPECT_EQ(padded.index_at(8), std::nullopt);
 }
 
 // A launch from the last line of a generated file, by a model with this source.

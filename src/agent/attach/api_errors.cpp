@@ -39,12 +39,7 @@ void on_api_error() {
   std::snprintf(text.data(), text.size(), "%.*s returned %s (%u), in host thread %d", static_cast<int>(call.size()),
                 call.data(), reported("cudbgReportedDriverApiErrorNameAddr"),
                 read_driver_variable("cudbgReportedDriverApiErrorCode"), static_cast<int>(syscall(SYS_gettid)));
-  const std::scoped_lock lock(one_at_a_time);
-  description = text;
-  is_call_held = true;
-  notify_debugger();
-  while (is_call_held && is_catching) nap();
-  is_call_held = false;
+  wait_for_debugger_to_resume(text);
 }
 
 // Within reach of a jump.
@@ -89,10 +84,19 @@ bool catch_api_errors(bool is_wanted) {
   return true;
 }
 
+void wait_for_debugger_to_resume(const protocol::Text& why) {
+  const std::scoped_lock lock(one_at_a_time);
+  description = why;
+  is_call_held = true;
+  notify_debugger();
+  while (is_call_held && is_debugged()) nap();
+  is_call_held = false;
+}
+
 void let_failed_call_return() { is_call_held = false; }
 
 void describe_api_error(protocol::Status& status) {
-  if (is_call_held && is_catching) status.api_error = description;
+  if (is_call_held && is_debugged()) status.api_error = description;
 }
 
 void forget_api_errors_after_fork() { is_catching = false; }

@@ -12,6 +12,7 @@
 #include "agent/attach/ptracer.h"
 #include "agent/attach/service.h"
 #include "agent/attach/start_gate.h"
+#include "agent/check/closing.h"
 #include "agent/faults/channels.h"
 #include "agent/faults/error_codes.h"
 #include "agent/faults/fatal_pages.h"
@@ -121,7 +122,8 @@ void answer(const protocol::AgentRequest& request) {
       set_debugged(request.value != 0);
       break;
     case Operation::kCatchApiErrors:
-      refusal = catch_api_errors(request.value != 0) ? Refusal::kNone : Refusal::kNotNow;
+      if (!catch_api_errors((request.value & protocol::kCatchesApiErrors) != 0)) refusal = Refusal::kNotNow;
+      if ((request.value & protocol::kCatchesNans) != 0 && !start_nan_check()) refusal = Refusal::kBusy;
       break;
     case Operation::kLetHostGo:
       open_start_gate();

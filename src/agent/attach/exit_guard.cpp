@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "agent/attach/engine_session.h"
+#include "agent/check/closing.h"
 #include "agent/faults/fault_route.h"
 #include "agent/faults/wait_guard.h"
 #include "agent/intercept/loaded_object.h"
@@ -36,6 +37,7 @@ bool is_attach_hopeless() {
 
 void before_exit() {
   if (!is_active() && !has_engine()) return;
+  check_before_exit();
   exit_start = now();
   wait_for_pending_fault();
   if (has_given_up || !has_engine() || is_attach_hopeless()) return;

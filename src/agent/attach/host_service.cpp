@@ -1,12 +1,12 @@
 #include "agent/attach/host_service.h"
 
-#include <sys/socket.h>
-
 #include <atomic>
 
 #include "agent/attach/engine_session.h"
+#include "agent/check/findings.h"
 #include "agent/faults/fault_route.h"
 #include "agent/frameworks/nvrtc.h"
+#include "agent/protocol/descriptor_reply.h"
 #include "agent/protocol/messages.h"
 #include "agent/recorder/allocations.h"
 #include "agent/recorder/collectives.h"
@@ -27,18 +27,6 @@ constexpr Milliseconds kDriverTimeout = 10;
 constinit std::atomic<int> client = -1;
 constinit bool wants_only_threads = false;
 
-void send_file(int file) {
-  protocol::AgentReply reply{.refusal = file >= 0 ? protocol::Refusal::kNone : protocol::Refusal::kNotNow};
-  iovec body{&reply, sizeof reply};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof file)> control{};
-  msghdr message{nullptr, 0, &body, 1, control.data(), file >= 0 ? control.size() : 0, 0};
-  if (cmsghdr* rights = CMSG_FIRSTHDR(&message)) {
-    *rights = {CMSG_LEN(sizeof file), SOL_SOCKET, SCM_RIGHTS};
-    std::memcpy(CMSG_DATA(rights), &file, sizeof file);
-  }
-  sendmsg(client, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
-}
-
 void read_host() {
   {
     RecordFile file;
@@ -52,6 +40,7 @@ void read_host() {
       write_allocations(file, summary);
       write_tensors(file, summary);
       write_compiled_sources(file);
+      write_finding(file);
       write_stack_store(file);
     }
     write_thread_stacks(file);
@@ -62,7 +51,7 @@ void read_host() {
     summary.recording = recording();
     summary.has_unknown_python = has_unknown_python() ? 1 : 0;
     file.add(summary);
-    send_file(file.finish());
+    protocol::send_descriptor(client, file.finish());
   }
   close(client.exchange(-1));
 }

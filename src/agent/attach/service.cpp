@@ -14,6 +14,7 @@
 #include "agent/attach/monitor_call.h"
 #include "agent/attach/own_rank.h"
 #include "agent/attach/start_gate.h"
+#include "agent/check/sharing.h"
 #include "agent/faults/fatal_pages.h"
 #include "agent/faults/fault_policy.h"
 #include "agent/faults/fault_route.h"
@@ -60,6 +61,9 @@ bool serve(int connection) {
   } else if (request.operation == Operation::kWatchWork) {
     if (begin_watching_work(connection, request.value)) return true;
     refusal = Refusal::kBusy;
+  } else if (request.operation == Operation::kShareBlock) {
+    send_shared_block(connection, request.context);
+    return false;
   } else if (request.operation == Operation::kDescribeHang) {
     describe_hang(request.text);
   } else if (request.operation == Operation::kEndHold && !is_held() && release_hang_hold()) {

@@ -154,6 +154,8 @@ OnFault fault_policy() {
 
 bool catches_faults() { return policy == OnFault::kReport || policy == OnFault::kHold; }
 
+Milliseconds time_to_hold() { return fault_policy() == OnFault::kHold ? hold_time : 0; }
+
 void hold_after_fault() {
   const OnFault own = fault_policy();
   const bool is_refused = own == OnFault::kHold && !are_gpus_safe_to_hold();

@@ -2,8 +2,13 @@
 
 #include <utility>
 
+#include "agent/check/heap.h"
+#include "agent/check/nan_scan.h"
+#include "agent/check/options.h"
+#include "agent/check/turns.h"
 #include "agent/frameworks/autograd.h"
 #include "agent/frameworks/import_hook.h"
+#include "agent/frameworks/pytorch_allocator.h"
 #include "agent/recorder/recording.h"
 #include "agent/recorder/streams.h"
 #include "agent/recorder/tensors.h"
@@ -13,16 +18,12 @@ namespace {
 
 using protocol::TensorLayout;
 
-// These four are passed in registers as PyTorch's are: c10::IntArrayRef, c10::Device, c10::cuda::CUDAStream and
+// These three are passed in registers as PyTorch's are: c10::IntArrayRef, c10::Device and
 // std::optional<c10::MemoryFormat>.
 using Numbers = std::span<const std::int64_t>;
 struct Device {
   std::int8_t type;
   std::int8_t index;
-};
-struct TorchStream {
-  std::uint64_t device;
-  std::int64_t id;
 };
 struct Format {
   TensorLayout layout;
@@ -45,14 +46,6 @@ constinit ImportHook<const Tensor*(const Tensor*, Numbers, Format)> resize(
 constinit TorchStream (*current_stream)(std::int8_t) = nullptr;
 constinit Address (*handle_of)(const TorchStream*) = nullptr;
 constinit std::atomic<bool> has_met_pytorch = false;
-
-struct Making {
-  Address block;  // The last that this thread was given.
-  // An operator such as arange makes a tensor of no elements, and then resizes it.
-  Tensor still_empty;
-  std::int8_t its_type;
-};
-[[gnu::tls_model("initial-exec")]] constinit thread_local Making making{};
 
 protocol::TensorShape shape_of(std::int8_t type, TensorLayout layout, Numbers sizes, Numbers strides) {
   protocol::TensorShape shape{static_cast<std::uint8_t>(type + 1), layout, static_cast<std::uint8_t>(sizes.size()), {}};
@@ -77,20 +70,33 @@ TensorLayout layout_of(Format format) { return format.is_given ? format.layout :
   report_memory(block, size, used, reserved, device);
   if (device.type != kCuda || block == 0 || !is_recording()) return;
   const protocol::RecordId stack = store_users_stack(address_of(__builtin_frame_address(0)));
-  if (size < 0) return record_freed_tensor(block, stack);
-  const TorchStream stream = current_stream(device.index);
-  record_tensor(block, size, std::max(handle_of(&stream), kLegacyStream), stack);
+  if (size < 0) {
+    if (is_checking(protocol::kCheckNans)) stop_watching(block);
+    return record_freed_tensor(block, stack);
+  }
+  record_tensor(block, size, stream_handle_of(current_stream(device.index)), stack);
   note_forward_stack(stack);
   making.block = block;
 }
 
+[[gnu::noinline]] void check_new_tensor(Address block, const protocol::TensorShape& shape) {
+  note_guarded_shape(block, shape);
+  const SharedTurn turn;
+  if (is_checking(protocol::kCheckNans)) watch_new_tensor(block);
+}
+
 void describe_new(const Tensor* tensor, std::int8_t type, TensorLayout layout, Numbers sizes, Numbers strides) {
-  if (making.block != 0) record_tensor_shape(making.block, shape_of(type, layout, sizes, strides));
-  making = {0, making.block == 0 ? *tensor : 0, type};
+  if (making.block != 0) {
+    const protocol::TensorShape shape = shape_of(type, layout, sizes, strides);
+    record_tensor_shape(making.block, shape);
+    if (is_checking()) check_new_tensor(making.block, shape);
+  }
+  making = {false, 0, making.block == 0 ? *tensor : 0, type};
 }
 
 NewTensor on_make_empty(Numbers sizes, Address allocator, std::uint64_t keys, std::int8_t type, Format format) {
   making.block = 0;
+  making.is_awaited = true;
   NewTensor result = make_empty(sizes, allocator, keys, type, format);
   describe_new(result.words.data(), type, layout_of(format), sizes, {});
   return result;
@@ -98,14 +104,16 @@ NewTensor on_make_empty(Numbers sizes, Address allocator, std::uint64_t keys, st
 
 NewTensor on_make_strided(Numbers sizes, Numbers strides, Address allocator, std::uint64_t keys, std::int8_t type) {
   making.block = 0;
+  making.is_awaited = true;
   NewTensor result = make_strided(sizes, strides, allocator, keys, type);
   describe_new(result.words.data(), type, TensorLayout::kStrided, sizes, strides);
   return result;
 }
 
 const Tensor* on_resize(const Tensor* tensor, Numbers sizes, Format format) {
-  const Making before = std::exchange(making, {});
+  const Making before = std::exchange(making, {.is_awaited = true});
   const Tensor* result = resize(tensor, sizes, format);
+  making.is_awaited = false;
   if (before.still_empty == *tensor) describe_new(tensor, before.its_type, layout_of(format), sizes, {});
   return result;
 }
@@ -127,6 +135,11 @@ void hook_pytorch() {
   make_empty.install(operators, core, on_make_empty);
   make_strided.install(operators, core, on_make_strided);
   resize.install(operators, operators, on_resize);
+  if ((wanted_checks() & protocol::kCheckMemory) != 0) hook_pytorch_allocator(*allocator);
 }
+
+bool has_pytorch() { return has_met_pytorch; }
+
+Address stream_handle_of(TorchStream stream) { return std::max(handle_of(&stream), kLegacyStream); }
 
 }  // namespace warpsight::agent

@@ -48,6 +48,7 @@ class LoadedObject {
   static std::optional<LoadedObject> opened_as(void* library);
 
   const char* name() const { return name_; }
+  Address base() const { return base_; }
   bool contains(const void* address) const { return has_segment(address, 0); }
   bool is_writable(const void* address) const { return has_segment(address, PF_W); }
 

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "agent/check/replaced_calls.h"
 #include "agent/faults/error_codes.h"
 #include "agent/faults/wait_guard.h"
 #include "agent/intercept/contexts.h"
@@ -126,7 +127,10 @@ void* wrap(const char* name, Variant variant, void* function) {
   if (function == nullptr || is_agents_own(function) || is_switched_off()) return function;
   // A runtime asks for the context at every launch, and that call never gives a context's error.
   if (has_base_name(name, "cuCtxGetCurrent")) return function;
-  if (variant.wrapped == nullptr) return with_checked_result(function);
+  if (variant.wrapped == nullptr) {
+    void* replacement = replacement_of(name);
+    return replacement != nullptr ? replacement : with_checked_result(function);
+  }
   return is_launch(variant.wrapped->role) ? wrap_in(launch_slots, kLaunchWrappers, variant, function)
                                           : wrap_in(slots, kWrappers, variant, function);
 }

@@ -32,6 +32,8 @@ enum class Tag : std::uint32_t {
   kCommunicator,
   kPeer,
   kCollective,
+  kFinding,
+  kFindingMemory,
 };
 
 struct Header {
@@ -172,7 +174,7 @@ struct CompiledSourceRecord {
   std::uint64_t name_size;
 };
 
-enum class MemoryKind : std::uint32_t { kDevice, kManaged, kPinned, kStreamOrdered, kMapped };
+enum class MemoryKind : std::uint32_t { kDevice, kManaged, kPinned, kStreamOrdered, kMapped, kProtected };
 
 struct AllocationRecord {
   static constexpr Tag kTag = Tag::kAllocation;

@@ -34,16 +34,19 @@ enum class Operation : std::uint32_t {
   kSetWatched,  // value: 1 while a client reads a faulted GPU.
   kResumeFromHold,
   kSetDebugged,     // value: 1 when a debugger takes control, 0 when it lets go.
-  kCatchApiErrors,  // value: 1 or 0.
+  kCatchApiErrors,  // value: the bits below. It is refused with kBusy if NaNs cannot be scanned for.
   kLetHostGo,       // The thread that waits before cuInit, or in a failed call, goes on.
   kGiveRights,      // The engine has no rights over the process, which Yama would explain.
   // On a connection of its own. value: the milliseconds to watch for, at least. Replies with a GpuWork.
   kWatchWork,
   // On an engine's connection, before a detach. value: 1 to hold new driver calls, 0 to let them go. Replies with 1 if
-  // none
-  // is under way.
+  // none is under way.
   kHoldCalls,
+  kShareBlock,  // On a connection of its own, from another agent. context: the block's number. It carries a descriptor.
 };
+
+constexpr std::uint32_t kCatchesApiErrors = 1;
+constexpr std::uint32_t kCatchesNans = 2;
 
 enum class GpuWork : std::uint32_t { kUnknown, kIdle, kProgressing, kStuck };
 

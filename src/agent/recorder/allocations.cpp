@@ -34,12 +34,36 @@ void remember_freed(AllocationRecord record, protocol::RecordId stack) {
 
 }  // namespace
 
-void record_allocation(const DriverCall& call, Address address, std::uint64_t size, MemoryKind kind) {
+void record_allocation(Address address, std::uint64_t size, MemoryKind kind, protocol::RecordId stack) {
   if (address == 0) return;
-  const AllocationRecord record{address, size, store_stack(call), 0, kind, 0, latest_serial()};
+  const AllocationRecord record{address, size, stack, 0, kind, 0, latest_serial()};
   const Address context = kind == MemoryKind::kStreamOrdered || kind == MemoryKind::kMapped ? 0 : current_context();
   const std::scoped_lock guard(lock);
   if (!live.set(address, {record, context, ++allocated_count})) unlisted_count++;
+}
+
+void record_free(Address address, protocol::RecordId stack) {
+  const std::scoped_lock guard(lock);
+  if (const Block* block = live.find(address)) remember_freed(block->record, stack);
+  live.erase(address);
+}
+
+void change_kind_of_block(Address address, MemoryKind kind) {
+  const std::scoped_lock guard(lock);
+  if (Block* block = live.find(address)) block->record.kind = kind;
+}
+
+std::optional<AllocationRecord> live_block_at(Address address) {
+  const std::scoped_lock guard(lock);
+  const Block* block = live.find(address);
+  return block != nullptr ? std::optional(block->record) : std::nullopt;
+}
+
+void for_each_live_block(Address context, void (*visit)(const AllocationRecord&)) {
+  const std::scoped_lock guard(lock);
+  live.for_each([=](const Block& block) {
+    if (context == 0 || block.context == context) visit(block.record);
+  });
 }
 
 // A free waits for kernels that may still use the block, so it counts only once it has returned. By then another thread

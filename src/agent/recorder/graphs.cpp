@@ -63,6 +63,8 @@ bool while_not_capturing(void (*query)(void*), void* argument) {
   return true;
 }
 
+bool is_any_capture_open() { return captures != 0; }
+
 Address capturing_graph(Address stream) {
   constexpr Address kUnknownGraph = 1;
   if (captures.load(std::memory_order_relaxed) == 0 || stream == kLegacyStream) return 0;

@@ -16,6 +16,8 @@ void note_capture_ended();
 // keeps any from beginning meanwhile. False if it did not.
 bool while_not_capturing(void (*query)(void*), void* argument);
 
+bool is_any_capture_open();
+
 // The graph into which the stream is being captured, or 0.
 Address capturing_graph(Address stream);
 

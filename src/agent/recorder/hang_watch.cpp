@@ -25,7 +25,6 @@ namespace {
 constexpr Milliseconds kLongest = 30L * 24 * 3600 * 1000;
 // PyTorch's watchdog ends a job after 10 minutes.
 constexpr Milliseconds kDefaultTimeout = 5L * 60 * 1000;
-constexpr int kReportTimeout = 60'000;
 constexpr std::uint64_t kNever = ~std::uint64_t{0};
 
 struct Policy {
@@ -41,13 +40,6 @@ constinit std::atomic<Milliseconds> hold_end = 0;
 constinit SpinLock text_lock;
 constinit protocol::Text last_summary{};
 
-// -1 unless it is a number from 0 to `most`.
-long number_in(const char* text, long most) {
-  char* end = nullptr;
-  const long number = std::strtol(text, &end, 10);
-  return end != text && *end == 0 && number >= 0 && number <= most ? number : -1;
-}
-
 void read_action() {
   const char* text = is_set(protocol::kOnHangVariable) ? std::getenv(protocol::kOnHangVariable) : "report";
   const std::string_view action = text;
@@ -56,13 +48,6 @@ void read_action() {
   if (action.starts_with("hold=")) policy.hold_time = std::max(number_in(text + 5, kLongest / 1000), 0L) * 1000;
   if (action != "report" && !policy.kills && policy.hold_time == 0)
     say("%s must be report, kill, hold or hold=SECONDS; using report.", protocol::kOnHangVariable);
-}
-
-void await_report(int link) {
-  pollfd report{link, POLLIN, 0};
-  if (link < 0) return;
-  wait_for(kReportTimeout, [&report] { return poll(&report, 1, 0) > 0; });
-  close(link);
 }
 
 void report_once(Milliseconds waited) {
@@ -74,16 +59,6 @@ void report_once(Milliseconds waited) {
   say("process %d has GPU work queued, and none has been seen to finish for %g s.", getpid(),
       static_cast<double>(waited) / 1000);
   await_report(start_hang_report());
-}
-
-void hold() {
-  hold_end = now() + policy.hold_time;
-  say("process %d is held for %ld s; 'warpsight attach %d' debugs it, and 'warpsight release %d' lets it go on.",
-      getpid(), policy.hold_time / 1000, getpid(), getpid());
-  call_monitor();
-  while (hold_end != 0 && (now() < hold_end || is_debugged())) nap();
-  hold_end = 0;
-  call_monitor();
 }
 
 void watch() {
@@ -100,7 +75,7 @@ void watch() {
     handled_progress = progress;
     report_once(policy.timeout);
     if (policy.kills) end_program("its GPU work hangs, and --on-hang is kill");
-    if (policy.hold_time > 0) hold();
+    if (policy.hold_time > 0) hold_threads(policy.hold_time);
   }
 }
 
@@ -130,9 +105,7 @@ void watch_unattended() {
 }  // namespace
 
 Milliseconds milliseconds_in(const char* variable, Milliseconds otherwise) {
-  if (!is_set(variable)) return otherwise;
-  const long number = number_in(std::getenv(variable), kLongest);
-  if (number < 0) say("%s must be a number of milliseconds, up to 30 days; it is ignored.", variable);
+  const long number = number_in_variable(variable, kLongest, "a number of milliseconds, up to 30 days");
   return number < 0 ? otherwise : number;
 }
 
@@ -155,6 +128,16 @@ void report_before_queue_fills(Milliseconds waited) {
   say("the launch queue of process %d may now fill, and its GPU then cannot be read until the work moves.", getpid());
 }
 
+void hold_threads(Milliseconds time) {
+  hold_end = now() + time;
+  say("process %d is held for %ld s; 'warpsight attach %d' debugs it, and 'warpsight release %d' lets it go on.",
+      getpid(), time / 1000, getpid(), getpid());
+  call_monitor();
+  while (hold_end != 0 && (now() < hold_end || is_debugged())) nap();
+  hold_end = 0;
+  call_monitor();
+}
+
 void wait_while_held_for_hang() {
   while (hold_end.load(std::memory_order_relaxed) != 0) nap();
 }
@@ -164,6 +147,11 @@ bool release_hang_hold() { return hold_end.exchange(0) != 0; }
 void describe_hang(const protocol::Text& summary) {
   const std::scoped_lock guard(text_lock);
   last_summary = summary;
+}
+
+protocol::Text hang_summary() {
+  const std::scoped_lock guard(text_lock);
+  return last_summary;
 }
 
 void describe_hang_state(protocol::Status& status) {

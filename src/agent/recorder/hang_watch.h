@@ -16,6 +16,9 @@ bool start_hang_watch();
 // This is the last moment at which the GPU can be read. Returns when the report is done.
 void report_before_queue_fills(Milliseconds waited);
 
+// Returns when the hold is over. The GPU runs on meanwhile. A finding of a check is held so too.
+void hold_threads(Milliseconds time);
+
 // Launches and waits do not return to the program while it is held for a hang.
 void wait_while_held_for_hang();
 
@@ -23,6 +26,7 @@ void wait_while_held_for_hang();
 bool release_hang_hold();
 
 void describe_hang(const protocol::Text& summary);
+protocol::Text hang_summary();
 void describe_hang_state(protocol::Status& status);
 void forget_hang_after_fork();
 

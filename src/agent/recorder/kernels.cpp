@@ -47,32 +47,28 @@ constinit std::array<std::array<std::array<Cached, 2>, 64>, kThreadsWithCaches> 
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool is_probing = false;
 
-void ask_about_arguments(const Questions& ask, Address function, Kernel& kernel) {
+void ask_about_parameters(const Questions& ask, Address function, KernelLayout& layout,
+                          std::span<ParameterPlace> places) {
   constexpr DriverResult kNoSuchArgument = 1;
   constexpr std::size_t kMostAsked = 8192;
   DriverResult result = kSuccess;
-  for (std::size_t index = 0, offset = 0, size = 0; index < kMostAsked; index++) {
-    result = ask.argument(function, index, &offset, &size);
+  for (std::size_t offset = 0, size = 0; layout.count < kMostAsked; layout.count++) {
+    result = ask.argument(function, layout.count, &offset, &size);
     if (result != kSuccess || size == 0) break;
-    kernel.argument_bytes = static_cast<std::uint16_t>(offset + size);
-    if (index >= kernel.last_bytes.size()) continue;
-    kernel.last_bytes[kernel.argument_count++] = std::min(size, ArgumentDigest::kMostBytesEach) - 1;
+    layout.bytes = static_cast<std::uint16_t>(offset + size);
+    if (layout.count < places.size())
+      places[layout.count] = {static_cast<std::uint16_t>(offset), static_cast<std::uint16_t>(size)};
   }
-  kernel.knows_arguments = result == kNoSuchArgument;
+  layout.is_known = result == kNoSuchArgument;
 }
 
 Kernel ask_about(Address function) {
-  Kernel kernel{};
-  const GatedCall gated(this_thread, coarse_now());
-  is_probing = true;
-  for (const Questions& ask : questions) {
-    const char* name = nullptr;
-    if (ask.name(&name, function) != kSuccess || name == nullptr) continue;
-    if (is_recording()) kernel.name = store_text(name);
-    ask_about_arguments(ask, function, kernel);
-    break;
-  }
-  is_probing = false;
+  std::array<ParameterPlace, ArgumentDigest::kMostArguments> places{};
+  const KernelLayout layout = ask_for_layout(function, places);
+  Kernel kernel{layout.name != nullptr && is_recording() ? store_text(layout.name) : 0, layout.bytes, 0,
+                layout.is_known};
+  for (const ParameterPlace& place : std::span(places).first(std::min(layout.count, places.size())))
+    kernel.last_bytes[kernel.argument_count++] = std::min<std::size_t>(place.size, ArgumentDigest::kMostBytesEach) - 1;
   return kernel;
 }
 
@@ -129,6 +125,23 @@ DescribedKernel describe_kernel(const DriverCall& call, const KernelRequest& req
           kernel.argument_bytes,
           digest ? digest->pointers() : protocol::Pointers{}};
 }
+
+KernelLayout ask_for_layout(Address function, std::span<ParameterPlace> places) {
+  KernelLayout layout;
+  const GatedCall gated(this_thread, coarse_now());
+  is_probing = true;
+  for (const Questions& ask : questions) {
+    const char* name = nullptr;
+    if (ask.name(&name, function) != kSuccess || name == nullptr) continue;
+    layout.name = name;
+    ask_about_parameters(ask, function, layout, places);
+    break;
+  }
+  is_probing = false;
+  return layout;
+}
+
+std::uint32_t code_epoch() { return epoch; }
 
 void forget_kernels() {
   const std::scoped_lock guard(lock);

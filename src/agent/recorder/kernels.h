@@ -24,6 +24,24 @@ struct DescribedKernel {
 void find_kernel_functions();
 DescribedKernel describe_kernel(const DriverCall& call, const KernelRequest& request);
 
+struct ParameterPlace {
+  std::uint16_t offset;
+  std::uint16_t size;
+};
+
+struct KernelLayout {
+  const char* name = nullptr;
+  bool is_known = false;
+  std::size_t count = 0;
+  std::uint16_t bytes = 0;
+};
+
+// Asks the driver each time. `places` gets the first parameters.
+KernelLayout ask_for_layout(Address function, std::span<ParameterPlace> places);
+
+// It changes at each forget_kernels.
+std::uint32_t code_epoch();
+
 // Handles are reused once their module or context is gone.
 void forget_kernels();
 

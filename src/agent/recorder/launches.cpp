@@ -45,7 +45,8 @@ constinit SpinLock waits_lock;
 constinit Ring<protocol::StreamWaitRecord, 1024> waits;
 
 // The record comes first, since a launch can block until its kernel has ended or faulted.
-DriverResult queue_launch(const DriverCall& call, Address stream, std::uint32_t load, LaunchRecord record) {
+DriverResult queue_launch(const DriverCall& call, Address stream, std::uint32_t load, LaunchRecord record,
+                          LaunchRecord* copy) {
   QueuedWork work(call, stream, load, true);
   Slot& slot = ring[work.launch_number() % ring.size()];
   if (is_recording()) {
@@ -53,6 +54,7 @@ DriverResult queue_launch(const DriverCall& call, Address stream, std::uint32_t 
     record.stream = work.stream_number();
     record.time = call.start();
     slot.write(record);
+    if (copy != nullptr) *copy = record;
     prefetch_for_writing(ring[(work.launch_number() + 2) % ring.size()]);
   }
   const DriverResult result = call.forward();
@@ -63,13 +65,13 @@ DriverResult queue_launch(const DriverCall& call, Address stream, std::uint32_t 
 
 }  // namespace
 
-DriverResult launch_kernel(const DriverCall& call, Address stream, const KernelRequest& request) {
+DriverResult launch_kernel(const DriverCall& call, Address stream, const KernelRequest& request, LaunchRecord* copy) {
   const DescribedKernel kernel = describe_kernel(call, request);
   const Address graph = capturing_graph(stream);
   if (graph == 0) {
     const std::uint32_t load = load_of_kernel(kernel.argument_bytes);
     const DriverResult result =
-        queue_launch(call, stream, load, {kernel.call, 0, 0, 0, 0, 0, kernel.pointers, current_autograd_node});
+        queue_launch(call, stream, load, {kernel.call, 0, 0, 0, 0, 0, kernel.pointers, current_autograd_node}, copy);
     LaunchTally* tally = call.thread() != nullptr ? &call.thread()->tally : nullptr;
     if (result == kSuccess && load == kPlace && tally != nullptr && tally->allowed > 0)
       tally->remember(request.function);
@@ -91,7 +93,7 @@ DriverResult launch_graph(const DriverCall& call, Address stream, Address execut
     record.call.thread = call.thread_id();
     record.node = current_autograd_node;
   }
-  return queue_launch(call, stream, kPlace, record);
+  return queue_launch(call, stream, kPlace, record, nullptr);
 }
 
 DriverResult queue_other_work(const DriverCall& call, Address stream) {

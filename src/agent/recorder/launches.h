@@ -6,7 +6,9 @@
 // Makes the calls that queue work, paced, and keeps a ring of the latest launches.
 namespace warpsight::agent {
 
-DriverResult launch_kernel(const DriverCall& call, Address stream, const KernelRequest& request);
+// `copy` gets the record of the launch.
+DriverResult launch_kernel(const DriverCall& call, Address stream, const KernelRequest& request,
+                           protocol::LaunchRecord* copy = nullptr);
 DriverResult launch_graph(const DriverCall& call, Address stream, Address executable);
 
 // A copy, a fill, a wait or a host function.

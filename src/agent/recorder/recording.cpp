@@ -4,6 +4,8 @@
 #include <string_view>
 
 #include "agent/attach/engine_session.h"
+#include "agent/check/options.h"
+#include "agent/check/replaced_calls.h"
 #include "agent/frameworks/nccl.h"
 #include "agent/frameworks/nvrtc.h"
 #include "agent/frameworks/pytorch.h"
@@ -54,6 +56,12 @@ void start_following_work(bool is_loaded_late) {
   hook_pytorch();
   hook_nvrtc_imports();
   hook_nccl_imports();
+}
+
+void hook_late_libraries() {
+  hook_pytorch();
+  hook_nccl_imports();
+  if (is_checking(protocol::kCheckMemory)) replace_linked_calls();
 }
 
 void stop_following_work_after_fork() {

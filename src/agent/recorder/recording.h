@@ -7,6 +7,11 @@ namespace warpsight::agent {
 
 // After the first cuInit. An agent that came later sees no calls.
 void start_following_work(bool is_loaded_late);
+
+// At an allocation. PyTorch may be loaded after another library has started CUDA, and its pool then grows before it has
+// any tensor.
+void hook_late_libraries();
+
 void stop_following_work_after_fork();
 
 bool is_following_work();

@@ -319,6 +319,16 @@ void keep_streams_marked(bool is_wanted) { are_streams_watched = is_wanted; }
 
 std::uint64_t latest_serial() { return last_serial.load(std::memory_order_relaxed); }
 
+std::uint64_t finished_serial() {
+  const std::scoped_lock guard(lock);
+  std::uint64_t serial = has_overflowed ? synchronised_serial : latest_serial();
+  for (const Stream& stream : streams()) {
+    const Stream::State& state = stream.state;
+    if (state.submitted.serial > state.finished.serial) serial = std::min(serial, state.finished.serial);
+  }
+  return serial;
+}
+
 Address current_context() {
   Address context = 0;
   get_current_context(&context);

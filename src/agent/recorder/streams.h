@@ -23,6 +23,9 @@ Address current_context();
 // That of the last work that was queued, on any stream.
 std::uint64_t latest_serial();
 
+// All work up to this serial number is known to have finished.
+std::uint64_t finished_serial();
+
 struct Stream;
 
 // One piece of work, from before the call that queues it until after.

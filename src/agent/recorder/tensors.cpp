@@ -56,6 +56,46 @@ void record_freed_tensor(Address address, protocol::RecordId stack) {
   places.erase(address);
 }
 
+void forget_tensor(Address address) {
+  const std::scoped_lock guard(lock);
+  const std::uint32_t* place = places.find(address);
+  if (place == nullptr) return;
+  live[*place].is_freed = 1;
+  free_places[free_count++] = *place;
+  places.erase(address);
+}
+
+std::optional<TensorRecord> live_tensor_at(Address address) {
+  const std::scoped_lock guard(lock);
+  const std::uint32_t* place = places.find(address);
+  return place != nullptr ? std::optional(live[*place]) : std::nullopt;
+}
+
+void for_each_live_tensor(void (*visit)(const TensorRecord&)) {
+  const std::scoped_lock guard(lock);
+  for (const TensorRecord& record : std::span(live).first(places_used)) {
+    if (record.is_freed == 0) visit(record);
+  }
+}
+
+std::uint64_t elements_spanned(const protocol::TensorShape& shape) {
+  if (shape.type == 0 || shape.layout == protocol::TensorLayout::kTooLong) return 0;
+  std::size_t used = 0;
+  const auto next_number = [&] {
+    std::uint64_t number = 0;
+    for (unsigned shift = 0, byte = 0x80; (byte & 0x80) != 0; shift += 7)
+      number |= std::uint64_t{(byte = shape.numbers[used++]) & 0x7fU} << shift;
+    return number;
+  };
+  std::array<std::uint64_t, protocol::TensorShape().numbers.size()> sizes{};
+  std::uint64_t count = 1;
+  for (std::size_t axis = 0; axis < shape.rank; axis++) count *= sizes[axis] = next_number();
+  if (shape.layout != protocol::TensorLayout::kStrided || count == 0) return count;
+  count = 1;
+  for (std::size_t axis = 0; axis < shape.rank; axis++) count += (sizes[axis] - 1) * next_number();
+  return count;
+}
+
 void write_tensors(RecordFile& file, protocol::SummaryRecord& summary) {
   const std::scoped_lock guard(lock);
   summary.unlisted_tensors = unlisted_count;

@@ -2,11 +2,12 @@
 
 #include <mutex>
 
+#include "agent/check/checked_calls.h"
+#include "agent/check/closing.h"
+#include "agent/check/options.h"
 #include "agent/faults/fatal_pages.h"
 #include "agent/faults/fault_route.h"
 #include "agent/faults/wait_guard.h"
-#include "agent/frameworks/nccl.h"
-#include "agent/frameworks/pytorch.h"
 #include "agent/intercept/contexts.h"
 #include "agent/recorder/allocations.h"
 #include "agent/recorder/graphs.h"
@@ -121,6 +122,7 @@ DriverResult end_context(const DriverCall& call, Role role) {
   note_context_gone();
   if (!is_fault_in_hand()) forget_fatal_pages();
   if (is_following_work()) forget_kernels();
+  forget_checks_of(context);
   if (is_recording()) record_end_of_context(call, context);
   return result;
 }
@@ -132,20 +134,18 @@ DriverResult create_event(const DriverCall& call) {
 }
 
 void record_success(const DriverCall& call, Variant variant) {
-  const auto allocated = [&call](MemoryKind kind) { record_allocation(call, call.output(0), call[1], kind); };
-  // PyTorch may be loaded after another library has started CUDA. Its pool then grows before it has any tensor.
-  if (variant.wrapped->role == Role::kAllocate || variant.wrapped->role == Role::kMap) {
-    hook_pytorch();
-    hook_nccl_imports();
-  }
+  const auto allocated = [&call](MemoryKind kind) {
+    record_allocation(call.output(0), call[1], kind, store_stack(call));
+  };
+  if (variant.wrapped->role == Role::kAllocate || variant.wrapped->role == Role::kMap) hook_late_libraries();
   switch (variant.wrapped->role) {
     case Role::kAllocate: return allocated(MemoryKind::kDevice);
     case Role::kAllocateManaged: return allocated(MemoryKind::kManaged);
     case Role::kAllocatePinned: return allocated(MemoryKind::kPinned);
     case Role::kAllocateInStream: return allocated(MemoryKind::kStreamOrdered);
     case Role::kAllocatePitched:
-      return record_allocation(call, call.output(0), call.output(1) * call[3], MemoryKind::kDevice);
-    case Role::kMap: return record_allocation(call, call[0], call[1], MemoryKind::kMapped);
+      return record_allocation(call.output(0), call.output(1) * call[3], MemoryKind::kDevice, store_stack(call));
+    case Role::kMap: return record_allocation(call[0], call[1], MemoryKind::kMapped, store_stack(call));
     case Role::kAddKernelNode: return record_graph_node(call[1], kernel_of_node(call, call[4]));
     case Role::kAddNode: return record_any_node(call, AnyNode(call[variant.is_v2 ? 5 : 4]));
     case Role::kAddChildNode: return record_child_graph(call[1], call[4]);
@@ -195,6 +195,18 @@ DriverResult dispatch(const DriverCall& call, Variant variant) {
   return result;
 }
 
+DriverResult follow_plainly(const DriverCall& call, Variant variant) {
+  const Role role = variant.wrapped->role;
+  if (role == Role::kDestroyContext || role == Role::kReleaseDevice) return end_context(call, role);
+  if (is_following_work()) {
+    const DriverResult result = dispatch(call, variant);
+    wait_while_held_for_hang();
+    return result;
+  }
+  const bool may_wait = role >= Role::kWait && role <= Role::kCopyToHost;
+  return may_wait ? confirm_wait(call.forward_ungated()) : call.forward();
+}
+
 // For an agent that records no work. The launch may load code, so it still passes the call gate.
 [[gnu::cold, gnu::noinline]] DriverResult launch_unfollowed(Variant variant, void* function,
                                                             const DriverCall::Arguments& arguments, Address frame) {
@@ -215,21 +227,14 @@ DriverResult dispatch(const DriverCall& call, Variant variant) {
   const KernelRequest request = has_config ? KernelRequest{call[1], config->grid, config->block, config->shared_bytes,
                                                            pointer_to<const void* const>(call[2])}
                                            : request_in_arguments(call);
-  const DriverResult result = launch_kernel(call, stream, request);
+  const DriverResult result = is_checking() ? make_checked_launch(call, stream, request, call[has_config ? 3 : 10])
+                                            : launch_kernel(call, stream, request);
   wait_while_held_for_hang();
   return result;
 }
 
 DriverResult follow_call(const DriverCall& call, Variant variant) {
-  const Role role = variant.wrapped->role;
-  if (role == Role::kDestroyContext || role == Role::kReleaseDevice) return end_context(call, role);
-  if (is_following_work()) {
-    const DriverResult result = dispatch(call, variant);
-    wait_while_held_for_hang();
-    return result;
-  }
-  const bool may_wait = role >= Role::kWait && role <= Role::kCopyToHost;
-  return may_wait ? confirm_wait(call.forward_ungated()) : call.forward();
+  return is_checking() ? make_checked_call(call, variant, follow_plainly) : follow_plainly(call, variant);
 }
 
 }  // namespace warpsight::agent

@@ -16,6 +16,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include <poll.h>
 #include "agent/protocol/environment.h"
 #include "agent/support/log.h"
 #include "agent/support/system.h"
@@ -126,6 +127,15 @@ static int start_report(const char* command, const char* flag = nullptr) {
 }
 
 int start_fault_report() { return start_report("fault-report"); }
+void await_report(int link) {
+  constexpr int kTimeout = 60'000;
+  pollfd report{link, POLLIN, 0};
+  if (link < 0) return;
+  wait_for(kTimeout, [&report] { return poll(&report, 1, 0) > 0; });
+  close(link);
+}
+
+int start_check_report() { return start_report("check-report"); }
 int start_hang_report() { return start_report("hang-report"); }
 int start_stall_report(bool is_quiet) { return start_report("stall-report", is_quiet ? "--quiet" : nullptr); }
 

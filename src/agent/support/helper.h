@@ -17,5 +17,9 @@ int start_fault_report();
 // `warpsight hang-report PID`, likewise.
 int start_hang_report();
 int start_stall_report(bool is_quiet);
+int start_check_report();
+
+// Waits until the report has closed its end, but not for ever, and closes ours.
+void await_report(int link);
 
 }  // namespace warpsight::agent

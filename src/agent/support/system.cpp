@@ -69,6 +69,19 @@ void make_printable(std::span<char> text) {
   std::ranges::replace_if(text, [](unsigned char c) { return c != 0 && (c < 0x20 || c >= 0x7f); }, '?');
 }
 
+long number_in(const char* text, long most) {
+  char* end = nullptr;
+  const long number = std::strtol(text, &end, 10);
+  return end != text && *end == 0 && number >= 0 && number <= most ? number : -1;
+}
+
+long number_in_variable(const char* variable, long most, const char* what) {
+  if (!is_set(variable)) return -1;
+  const long number = number_in(std::getenv(variable), most);
+  if (number < 0) say("%s must be %s; it is ignored.", variable, what);
+  return number;
+}
+
 bool is_set(const char* variable) {
   const char* value = std::getenv(variable);
   return value != nullptr && *value != 0;

@@ -35,6 +35,11 @@ void write_line(int descriptor, const char* text);
 // Ends the program with SIGABRT, whatever its handlers.
 [[noreturn]] void end_program(const char* why);
 
+// -1 unless the text is a number from 0 to `most`.
+long number_in(const char* text, long most);
+// The same for a variable. One that is set to anything else is reported, as not being `what`.
+long number_in_variable(const char* variable, long most, const char* what);
+
 // True if the variable is set and not empty.
 bool is_set(const char* variable);
 

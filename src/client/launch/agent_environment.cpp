@@ -86,15 +86,20 @@ Variables agent_environment(const AgentOptions& options) {
   // The agent says the same to AddressSanitizer itself, but a program's own defaults would hide that.
   variables.emplace_back("ASAN_OPTIONS", extended("ASAN_OPTIONS", "verify_asan_link_order=0"));
 
-  bool holds = false;
+  std::map<std::string_view, std::string> chosen;
   for (const Setting& setting : all_settings()) {
     const std::optional<std::string> value =
         setting.variable != nullptr ? chosen_value(setting, options) : std::nullopt;
-    if (value) variables.emplace_back(setting.variable, *value);
-    holds |= value && setting.name == "on-fault" && value->starts_with("hold");
+    if (value) variables.emplace_back(setting.variable, chosen[setting.name] = *value);
   }
-  if (!holds && options.flags.contains("hold-ranks") && options.flags.at("hold-ranks"))
+  if (!chosen["on-fault"].starts_with("hold") && options.flags.contains("hold-ranks") && options.flags.at("hold-ranks"))
     throw WrongUsage("--hold-ranks needs --on-fault hold");
+  if (!chosen["check"].empty() && chosen["check"] != "off" && chosen["record"] == "off")
+    throw WrongUsage("--check needs the recorder: add --record on");
+  // JAX then takes each buffer from the driver, and not from one pool of nearly all the GPU's memory.
+  constexpr const char* kJaxAllocator = "XLA_PYTHON_CLIENT_ALLOCATOR";
+  if (contains_any(chosen["check"], {"memory"}) && environment_variable(kJaxAllocator).empty())
+    variables.emplace_back(kJaxAllocator, "platform");
   if (options.wait_for_debugger)
     variables.emplace_back(protocol::kWaitForDebuggerVariable, wait_setting(*options.wait_for_debugger));
   return variables;

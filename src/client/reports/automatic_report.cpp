@@ -196,7 +196,23 @@ std::optional<std::pair<std::filesystem::path, std::string>> save_stall(pid_t pi
   return std::pair(saved.path, report->verdict->summary);
 }
 
+void report_finding(pid_t pid, const Audience& audience) {
+  Report report = report_of_finding(facts_of(pid), decode_host(capture_host(pid)));
+  ask_agent(pid, protocol::Operation::kDescribeHang, 0, fault_summary(report.faults.front()));
+  publish_report(audience, report);
+  const std::string json = report_json(report);
+  save_snapshot(audience, report, facts_of(pid), Occasion::kFinding, {{bytes_in(json)}});
+  run_users_command(report);
+}
+
 }  // namespace
+
+void report_finding_for_agent(pid_t pid, const Audience& audience) {
+  begin_automatic_report();
+  start_inherited_log("check-report");
+  attempt(std::format("a check of process {} has a finding, but there is no report", pid),
+          [&] { report_finding(pid, audience); });
+}
 
 void save_stall_for_agent(pid_t pid, bool is_quiet) try {
   begin_automatic_report();

@@ -15,6 +15,7 @@ struct Audience {
 
 void report_fault_for_agent(pid_t pid, const Audience& audience);
 void report_hang_for_agent(pid_t pid, const Audience& audience);
+void report_finding_for_agent(pid_t pid, const Audience& audience);
 
 // For the watch that is on by default. It saves what it finds, and prints at most one line.
 void save_stall_for_agent(pid_t pid, bool is_quiet);

@@ -19,7 +19,8 @@ namespace fs = std::filesystem;
 using WallClock = std::chrono::system_clock;
 
 constexpr std::string_view kStallPrefix = "warpsight-stall-";
-constexpr std::array<std::string_view, 4> kPrefixes{"warpsight-fault-", "warpsight-hang-", kStallPrefix, kStallPrefix};
+constexpr std::array<std::string_view, 5> kPrefixes{"warpsight-fault-", "warpsight-hang-", kStallPrefix, kStallPrefix,
+                                                    "warpsight-check-"};
 constexpr std::string_view kSuffix = ".core.zst";
 
 // Without this, the last of a large job's ranks would remove the snapshot of the one that failed first.
@@ -51,7 +52,7 @@ fs::path folder_by(const VariableLookUp& variable) {
 // Whole or unfinished. A user who renames or copies a snapshot, to keep it, breaks the pattern.
 bool is_automatic_name(const std::string& name) {
   static const std::regex pattern(
-      R"(warpsight-(fault|hang|stall)-\d{8}T\d{6}\.\d{3}Z-[\w.-]*-\d+((-job[\w.-]*)?-rank\d+)?\.(core\.zst|json)(\.\w{6}\.partial)?)");
+      R"(warpsight-(fault|hang|stall|check)-\d{8}T\d{6}\.\d{3}Z-[\w.-]*-\d+((-job[\w.-]*)?-rank\d+)?\.(core\.zst|json)(\.\w{6}\.partial)?)");
   return std::regex_match(name, pattern);
 }
 
@@ -104,20 +105,20 @@ std::vector<fs::path> snapshots_of_this_host(const fs::path& folder) {
   std::error_code error;
   for (const fs::path& path : fs::directory_iterator(folder, error)) {
     const std::string name = path.filename();
-    if (is_automatic_name(name) && name.ends_with(kSuffix) && !name.starts_with(kStallPrefix) &&
-        contains_any(name, {host}))
+    if (is_automatic_name(name) && !name.ends_with(SnapshotFile::kUnfinishedSuffix) &&
+        !name.starts_with(kStallPrefix) && contains_any(name, {host}))
       found.push_back(path);
   }
   return found;
 }
 
-std::optional<fs::path> last_fault_snapshot(pid_t pid) {
+std::optional<fs::path> last_snapshot(pid_t pid, Occasion occasion) {
   // In a container, every run has the same pid and host name. A start time is in whole ticks.
   const std::chrono::duration<double> start(start_time_of(pid).value_or(0) - 0.02);
-  const std::string_view prefix = kPrefixes[raw(Occasion::kFault)];
+  const std::string_view prefix = kPrefixes[raw(occasion)];
   const std::string earliest =
       std::string(prefix) + time_part(WallClock::time_point(std::chrono::floor<WallClock::duration>(start)));
-  const std::regex own(std::format(R"(Z-{}-{}(-job.*|-rank\d+)?\.core\.zst$)", name_part(host_name()), pid));
+  const std::regex own(std::format(R"(Z-{}-{}(-job.*|-rank\d+)?\.(core\.zst|json)$)", name_part(host_name()), pid));
   std::optional<fs::path> newest;
   for (const fs::path& path : snapshots_of_this_host(snapshot_folder_of(pid))) {
     const std::string name = path.filename();
@@ -127,7 +128,7 @@ std::optional<fs::path> last_fault_snapshot(pid_t pid) {
 }
 
 std::optional<double> saved_fault_time(pid_t pid) try {
-  const std::optional<fs::path> path = last_fault_snapshot(pid);
+  const std::optional<fs::path> path = last_snapshot(pid, Occasion::kFault);
   return path ? DumpFile::open(*path)->process().faulted_at : std::nullopt;
 } catch (const std::runtime_error&) {
   return std::nullopt;
@@ -139,7 +140,7 @@ SavedSnapshot save_in_folder(const fs::path& folder, const ProcessFacts& process
   fs::create_directories(folder, error);
   if (error) fail("cannot make the folder {}: {}", folder.string(), error.message());
   fs::path path = folder / std::format("{}{}{}{}", kPrefixes[raw(occasion)], time_part(WallClock::now()),
-                                       process_part(process), occasion == Occasion::kStallOfHost ? ".json" : kSuffix);
+                                       process_part(process), occasion >= Occasion::kStallOfHost ? ".json" : kSuffix);
   SnapshotFile file(path);
   const std::uint64_t size = file.write(pieces);
   if (size > cap) fail("it would take {}, and the folder's cap is {}", size_text(size), size_text(cap));

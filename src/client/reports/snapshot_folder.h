@@ -13,6 +13,7 @@ enum class Occasion : std::uint8_t {
   kHang,
   kStall,        // Found by the watch that is on by default, so it may be nothing. Only a process's latest is kept.
   kStallOfHost,  // The same, as the JSON of a report for which the GPU was not read.
+  kFinding,      // Of --check. It is the JSON of its report.
 };
 
 // WARPSIGHT_SNAPSHOT_DIR, or else warpsight/snapshots in the XDG state folder.
@@ -21,11 +22,11 @@ std::filesystem::path snapshot_folder();
 // The same for a process on this machine, by its variables.
 std::filesystem::path snapshot_folder_of(pid_t pid);
 
-// The automatic snapshots of faults and hangs that this machine has saved there.
+// The automatic snapshots of faults, findings and hangs that this machine has saved there.
 std::vector<std::filesystem::path> snapshots_of_this_host(const std::filesystem::path& folder);
 
-// The newest that a process on this machine has saved at a fault, and when that was.
-std::optional<std::filesystem::path> last_fault_snapshot(pid_t pid);
+// The newest that a process on this machine has saved on such an occasion, and the time of its last fault.
+std::optional<std::filesystem::path> last_snapshot(pid_t pid, Occasion occasion);
 std::optional<double> saved_fault_time(pid_t pid);
 
 struct SavedSnapshot {

@@ -33,8 +33,9 @@ void ControlSession::set_breakpoints(const std::set<CodeSite>& sites) {
   breakpoints_ = sites;
 }
 
-void ControlSession::catch_api_errors(bool is_wanted) {
-  link().call<void>(EngineRequest::kCatchApiErrors, std::uint32_t{is_wanted});
+void ControlSession::catch_on_host(HostCatches wanted) {
+  link().call<void>(EngineRequest::kCatchApiErrors,
+                    (wanted.api_errors ? protocol::kCatchesApiErrors : 0) | (wanted.nans ? protocol::kCatchesNans : 0));
 }
 
 void ControlSession::resume(bool stops_at_loads) {

@@ -19,7 +19,7 @@ class ControlSession final : public LiveSession, public Control {
   bool has_program_ended() { return link().has_target_ended(); }
 
   void set_breakpoints(const std::set<CodeSite>& sites) override;
-  void catch_api_errors(bool is_wanted) override;
+  void catch_on_host(HostCatches wanted) override;
   void resume(bool stops_at_loads) override;
   TargetEvent wait() override;
   void pause() override;

@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <array>
 
+#include <regex>
+#include "agent/protocol/checks.h"
 #include "agent/protocol/environment.h"
 #include "agent/protocol/ranks.h"
 #include "base/failure.h"
 #include "base/log.h"
+#include "base/numbers.h"
 #include "base/places.h"
 #include "base/text.h"
 
@@ -48,6 +51,34 @@ std::string ranks_value(std::string_view choice) {
     if (!protocol::rank_range_in(item)) fail("'{}' is not a rank, or a range such as 4-7", item);
   }
   return join(items, ",");
+}
+
+std::string checks_value(std::string_view choice) {
+  const std::vector<std::string_view> items = split(choice, ", ");
+  if (items.empty()) fail("no check is given: write memory, nan or off");
+  std::array<std::string_view, protocol::kCheckNames.size()> names;
+  std::ranges::transform(protocol::kCheckNames, names.begin(), &protocol::CheckName::name);
+  for (const std::string_view item : items) {
+    if (protocol::check_named(item) == nullptr)
+      fail("'{}' is none of {}; the nearest is '{}'", item, join(names, ", "), nearest_name(item, names));
+    if (item == "off" && items.size() > 1) fail("'off' cannot stand beside a check");
+  }
+  return join(items, ",");
+}
+
+std::string mebibytes_value(std::string_view choice) {
+  std::smatch parts;
+  const std::string text(trimmed(choice));
+  if (text.size() > 20 ||
+      !std::regex_match(text, parts, std::regex(R"((\d{1,6}(?:\.\d+)?) ?([MG])(?:i?B)?)", std::regex::icase)))
+    fail("'{}' is not a size such as 512M or 20G", choice);
+  return std::format("{:.0f}", std::stod(parts[1]) * (parts[2] == "G" || parts[2] == "g" ? 1024 : 1));
+}
+
+std::string exit_status_value(std::string_view choice) {
+  const auto status = parse_number<std::uint8_t>(trimmed(choice));
+  if (!status) fail("'{}' is not an exit status from 0 to 255", choice);
+  return std::to_string(*status);
 }
 
 std::string looks_value(std::string_view text) {
@@ -97,6 +128,12 @@ constexpr std::array kSettings{
             "DURATION", "Report when GPU work is queued and none finishes for this long, or off"},
     Setting{"on-hang", protocol::kOnHangVariable, on_hang_value, Form::kText, on_hang_value, "WHAT",
             "After that report: report (the default), hold, hold=DURATION or kill"},
+    Setting{"check", protocol::kCheckVariable, checks_value, Form::kText, checks_value, "WHAT",
+            "Look for bugs that raise no fault: any of memory, memory=before, leaks, nan and inf, or off"},
+    Setting{"check-budget", protocol::kCheckBudgetVariable, mebibytes_value, Form::kText, mebibytes_value, "SIZE",
+            "How much more of each GPU's memory the guards may take (the default is a third of it)"},
+    Setting{"error-exitcode", protocol::kErrorExitCodeVariable, exit_status_value, Form::kWholeNumber,
+            exit_status_value, "N", "The exit status of a program that ends with 0 after a finding or a GPU fault"},
     Setting{"log", protocol::kLogVariable, log_in_file, Form::kText},
     Setting{"nvdisasm", "WARPSIGHT_NVDISASM", path_in_file, Form::kText},
     Setting{"timeout", nullptr, duration_value, Form::kTextOrNumber},

@@ -206,6 +206,18 @@ struct ListedInstruction {
   bool operator==(const ListedInstruction&) const = default;
 };
 
+// What only a fault that `--check` has found has.
+struct Finding {
+  std::uint64_t count = 0;  // Of bytes, or for a leak of blocks.
+  std::optional<std::string> call;
+  HostStack frames;  // Where it was found.
+  bool was_there_before = false;
+  std::vector<EarlierLaunch> users;
+  std::vector<MemoryNote> inputs;
+
+  bool operator==(const Finding&) const = default;
+};
+
 struct Fault {
   FaultKind kind = FaultKind::kUnknown;
   std::string reason;
@@ -233,6 +245,7 @@ struct Fault {
   std::optional<Assertion> assertion;
   std::optional<std::vector<Argument>> arguments;
   std::vector<ListedInstruction> disassembly;
+  std::optional<Finding> finding;
   std::vector<std::string> notes;
 
   bool operator==(const Fault&) const = default;

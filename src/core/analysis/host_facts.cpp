@@ -5,6 +5,7 @@
 
 #include "base/failure.h"
 #include "base/text.h"
+#include "core/analysis/check_findings.h"
 #include "core/analysis/inductor.h"
 #include "core/analysis/memory_notes.h"
 #include "core/analysis/source_text.h"
@@ -45,6 +46,8 @@ void add_host_facts(Fault& fault, const HostState& host, const LaunchMarks* mark
   }
   if (fault.launch) add_compiled_from(fault.launch->sites.front());
   add_memory_notes(host, fault);
+  note_protection(fault);
+  note_painted_values(fault);
   add_compiled_sources(fault.frames, host);
 }
 

@@ -91,19 +91,6 @@ bool may_have_wrapped(const MemoryNote& owner, std::uint64_t address) {
   });
 }
 
-// The same tensor and block, seen from another address.
-MemoryNote seen_from(MemoryNote note, std::uint64_t address) {
-  note.may_have_wrapped = may_have_wrapped(note, address);
-  const auto relate = [address](auto& part) {
-    part.relation = relation_to({raw(part.base), part.size}, address);
-    part.distance = distance_of({raw(part.base), part.size}, address);
-  };
-  note.address = Hex{address};
-  relate(note);
-  if (note.tensor) relate(*note.tensor);
-  return note;
-}
-
 // The live block that holds the address, else the last freed one that did, else the nearest live one within `reach`.
 // The host runs ahead of the GPU, so only the blocks count that were allocated before the work with that serial number.
 std::optional<MemoryNote> note_on(const HostState& host, std::uint64_t address, std::uint64_t reach,
@@ -194,6 +181,18 @@ std::optional<MemoryNote> note_on_bad_address(const HostState& host, std::uint64
 }
 
 }  // namespace
+
+MemoryNote seen_from(MemoryNote note, std::uint64_t address) {
+  note.may_have_wrapped = may_have_wrapped(note, address);
+  const auto relate = [address](auto& part) {
+    part.relation = relation_to({raw(part.base), part.size}, address);
+    part.distance = distance_of({raw(part.base), part.size}, address);
+  };
+  note.address = Hex{address};
+  relate(note);
+  if (note.tensor) relate(*note.tensor);
+  return note;
+}
 
 std::optional<std::string> pool_of(const HostState::Allocation& block, const HostStack& allocated_at) {
   constexpr std::array<std::pair<std::string_view, std::string_view>, 5> kPools{{{"libc10_cuda", "PyTorch"},

@@ -20,6 +20,9 @@ std::optional<Extent> extent_around(const HostState& host, std::uint64_t address
 // True if nothing was queued between its making and that work.
 inline bool is_new_at(const HostState::Tensor& tensor, std::uint64_t serial) { return tensor.born + 1 == serial; }
 
+// The same tensor and block, seen from another address.
+MemoryNote seen_from(MemoryNote note, std::uint64_t address);
+
 // The allocator that takes blocks with this stack and hands out parts of them, if it is one that we know.
 std::optional<std::string> pool_of(const HostState::Allocation& block, const HostStack& allocated_at);
 

@@ -25,11 +25,6 @@ struct Candidate {
 
 std::string short_name(std::string_view mangled) { return fold_templates(demangled_name(mangled), ""); }
 
-std::optional<std::string> kernel_of(const HostState& host, const Call& call) {
-  const std::string_view name = host.kernel_name(call.name);
-  return name.empty() ? std::nullopt : std::optional(short_name(name));
-}
-
 bool fits(const HostState& host, const Call& call, const LaunchMarks& marks) {
   const std::string_view name = host.kernel_name(call.name);
   const bool has_names = !name.empty() && marks.mangled;
@@ -161,6 +156,16 @@ std::vector<ConcurrentLaunch> launches_beside(const HostState& host, const Launc
 }
 
 }  // namespace
+
+std::optional<std::string> kernel_of(const HostState& host, const Call& call) {
+  const std::string_view name = host.kernel_name(call.name);
+  return name.empty() ? std::nullopt : std::optional(short_name(name));
+}
+
+Origin origin_of(const HostState& host, const Launch& launch) {
+  const Candidate itself{&launch, &launch.call};
+  return {true, {}, {site_of(host, itself)}, launches_before(host, itself), {}};
+}
 
 HostStack launch_stack(const HostState& host, const Call& call) {
   HostStack stack = host.stack(call.stack);

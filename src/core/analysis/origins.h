@@ -22,6 +22,12 @@ LaunchMarks marks_of(Inspect& target, CodeMap& code, const Device& device, const
 // Null if no recorded launch fits.
 std::optional<Origin> find_origin(const HostState& host, const LaunchMarks& marks);
 
+// For a launch that is known, and need not be found.
+Origin origin_of(const HostState& host, const HostState::Launch& launch);
+
+// Its name without templates and parameters; null if the driver gave none.
+std::optional<std::string> kernel_of(const HostState& host, const HostState::KernelCall& call);
+
 // nvcc gives each kernel a host function of the same name and line. Here that is not taken for the user's frame.
 HostStack launch_stack(const HostState& host, const HostState::KernelCall& call);
 

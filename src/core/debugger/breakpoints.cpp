@@ -4,6 +4,7 @@
 #include <ranges>
 #include <utility>
 
+#include "agent/protocol/checks.h"
 #include "core/expr/arithmetic.h"
 
 namespace warpsight {
@@ -57,7 +58,7 @@ std::vector<int> Breakpoints::resolve(CodeMap& code) {
   std::vector<int> changed;
   const std::vector<Module> modules = code.modules();
   for (auto& [number, breakpoint] : all_) {
-    if (breakpoint.location.kind == Location::Kind::kApiError) continue;
+    if (breakpoint.location.is_on_host()) continue;
     const std::size_t sites_before = breakpoint.sites().size();
     auto known = std::exchange(breakpoint.modules, {});
     for (const Module& module : modules) {
@@ -91,10 +92,18 @@ std::set<CodeSite> Breakpoints::enabled_sites() const {
   return sites;
 }
 
-bool Breakpoints::has_enabled(bool wants_api_errors) const {
-  return std::ranges::any_of(std::views::values(all_), [wants_api_errors](const Breakpoint& one) {
-    return one.is_enabled && (one.location.kind == Location::Kind::kApiError) == wants_api_errors;
-  });
+bool Breakpoints::has_any_on_gpu() const {
+  return std::ranges::any_of(std::views::values(all_),
+                             [](const Breakpoint& one) { return one.is_enabled && !one.location.is_on_host(); });
+}
+
+HostCatches Breakpoints::host_catches() const {
+  HostCatches catches;
+  for (const Breakpoint& one : std::views::values(all_)) {
+    catches.api_errors |= one.is_enabled && one.location.kind == Location::Kind::kApiError;
+    catches.nans |= one.is_enabled && one.location.kind == Location::Kind::kNan;
+  }
+  return catches;
 }
 
 std::optional<Hit> Breakpoints::examine(Debuggee& debuggee, KeptValues& kept, const std::vector<Thread>& arrivals,
@@ -141,10 +150,12 @@ std::optional<Hit> Breakpoints::examine(Debuggee& debuggee, KeptValues& kept, co
 }
 
 std::set<int> Breakpoints::examine_api_error(const std::string& error, const Watcher& watcher) {
+  const bool is_nan = error.starts_with(std::string(protocol::kFindingPrefix) + "nan ");
+  if (!is_nan && error.starts_with(protocol::kFindingPrefix)) return {};
+  const Location::Kind kind = is_nan ? Location::Kind::kNan : Location::Kind::kApiError;
   std::set<int> stopping;
   for (auto& [number, breakpoint] : all_) {
-    if (!breakpoint.is_enabled || breakpoint.location.kind != Location::Kind::kApiError || !counts_as_stop(breakpoint))
-      continue;
+    if (!breakpoint.is_enabled || breakpoint.location.kind != kind || !counts_as_stop(breakpoint)) continue;
     if (breakpoint.log) {
       watcher.log(error);
     } else {

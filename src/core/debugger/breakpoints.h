@@ -51,7 +51,8 @@ class Breakpoints {
   void forget_program();
 
   std::set<CodeSite> enabled_sites() const;
-  bool has_enabled(bool wants_api_errors) const;
+  bool has_any_on_gpu() const;
+  HostCatches host_catches() const;
 
   struct Watcher {
     std::function<void(const std::string&)> log;

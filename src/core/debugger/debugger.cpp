@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "agent/protocol/checks.h"
 #include "core/analysis/faults.h"
 #include "core/analysis/host_facts.h"
 #include "core/debugger/host_side.h"
@@ -156,9 +157,9 @@ void Debugger::prepare_to_move() {
   Control& control = debuggee().control();
   if (!faults().empty()) control.forgive_fault();
   program().faults.clear();
-  if (const bool wanted = breakpoints_.has_enabled(true); wanted != program().catches_api_errors) {
-    control.catch_api_errors(wanted);
-    program().catches_api_errors = wanted;
+  if (const HostCatches wanted = breakpoints_.host_catches(); wanted != program().catches) {
+    control.catch_on_host(wanted);
+    program().catches = wanted;
   }
   take_in_loads();
   // As in gdb, a breakpoint where the thread already is does not stop it again.
@@ -205,15 +206,17 @@ std::optional<Stop> Debugger::run_freely(const std::set<CodeSite>& also) {
     std::set<CodeSite> sites = breakpoints_.enabled_sites();
     sites.insert(also.begin(), also.end());
     debuggee().control().set_breakpoints(sites);
-    debuggee().control().resume(breakpoints_.has_enabled(false));
+    debuggee().control().resume(breakpoints_.has_any_on_gpu());
   }
   if (event.kind == kNone) debuggee().control().pause();
   take_in_loads();
   const std::set<int> catchers =
       event.kind == kApiError ? breakpoints_.examine_api_error(event.text, listener_) : std::set<int>();
   std::optional<Stop> stop = examine([](const Warp& warp) { return warp.at_breakpoint != 0; });
-  if (catchers.empty()) return stop;
-  if (!stop) stop = Stop{Reason::kApiError, catchers};
+  // A finding stops the program as a fault does, whether or not anything catches it.
+  const bool is_finding = event.text.starts_with(protocol::kFindingPrefix);
+  if (catchers.empty() && !is_finding) return stop;
+  if (!stop) stop = Stop{is_finding ? Reason::kFinding : Reason::kApiError, catchers};
   stop->notes.insert(stop->notes.begin(), event.text + ".");
   return stop;
 }

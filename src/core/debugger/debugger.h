@@ -17,13 +17,16 @@ enum class Moves : std::uint8_t {
 enum class Step : std::uint8_t { kInto, kOver, kOverLoops, kOut, kInstruction, kInstructionOver };
 
 struct Stop {
-  enum class Reason : std::uint8_t { kStep, kBreakpoint, kPause, kFault, kApiError, kThreadExit };
+  enum class Reason : std::uint8_t { kStep, kBreakpoint, kPause, kFault, kApiError, kThreadExit, kFinding };
 
   Reason reason{};
   std::set<int> breakpoints;
   std::uint64_t warps = 0;  // That have hit them.
   std::vector<std::string> notes;
   std::optional<expr::Value> returned;
+
+  // The first note then says why.
+  bool is_on_host() const { return reason == Reason::kApiError || reason == Reason::kFinding; }
 };
 
 // The debugger behind the console and the editor. Its breakpoints and settings outlive a program.
@@ -91,7 +94,7 @@ class Debugger {
     std::vector<Fault> faults;
     std::map<std::pair<DeviceId, GridId>, std::optional<Origin>> origins;
     std::map<WarpRef, CodeAddress> counted;  // Warps whose arrival at a breakpoint has been dealt with.
-    bool catches_api_errors = false;
+    HostCatches catches;
   };
 
   struct Mover {

@@ -161,6 +161,7 @@ std::string Location::text() const {
     case Kind::kAddress: return std::format("*{:#x}", number);
     case Kind::kLaunch: return name.empty() ? "any launch" : "a launch of " + name;
     case Kind::kApiError: return "a failing CUDA call";
+    case Kind::kNan: return "a new NaN";
     default: return name;
   }
 }
@@ -171,8 +172,7 @@ bool may_hold(const ModuleSymbols& module, const Location& location) {
   };
   if (location.kind == Kind::kLine) return has(".debug_line", std::filesystem::path(location.name).filename());
   const std::string core = core_of(location.name);
-  return location.kind != Kind::kApiError &&
-         (has(".strtab", core) || has(".debug_str", core) || has(".debug_info", core));
+  return !location.is_on_host() && (has(".strtab", core) || has(".debug_str", core) || has(".debug_info", core));
 }
 
 CodeAddress plantable(const Cubin& cubin, const Function& function, CodeAddress address) {

@@ -9,7 +9,7 @@ namespace warpsight {
 
 // Where the user wants to stop.
 struct Location {
-  enum class Kind : std::uint8_t { kLine, kFunction, kAddress, kLaunch, kApiError };
+  enum class Kind : std::uint8_t { kLine, kFunction, kAddress, kLaunch, kApiError, kNan };
 
   Kind kind{};
   std::string name;          // The end of a file's path, a function, or for a launch a kernel or nothing.
@@ -20,6 +20,7 @@ struct Location {
   // "rows.cu:9", "9" in `current_file`, "scale_rows", or "rows.cu:scale_rows".
   static Location parse(std::string_view text, const std::optional<std::string>& current_file);
   std::string text() const;
+  bool is_on_host() const { return kind == Kind::kApiError || kind == Kind::kNan; }
 };
 
 struct Site {

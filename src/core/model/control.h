@@ -15,12 +15,20 @@ struct CodeSite {
   auto operator<=>(const CodeSite&) const = default;
 };
 
+// What stops the program on the host's side.
+struct HostCatches {
+  bool api_errors = false;
+  bool nans = false;  // It starts the scan for them, which then goes on.
+
+  bool operator==(const HostCatches&) const = default;
+};
+
 struct TargetEvent {
   enum class Kind : std::uint8_t {
     kNone,
     kStopped,     // The warps say why, if there is a reason at all.
     kCodeLoaded,  // The GPUs run, but the new code does not until `resume`.
-    kApiError,    // The GPUs are stopped, and a host thread waits in the call that `text` describes.
+    kApiError,    // The GPUs are stopped, and a host thread waits in the failed call or finding that `text` describes.
   };
 
   Kind kind{};
@@ -34,7 +42,7 @@ class Control {
 
   // Replaces all of them. A warp that has met one passes it when it moves.
   virtual void set_breakpoints(const std::set<CodeSite>& sites) = 0;
-  virtual void catch_api_errors(bool is_wanted) = 0;
+  virtual void catch_on_host(HostCatches wanted) = 0;
 
   virtual void resume(bool stops_at_loads) = 0;
   // Returns kNone after a moment without news.

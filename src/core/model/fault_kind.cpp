@@ -29,6 +29,14 @@ std::string_view reason_for(FaultKind kind) {
     case FaultKind::kConstantOutOfRange: return "a thread used an address outside constant memory";
     case FaultKind::kMbarrierArrival: return "an mbarrier got more arrivals than it expects, or was locked";
     case FaultKind::kClusterPoison: return "an access within the cluster met an uncorrectable memory error";
+    case FaultKind::kOverrun: return "memory just outside a block was written";
+    case FaultKind::kUseAfterFree: return "memory was written after it had been freed";
+    case FaultKind::kDoubleFree: return "a block was freed a second time";
+    case FaultKind::kInvalidFree: return "a free was given a pointer that no allocation had given";
+    case FaultKind::kBadCopy: return "a copy or a memset leaves its block";
+    case FaultKind::kLeak: return "a block was never freed";
+    case FaultKind::kNan: return "a kernel wrote a NaN, and its inputs had none";
+    case FaultKind::kInfinity: return "a kernel wrote an infinity, and its inputs had none";
     default: return "the driver reports an exception that this version of warpsight does not know";
   }
 }

@@ -30,6 +30,15 @@ enum class FaultKind : std::uint8_t {
   kConstantOutOfRange,
   kMbarrierArrival,
   kClusterPoison,
+  // From --check.
+  kOverrun,
+  kUseAfterFree,
+  kDoubleFree,
+  kInvalidFree,
+  kBadCopy,
+  kLeak,
+  kNan,
+  kInfinity,
   kUnknown
 };
 constexpr auto names_of(FaultKind) {
@@ -37,7 +46,8 @@ constexpr auto names_of(FaultKind) {
                     "local-out-of-range", "stack-overflow", "illegal-instruction", "assert", "trap", "breakpoint",
                     "invalid-address-space", "invalid-pc", "cluster-out-of-range", "cluster-block-not-present",
                     "stack-corruption", "tensor-memory-access", "tensor-memory-leak", "driver-too-old",
-                    "constant-out-of-range", "mbarrier-arrival", "cluster-poison", "unknown");
+                    "constant-out-of-range", "mbarrier-arrival", "cluster-poison", "overrun", "use-after-free",
+                    "double-free", "invalid-free", "bad-copy", "leak", "nan", "infinity", "unknown");
 }
 
 // "an assertion failed"

@@ -8,6 +8,7 @@
 #include "base/named_enum.h"
 #include "core/model/collective.h"
 #include "core/model/coordinates.h"
+#include "core/model/fault_kind.h"
 #include "core/model/tensor.h"
 
 // What the agent knew of the host at one moment: its threads, and the flight recorder's contents.
@@ -20,9 +21,9 @@ constexpr auto names_of(Language) { return enum_names("native", "python"); }
 enum class ThreadState : std::uint8_t { kRunning, kBlocked, kInDriver, kPaced, kUnknown };
 constexpr auto names_of(ThreadState) { return enum_names("running", "blocked", "in-driver", "paced", "unknown"); }
 
-enum class MemoryKind : std::uint8_t { kDevice, kManaged, kPinned, kStreamOrdered, kMapped, kUnknown };
+enum class MemoryKind : std::uint8_t { kDevice, kManaged, kPinned, kStreamOrdered, kMapped, kProtected, kUnknown };
 constexpr auto names_of(MemoryKind) {
-  return enum_names("device", "managed", "pinned", "stream-ordered", "mapped", "unknown");
+  return enum_names("device", "managed", "pinned", "stream-ordered", "mapped", "protected", "unknown");
 }
 
 enum class Recording : std::uint8_t { kOn, kOff, kUnderTool, kLoadedLate, kUnknown };
@@ -141,6 +142,27 @@ struct HostState {
     std::uint64_t born = 0;  // As a tensor's.
   };
 
+  // A tensor or a block that a finding is about. A block has a form only if a kernel's pointer gave it a type.
+  struct CheckedMemory {
+    Tensor array;
+    MemoryKind kind = MemoryKind::kDevice;
+    bool is_tensor = false;
+    std::optional<std::uint32_t> argument;
+  };
+
+  // What `--check` has just found.
+  struct Finding {
+    FaultKind kind = FaultKind::kUnknown;
+    std::uint64_t address = 0;
+    std::uint64_t count = 0;
+    std::uint64_t serial = 0;  // Of the last work that had been queued when it was found.
+    StackIndex stack = 0;
+    std::string call;
+    bool was_there_before = false;
+    std::optional<Launch> launch;
+    std::vector<CheckedMemory> memory;  // Its subject, and then the launch's inputs.
+  };
+
   Recording recording = Recording::kUnknown;
   bool has_unknown_python = false;
   std::uint64_t launch_count = 0;
@@ -163,6 +185,7 @@ struct HostState {
   std::vector<CompiledSource> compiled_sources;
   std::int64_t time = 0;  // Of the reading, in milliseconds since 1970.
   std::vector<RecordedCommunicator> communicators;
+  std::optional<Finding> finding;  // Not kept in snapshots: its report is saved instead.
 
   // An index that is out of range gives an empty one.
   HostStack stack(StackIndex index) const;

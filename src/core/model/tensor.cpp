@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstring>
+#include <numeric>
 #include <tuple>
 
 namespace warpsight {
@@ -80,6 +82,16 @@ void note_float(TensorValues& values, const ElementType& type, std::uint64_t bit
 
 }  // namespace
 
+double ElementType::finite_value(std::uint64_t bits) const {
+  const unsigned exponent_bits = (8 * size) - 1 - fraction_bits;
+  const std::uint64_t one = std::uint64_t{1} << fraction_bits;
+  const int exponent = static_cast<int>((bits >> fraction_bits) % (1U << exponent_bits));
+  const int bias = (1 << (exponent_bits - 1)) - 1;
+  const double magnitude = std::ldexp(static_cast<double>((bits % one) + (exponent != 0 ? one : 0)),
+                                      std::max(exponent, 1) - bias - static_cast<int>(fraction_bits));
+  return (bits >> ((8 * size) - 1)) % 2 != 0 ? -magnitude : magnitude;
+}
+
 const ElementType* element_type_numbered(std::size_t number) {
   return number < kElementTypes.size() && kElementTypes[number].size != 0 ? &kElementTypes[number] : nullptr;
 }
@@ -100,6 +112,20 @@ std::optional<std::uint64_t> TensorForm::extent() const {
       return std::nullopt;
   }
   return bytes;
+}
+
+std::optional<TensorIndex> TensorForm::index_at(std::uint64_t offset) const {
+  if (!shape || shape->size() != strides.size()) return std::nullopt;
+  std::vector<std::size_t> outer_to_inner(strides.size());
+  std::iota(outer_to_inner.begin(), outer_to_inner.end(), 0);
+  std::ranges::stable_sort(outer_to_inner, std::greater(), [this](std::size_t axis) { return strides[axis]; });
+  TensorIndex index(strides.size());
+  for (const std::size_t axis : outer_to_inner) {
+    if (strides[axis] == 0 || (*shape)[axis] == 0) continue;
+    index[axis] = std::min(offset / strides[axis], (*shape)[axis] - 1);
+    offset -= index[axis] * strides[axis];
+  }
+  return offset == 0 ? std::optional(index) : std::nullopt;
 }
 
 std::optional<TensorValues> summarise_values(const TensorForm& form, ByteView bytes) {

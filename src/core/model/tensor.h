@@ -19,6 +19,9 @@ struct ElementType {
   std::uint32_t fraction_bits = 0;
 
   bool is_integer() const { return kind == Kind::kSigned || kind == Kind::kUnsigned; }
+
+  // Of a float that is neither a NaN nor infinite. Higher bits are ignored.
+  double finite_value(std::uint64_t bits) const;
 };
 
 // Both give null for a type that we do not know. The number is a c10::ScalarType.
@@ -37,6 +40,10 @@ struct TensorValues {
   std::optional<std::uint64_t> nans;
   std::optional<std::uint64_t> infinities;
   std::optional<TensorIndex> first_not_finite_at;
+  // Only from the scan of `--check nan`: the finite range, and how many elements were never written.
+  std::optional<double> minimum;
+  std::optional<double> maximum;
+  std::optional<std::uint64_t> unwritten;
 
   bool operator==(const TensorValues&) const = default;
 };
@@ -49,6 +56,9 @@ struct TensorForm {
 
   // How far its elements reach. Null unless its type and shape are known.
   std::optional<std::uint64_t> extent() const;
+
+  // Of the element that lies so many from the first. Null if none does.
+  std::optional<TensorIndex> index_at(std::uint64_t offset) const;
 };
 
 // Null unless it has a known type of integer or float, and `bytes` are its whole extent.

@@ -7,6 +7,7 @@
 #include "core/analysis/warp_map.h"
 #include "core/cubin/names.h"
 #include "core/model/host_frames.h"
+#include "core/render/finding_text.h"
 #include "core/render/host_text.h"
 #include "core/render/memory_text.h"
 #include "core/render/stack_text.h"
@@ -25,8 +26,10 @@ const LaunchSite* site_of(const std::optional<Origin>& launch) {
 
 // `what` stands for the kernel.
 std::string summary_with(const Fault& fault, const std::optional<std::string>& what) {
+  if (fault.finding && !fault.launch) return finding_summary(fault, *fault.finding);
   std::string text(name_of(fault.kind));
-  if (what) text += " in " + shortened(*what, false);
+  if (what)
+    text += (fault.finding && fault.finding->was_there_before ? " given to " : " in ") + shortened(*what, false);
   const Frame* own = own_frame(fault.frames);
   const LaunchSite* site = site_of(fault.launch);
   const bool is_library =
@@ -170,6 +173,7 @@ std::string fault_headline(const Fault& fault, SourceFiles& sources) {
 void draw_fault(Page& page, const Fault& fault, SourceFiles& sources, bool is_full) {
   page.gap();
   page.line(0, std::format("{}: {}.", fault.kind, fault.reason), Tone::kStrong);
+  if (fault.finding) return draw_finding(page, fault, *fault.finding, sources, is_full);
   page.last().map_mark = kFaultMark;
   const bool is_library = is_library_kernel(fault.kernel, fault.frames, fault.launch);
   const bool has_only_code = lacks_lines(fault.frames) && !fault.launch && !fault.assertion;

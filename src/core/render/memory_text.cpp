@@ -38,9 +38,14 @@ std::string values_text(const TensorValues& values) {
     return std::format(" From {} to {}; the largest is at {}{}.", *values.smallest, *values.largest,
                        index_text(values.largest_at), smallest);
   }
-  if (!values.first_not_finite_at) return " All are finite.";
-  return std::format(" {} NaN and {} infinite; the first is at {}.", with_commas(values.nans.value_or(0)),
-                     with_commas(values.infinities.value_or(0)), index_text(values.first_not_finite_at));
+  std::string text =
+      values.minimum && values.maximum ? std::format(" From {:.4g} to {:.4g}.", *values.minimum, *values.maximum) : "";
+  if (values.unwritten > 0) text += std::format(" {} never written.", counted(values.unwritten.value_or(0), "element"));
+  if (values.nans.value_or(0) + values.infinities.value_or(0) == 0) return text.empty() ? " All are finite." : text;
+  return text +
+         std::format(" {} NaN and {} infinite{}.", with_commas(values.nans.value_or(0)),
+                     with_commas(values.infinities.value_or(0)),
+                     values.first_not_finite_at ? "; the first is at " + index_text(values.first_not_finite_at) : "");
 }
 
 void draw_pointer(Page& page, std::size_t index, const MemoryNote& note) {
@@ -61,12 +66,23 @@ void draw_pointer(Page& page, std::size_t index, const MemoryNote& note) {
 
 }  // namespace
 
+std::string owner_text(const MemoryNote& note) {
+  if (note.tensor) return tensor_text(*note.tensor);
+  return std::format("the {} {}block allocated at {}", size_text(note.size),
+                     note.kind == MemoryKind::kDevice ? "" : std::format("{} ", note.kind),
+                     host_place(note.allocated_at));
+}
+
+std::string scanned_text(std::string_view role, const MemoryNote& note) {
+  return std::format("{:13}argument {}, {}.{}", std::string(role) + ":", note.argument.value_or(0) + 1,
+                     owner_text(note), note.tensor && note.tensor->values ? values_text(*note.tensor->values) : "");
+}
+
 std::string memory_text(const MemoryNote& note) {
   if (note.tensor)
-    return where_text(note.tensor->relation, note.tensor->distance) + " " + tensor_text(*note.tensor) + loss_text(note);
-  std::string text =
-      std::format("{} the {} {}block allocated at {}", where_text(note.relation, note.distance), size_text(note.size),
-                  note.kind == MemoryKind::kDevice ? "" : std::format("{} ", note.kind), host_place(note.allocated_at));
+    return where_text(note.tensor->relation, note.tensor->distance) + " " + owner_text(note) + loss_text(note) +
+           (note.kind == MemoryKind::kProtected ? ", which warpsight.protect has made read-only" : "");
+  std::string text = where_text(note.relation, note.distance) + " " + owner_text(note);
   if (note.freed_at)
     text += std::format(", freed {}at {}", note.kind == MemoryKind::kStreamOrdered ? "in stream order " : "",
                         host_place(*note.freed_at));

@@ -68,7 +68,8 @@ class ReportDrawer {
 
   void draw_heading() {
     if (!report_.faults.empty()) {
-      page_.line(0, "GPU fault: " + fault_headline(report_.faults.front(), sources_), Tone::kAlarm);
+      const Fault& first = report_.faults.front();
+      page_.line(0, (first.finding ? "Check failed: " : "GPU fault: ") + fault_headline(first, sources_), Tone::kAlarm);
     } else if (report_.verdict) {
       page_.line(0, report_.verdict->summary, Tone::kStrong);
       draw_verdict(page_, *report_.verdict, is_full_);

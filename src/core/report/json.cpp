@@ -89,7 +89,8 @@ FIELDS(LaunchSite, frames, thread, stream, graph, graph_frames, seconds_ago, ser
 FIELDS(EarlierLaunch, kernel, graph, frames)
 FIELDS(ConcurrentLaunch, kernel, stream, frames, address)
 FIELDS(Origin, certain, doubt, sites, before, beside)
-FIELDS(TensorValues, smallest, smallest_at, largest, largest_at, nans, infinities, first_not_finite_at)
+FIELDS(TensorValues, smallest, smallest_at, largest, largest_at, nans, infinities, first_not_finite_at, minimum,
+       maximum, unwritten)
 FIELDS(Successor, type, shape, made_at)
 FIELDS(TensorNote, relation, distance, base, size, type, shape, made_at, freed_at, is_new, values, given_to)
 FIELDS(MemoryNote, address, relation, distance, base, size, kind, pool, allocated_at, freed_at, tensor, argument,
@@ -106,9 +107,10 @@ FIELDS(Access, operation, space, size)
 FIELDS(Assertion, text, file, line)
 FIELDS(Argument, type, value, memory)
 FIELDS(ListedInstruction, offset, text)
+FIELDS(Finding, count, call, frames, was_there_before, users, inputs)
 FIELDS(Fault, kind, reason, device, context, warps, warp_exited, kernel, mangled, grid_id, block_idx, thread_idx,
        thread_is_exact, guessed_thread, threads, frames, instruction, access, address, page, address_sources, memory,
-       computed_from, launch, assertion, arguments, disassembly, notes)
+       computed_from, launch, assertion, arguments, disassembly, finding, notes)
 FIELDS(LedgerCall, kind, count, type, operation, peer, stream, joins_group, place)
 FIELDS(PeerCounts, peer, sends, receives)
 FIELDS(Communicator, id, rank, size, collectives, peers, calls, recent, times)

@@ -4,6 +4,7 @@
 
 #include "base/failure.h"
 #include "base/text.h"
+#include "core/analysis/check_findings.h"
 #include "core/analysis/groups.h"
 #include "core/analysis/host_facts.h"
 #include "core/analysis/host_threads.h"
@@ -106,6 +107,15 @@ Report report_without_gpu(const ProcessFacts& process, const HostState& host, Ve
   verdict.summary = sentence;
   summarise_host(verdict, host, report.host_profile);
   add_host_threads(report, host);
+  return report;
+}
+
+Report report_of_finding(const ProcessFacts& process, const HostState& host) {
+  if (!host.finding) fail("the agent has none in hand");
+  Report report;
+  describe_process(report, process);
+  report.recorder = host.recording;
+  report.faults.push_back(fault_of(host, *host.finding));
   return report;
 }
 

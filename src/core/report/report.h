@@ -82,6 +82,9 @@ class ReportMaker {
 Report report_without_gpu(const ProcessFacts& process, const HostState& host, VerdictKind kind,
                           const std::string& sentence);
 
+// Fails if the agent has no finding in hand.
+Report report_of_finding(const ProcessFacts& process, const HostState& host);
+
 // For a fault at which the GPU could not be read. `host` may be null.
 Report report_of_unread_fault(const ProcessFacts& process, const HostState* host, Fault fault);
 

@@ -44,11 +44,14 @@ bool EngineControl::answer(EngineRequest request, ByteReader& arguments) {
       live_.set_breakpoints({sites.begin(), sites.end()});
       return false;
     }
-    case kCatchApiErrors:
-      if (attachment_.tell_agent(Operation::kCatchApiErrors, get<std::uint32_t>(arguments)).refusal !=
-          protocol::Refusal::kNone)
+    case kCatchApiErrors: {
+      const auto refusal = attachment_.tell_agent(Operation::kCatchApiErrors, get<std::uint32_t>(arguments)).refusal;
+      if (refusal == protocol::Refusal::kBusy)
+        fail("NaNs cannot be caught: that needs the recorder, which --record off and --inject leave out");
+      if (refusal != protocol::Refusal::kNone)
         fail("failing calls cannot be caught: the system does not let the agent change the driver's code in memory");
       return false;
+    }
     case kResume: wire::apply(arguments, *this, &EngineControl::resume); return false;
     case kPause: return is_running_;
     case kStep: wire::apply(arguments, live_, &LiveControl::step); return true;

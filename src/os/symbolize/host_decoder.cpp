@@ -1,7 +1,6 @@
 // Turns the agent's records into a HostState.
 #include <unordered_map>
 
-#include <numeric>
 #include <ranges>
 #include "agent/protocol/host_records.h"
 #include "base/byte_reader.h"
@@ -11,6 +10,7 @@
 #include "os/symbolize/host_capture.h"
 #include "os/symbolize/native_frames.h"
 #include "os/symbolize/source_sizes.h"
+#include "os/symbolize/tensor_records.h"
 
 namespace warpsight {
 namespace {
@@ -19,30 +19,11 @@ using namespace protocol;
 
 constexpr std::string_view kName = "the agent's record of the host";
 
+static_assert(raw(protocol::CollectiveKind::kReceive) == raw(warpsight::CollectiveKind::kReceive));
+
 template <typename Enum>
 Enum as_known(auto agents_value) {
   return std::min(static_cast<Enum>(agents_value), Enum::kUnknown);
-}
-
-TensorForm form_of(const TensorShape& shape) {
-  const ElementType* type = element_type_numbered(shape.type - std::size_t{1});
-  if (type == nullptr) return {};
-  if (shape.layout >= TensorLayout::kTooLong) return {std::string(type->name), {}, {}};
-  ByteReader reader(shape.numbers, kName);
-  TensorIndex sizes(shape.rank);
-  TensorIndex strides(shape.rank);
-  std::ranges::generate(sizes, [&reader] { return reader.uleb(); });
-  if (shape.layout == TensorLayout::kStrided) {
-    std::ranges::generate(strides, [&reader] { return reader.uleb(); });
-    return {std::string(type->name), sizes, strides};
-  }
-  std::vector<std::size_t> outer_to_inner(shape.rank);
-  std::iota(outer_to_inner.begin(), outer_to_inner.end(), 0);
-  if (shape.layout != TensorLayout::kContiguous && shape.rank > 2)
-    std::rotate(outer_to_inner.begin() + 1, outer_to_inner.begin() + 2, outer_to_inner.end());
-  for (std::uint64_t stride = 1; const std::size_t axis : std::views::reverse(outer_to_inner))
-    strides[axis] = std::exchange(stride, stride * sizes[axis]);
-  return {std::string(type->name), sizes, strides};
 }
 
 // By the numbers of nccl.h.
@@ -73,7 +54,8 @@ class Decoder {
     }
     add_part(capture_.records.view);
     if (part == HostPart::kThreads) {
-      for (const Tag tag : {Tag::kGraph, Tag::kGraphNode, Tag::kNodeChange, Tag::kAllocation, Tag::kTensor})
+      for (const Tag tag :
+           {Tag::kFinding, Tag::kGraph, Tag::kGraphNode, Tag::kNodeChange, Tag::kAllocation, Tag::kTensor})
         listed_.erase(tag);
     }
     for_each<StreamRecord>([this](const StreamRecord& record) {
@@ -83,12 +65,13 @@ class Decoder {
     });
     for_each<LaunchRecord>([&](LaunchRecord record) {
       if (part == HostPart::kThreads) record.call.stack = record.node.forward_stack = record.node.backward_stack = 0;
-      add_launch(record);
+      state_.launches.push_back(launch_of(record));
     });
     add_communicators();
     add_graphs();
     for_each<AllocationRecord>([this](const auto& record) { add_allocation(record); });
-    for_each<TensorRecord>([this](const auto& record) { add_tensor(record); });
+    for_each<TensorRecord>([this](const auto& record) { state_.tensors.push_back(tensor_of(record)); });
+    for_each<FindingRecord>([this](const auto& record) { add_finding(record); });
     for_each<StreamWaitRecord>([this](const auto& record) { state_.waits.push_back({record.handle, record.serial}); });
     add_compiled_sources();
     add_stacks();
@@ -208,9 +191,13 @@ class Decoder {
                               stack_index(record.stack)});
   }
 
-  void add_launch(const LaunchRecord& record) {
-    state_.launches.push_back({call_of(record.call, record.node), record.serial, age_of(record.time), record.stream,
-                               record.is_graph != 0 ? std::optional(record.graph) : std::nullopt, record.pointers});
+  HostState::Launch launch_of(const LaunchRecord& record) {
+    return {call_of(record.call, record.node),
+            record.serial,
+            age_of(record.time),
+            record.stream,
+            record.is_graph != 0 ? std::optional(record.graph) : std::nullopt,
+            record.pointers};
   }
 
   void add_graphs() {
@@ -241,19 +228,47 @@ class Decoder {
          record.is_freed != 0 ? std::optional(stack_index(record.freeing_stack)) : std::nullopt, record.born});
   }
 
-  void add_tensor(const TensorRecord& record) {
+  HostState::Tensor tensor_of(const TensorRecord& record) {
     TensorForm form = form_of(record.shape);
     if (form.extent() > record.size) form = {};
     const std::uint64_t size = form.extent().value_or(record.size);
-    state_.tensors.push_back({record.address,
-                              size,
-                              std::move(form),
-                              record.stream_handle,
-                              record.born,
-                              stack_index(record.stack),
-                              record.is_freed != 0 ? std::optional(record.freed) : std::nullopt,
-                              stack_index(record.freeing_stack),
-                              {}});
+    return {record.address,
+            size,
+            std::move(form),
+            record.stream_handle,
+            record.born,
+            stack_index(record.stack),
+            record.is_freed != 0 ? std::optional(record.freed) : std::nullopt,
+            stack_index(record.freeing_stack),
+            {}};
+  }
+
+  void add_finding(const FindingRecord& record) {
+    using enum FaultKind;
+    // By FindingKind.
+    constexpr std::array kKinds{kOverrun, kUseAfterFree, kInvalidFree, kBadCopy, kLeak,
+                                kNan,     kInfinity,     kNan,         kUnknown};
+    HostState::Finding finding{kKinds[std::min<std::size_t>(raw(record.kind), kKinds.size() - 1)],
+                               record.address,
+                               record.count,
+                               record.serial,
+                               stack_index(record.stack),
+                               text_in(record.call),
+                               record.kind == FindingKind::kArrivedNan};
+    if (record.launch.serial != 0) finding.launch = launch_of(record.launch);
+    for_each<FindingMemoryRecord>([&](const FindingMemoryRecord& part) {
+      const CheckedMemory& memory = part.memory;
+      TensorRecord raw_array = memory.record;
+      if (memory.is_tensor == 0) raw_array.shape = {};
+      HostState::Tensor array = tensor_of(raw_array);
+      const ElementType* type = element_type_numbered(memory.record.shape.type - std::size_t{1});
+      if (memory.is_tensor == 0 && type != nullptr)
+        array.form = {std::string(type->name), TensorIndex{array.size / type->size}, {1}};
+      if (memory.argument >= 0) array.values = values_of(part.tally, array.form, array.address);
+      finding.memory.push_back({std::move(array), as_known<warpsight::MemoryKind>(memory.kind), memory.is_tensor != 0,
+                                memory.argument >= 0 ? std::optional<std::uint32_t>(memory.argument) : std::nullopt});
+    });
+    state_.finding = std::move(finding);
   }
 
   void add_communicators() {

@@ -230,6 +230,10 @@ void define_internal_commands(CLI::App& app, Arguments& given) {
   command->add_option("PID", given.pid)->required();
   command->callback([&given] { report_hang_for_agent(given.pid, audience()); });
 
+  command = app.add_subcommand("check-report")->group("");
+  command->add_option("PID", given.pid)->required();
+  command->callback([&given] { report_finding_for_agent(given.pid, audience()); });
+
   command = app.add_subcommand("stall-report")->group("");
   command->add_option("PID", given.pid)->required();
   const CLI::Option* quiet = command->add_flag("--quiet");

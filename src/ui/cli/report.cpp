@@ -21,7 +21,14 @@ namespace {
 std::string last_fault_of(const std::string& target) {
   const std::optional<pid_t> pid = pid_in(target);
   if (!pid) throw WrongUsage("--last-fault needs a pid");
-  const std::optional<std::filesystem::path> path = last_fault_snapshot(require_process(*pid).pid);
+  const pid_t process = require_process(*pid).pid;
+  // Their names begin differently, and go on with the time.
+  const auto time_of = [](const std::optional<std::filesystem::path>& path) {
+    const std::string name = path.value_or("").filename();
+    return name.substr(std::min(name.find_first_of("0123456789"), name.size()));
+  };
+  const auto path = std::ranges::max(
+      {last_snapshot(process, Occasion::kFault), last_snapshot(process, Occasion::kFinding)}, {}, time_of);
   if (!path) fail("process {} has saved no snapshot of a fault", *pid);
   return *path;
 }
@@ -30,10 +37,15 @@ Report read_report(const TargetOptions& options) {
   const GpuChoice gpu = options.gpu == "always"  ? GpuChoice::kAlways
                         : options.gpu == "never" ? GpuChoice::kNever
                                                  : GpuChoice::kIfStuck;
-  if (options.target.ends_with(".json")) return job::read_json_report(options.target);
+  const std::string target = options.wants_last_fault ? last_fault_of(options.target) : options.target;
+  if (target.ends_with(".json")) {
+    Report report = job::read_json_report(target);
+    if (options.wants_last_fault) report.dump = target;
+    return report;
+  }
   const Quoting quoting = options.is_json || options.is_full ? Quoting::kAlways : Quoting::kIfNoSource;
   const Progress progress("Reading the GPU's state");
-  return make_report(options.wants_last_fault ? last_fault_of(options.target) : options.target,
+  return make_report(target,
                      {timeout_of(options, options.is_exact), detail_of(options), gpu, options.looks != 1, quoting});
 }
 

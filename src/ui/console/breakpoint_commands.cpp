@@ -24,7 +24,7 @@ std::pair<std::string_view, std::optional<expr::Expression>> split_condition(std
 std::string where_is(const Breakpoint& breakpoint) {
   const std::vector<Site> sites = breakpoint.sites();
   const Kind kind = breakpoint.location.kind;
-  if (kind == Kind::kApiError || kind == Kind::kLaunch) return breakpoint.location.text();
+  if (breakpoint.location.is_on_host() || kind == Kind::kLaunch) return breakpoint.location.text();
   if (sites.empty()) return breakpoint.location.text() + ", pending until its code is loaded";
   return place_of(sites.front().source) + (sites.size() > 1 ? " and " + counted(sites.size() - 1, "other place") : "");
 }
@@ -54,11 +54,11 @@ template <bool IsTemporary>
 void add_catch(Console& console, std::string_view arguments) {
   auto [event, condition] = split_condition(arguments);
   const auto [word, kernel] = first_word(event);
-  const bool is_launch = choose(word, arguments, {"launch", "api-error"}, "event") == "launch";
-  if (!is_launch && (condition || !kernel.empty())) fail("'catch api-error' takes nothing more");
-  add(console, {.location = {is_launch ? Kind::kLaunch : Kind::kApiError, std::string(kernel)},
-                .condition = std::move(condition),
-                .is_temporary = IsTemporary});
+  const std::string choice = choose(word, arguments, {"launch", "api-error", "nan"}, "event");
+  if (choice != "launch" && (condition || !kernel.empty())) fail("'catch {}' takes nothing more", choice);
+  const Kind kind = choice == "launch" ? Kind::kLaunch : choice == "nan" ? Kind::kNan : Kind::kApiError;
+  add(console,
+      {.location = {kind, std::string(kernel)}, .condition = std::move(condition), .is_temporary = IsTemporary});
 }
 
 void add_log(Console& console, std::string_view arguments) {
@@ -118,7 +118,7 @@ std::pair<Breakpoint&, std::string_view> breakpoint_and_rest(Console& console, s
 
 void condition(Console& console, std::string_view arguments) {
   const auto [breakpoint, text] = breakpoint_and_rest(console, arguments);
-  if (breakpoint.location.kind == Kind::kApiError) fail("a failing call has no GPU thread to test a condition in");
+  if (breakpoint.location.is_on_host()) fail("{} has no GPU thread to test a condition in", breakpoint.location.text());
   breakpoint.condition = text.empty() ? std::nullopt : std::optional(expr::Expression::parse(text));
 }
 
@@ -132,9 +132,9 @@ constexpr std::array kBreakpointCommands{
     Command{"break", "b br", "[PLACE] [if CONDITION]", "Stop at FILE:LINE, LINE, FUNCTION or *ADDRESS",
             add_break<false>},
     Command{"tbreak", "tb", "[PLACE] [if CONDITION]", "The same, once", add_break<true>},
-    Command{"catch", "", "launch [KERNEL] [if CONDITION] | api-error",
-            "Stop when a kernel starts, or when a CUDA call fails", add_catch<false>},
-    Command{"tcatch", "", "launch [KERNEL] [if CONDITION] | api-error", "The same, once", add_catch<true>},
+    Command{"catch", "", "launch [KERNEL] [if CONDITION] | api-error | nan",
+            "Stop when a kernel starts, when a CUDA call fails, or after a kernel has made a NaN", add_catch<false>},
+    Command{"tcatch", "", "launch [KERNEL] [if CONDITION] | api-error | nan", "The same, once", add_catch<true>},
     Command{"log", "", "PLACE TEXT", "Print the text, with each {EXPRESSION} in it, for every thread that comes by",
             add_log},
     Command{"dprintf", "", "PLACE,\"FORMAT\",EXPRESSION...", "The same, in gdb's form", add_dprintf},

@@ -49,7 +49,7 @@ std::vector<std::string> Console::completions(std::string_view line) {
     } else if (command == "cuda") {
       words = {"device", "kernel", "grid", "block", "thread", "sm", "warp", "lane"};
     } else if (command == "catch" || command == "tcatch") {
-      words = {"launch", "api-error"};
+      words = {"launch", "api-error", "nan"};
     } else if (before == "set" || before == "show") {
       words = setting_names();
     } else if (std::ranges::count(split("break tbreak until advance list log dprintf clear disassemble", " "),

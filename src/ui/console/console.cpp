@@ -17,7 +17,7 @@ constexpr std::size_t kLongestLine = 16384;
 using Reason = Stop::Reason;
 using Tone = Output::Tone;
 
-constexpr std::array kReasonNames{"step", "breakpoint", "pause", "fault", "api-error", "thread-exit"};
+constexpr std::array kReasonNames{"step", "breakpoint", "pause", "fault", "api-error", "thread-exit", "finding"};
 
 void show_faults(Console& console) {
   Report report;

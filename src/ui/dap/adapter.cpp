@@ -47,6 +47,8 @@ Json event_of(const Stop& stop, Debugger& debugger, const EditorBreakpoints& bre
     case kBreakpoint: return {{"reason", reason_of_breakpoint(stop, breakpoints)}};
     case kApiError:
       return {{"reason", "exception"}, {"description", "A CUDA call has failed"}, {"text", stop.notes.front()}};
+    case kFinding:
+      return {{"reason", "exception"}, {"description", "A check has failed"}, {"text", stop.notes.front()}};
     case kFault:
       return {
           {"reason", "exception"}, {"description", "GPU fault"}, {"text", fault_summary(debugger.faults().front())}};

@@ -38,6 +38,7 @@ struct LaunchArguments : Configuration {
   std::vector<std::string> command = command_in(*this);
   std::string folder = get<std::string>("cwd");
   EnvironmentChanges environment = environment_in(*this);
+  std::optional<std::string> checks = maybe<std::string>("check");
   bool stops_at_entry = get<bool>("stopAtEntry");
   bool is_without_debugger = get<bool>("noDebug");
 };

@@ -61,7 +61,7 @@ void move_by_command(Adapter& adapter, const std::string& line, bool continues) 
     adapter.console.last_stop.reset();
     adapter.console.execute(line);
     // The console has printed them.
-    if (auto& stop = adapter.console.last_stop; stop && stop->reason != Stop::Reason::kApiError) stop->notes.clear();
+    if (auto& stop = adapter.console.last_stop; stop && !stop->is_on_host()) stop->notes.clear();
     return adapter.console.last_stop;
   });
 }

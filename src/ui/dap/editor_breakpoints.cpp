@@ -21,7 +21,8 @@ Json EditorBreakpoints::describe(int number, const Entry& entry) {
     return description;
   }
   const Location::Kind kind = found->second.location.kind;
-  if (kind == Location::Kind::kLaunch || kind == Location::Kind::kApiError) return description;
+  if (kind == Location::Kind::kLaunch || kind == Location::Kind::kApiError || kind == Location::Kind::kNan)
+    return description;
   const std::vector<Site> sites = found->second.sites();
   if (sites.empty()) {
     description.update(unverified("No GPU code for it is loaded yet. Lines need nvcc -G or -lineinfo.", "pending"));

@@ -122,7 +122,7 @@ Json launch(Adapter& adapter, const LaunchArguments& given) {
     const BorrowedEnvironment borrowed(given.environment);
     const Descriptor nothing = memory_file({});
     ProgramSpec program{given.command,
-                        agent_environment({}),
+                        agent_environment({.flags = {{"check", given.checks}}}),
                         given.folder,
                         {nothing.get(), outputs[0].program_end(), outputs[1].program_end()}};
     if (given.is_without_debugger) program.variables.emplace_back(protocol::kWaitForDebuggerVariable, "");

@@ -96,8 +96,10 @@ Json stack_trace(Adapter& adapter, const StackTraceArguments& given) {
 
 Json exception_info(Adapter& adapter, const Fields&) {
   const Stop& stop = adapter.stopped.stop;
-  if (stop.reason == Stop::Reason::kApiError)
-    return {{"exceptionId", "api-error"}, {"description", stop.notes.front()}, {"breakMode", "always"}};
+  if (stop.is_on_host())
+    return {{"exceptionId", stop.reason == Stop::Reason::kFinding ? "finding" : "api-error"},
+            {"description", stop.notes.front()},
+            {"breakMode", "always"}};
   if (stop.reason != Stop::Reason::kFault) fail("the GPU has not stopped for a fault or a failing call");
   Report report;
   report.faults = adapter.debugger.faults();

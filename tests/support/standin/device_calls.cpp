@@ -5,7 +5,10 @@
 #include <atomic>
 #include <cstdint>
 #include <cstdio>
+#include <cstdlib>
 #include <thread>
+
+#include "shared_state.h"
 
 #define EXPORT extern "C" [[gnu::visibility("default")]]
 
@@ -21,14 +24,13 @@ EXPORT int cuDevicePrimaryCtxGetState(int device, unsigned*, int* is_in_use) {
 EXPORT int cuDevicePrimaryCtxRelease_v2(int) { return 0; }
 EXPORT int cuModuleLoadData(void**, const void*) { return 0; }
 
-EXPORT int cuModuleGetFunction(void** function, void*, const char*) {
-  *function = nullptr;
+EXPORT int cuModuleGetFunction(void** function, void*, const char* name) {
+  *function = standin::checks_kernel(name);
   return 0;
 }
 
-EXPORT int cuMemHostAlloc(void** memory, std::size_t, unsigned) {
-  static std::uint64_t only_allocation;
-  *memory = &only_allocation;
+EXPORT int cuMemHostAlloc(void** memory, std::size_t size, unsigned) {
+  *memory = std::calloc(1, size);
   return 0;
 }
 

@@ -140,8 +140,11 @@ EXPORT int cuDeviceGetAttribute(int* value, int attribute, int device) {
   constexpr int kHasWatchdog = 17;
   constexpr int kMajor = 75;
   constexpr int kCanBePreempted = 90;
+  constexpr int kHasFileDescriptors = 103;
+  constexpr int kHasRemoteAccess = 110;
   *value = attribute == kCanBePreempted || (attribute == kHasWatchdog && state->has("watchdog") && device == 0) ? 1 : 0;
   if (attribute == kMajor) *value = 9;
+  if (attribute == kHasFileDescriptors || attribute == kHasRemoteAccess) *value = 1;
   return 0;
 }
 
@@ -154,6 +157,7 @@ EXPORT int cuStreamQuery(std::uintptr_t stream) {
 
 EXPORT int cuCtxSynchronize() {
   const bool faults = state->has("fault");
+  if (state->has("real-memory") && !faults) return standin::wait_for_hung_kernels();
   const bool can_miss_fault = state->has("exited") && (waits_on_exception || state->is_attached);
   for (; context_error == 0; std::this_thread::sleep_for(1ms)) {
     if (state->suspended != 0 || (!state->is_signalled && (!faults || state->has("gated")))) continue;

@@ -27,6 +27,7 @@
 //   copy-fault       the driver does not wait at the fault
 //   no-channels      the kernel driver refuses to stop a channel
 //   slow-init        cuInit does not return
+//   real-memory      allocations are of the host's memory: see memory_side.cpp
 //   loses-context    the context is gone after the first resume
 namespace standin {
 
@@ -55,6 +56,13 @@ SharedState& program_state();
 
 // True while work that was launched in that stream has not finished.
 bool is_hung(std::uintptr_t stream);
+
+int wait_for_hung_kernels();
+
+using KernelBody = void (*)(void** arguments, unsigned columns, unsigned rows);
+
+// One of the checks' kernels, or null for any other name.
+void* checks_kernel(std::string_view name);
 
 std::string state_path(std::string_view role, pid_t pid);
 SharedState& map_state(const std::string& path);

@@ -1,6 +1,5 @@
 // The stand-in's launches, events, graphs and memory. Each stream has a queue, which holds what a real one does.
 // A launch with one byte of shared memory hangs until SIGUSR1, and one with two takes 50 ms and queues nothing.
-// cuMemAlloc gives the address that it finds in its result.
 #include <unistd.h>
 
 #include <cstdint>
@@ -30,6 +29,7 @@ struct Kernel {
   std::string name;
   std::vector<std::size_t> sizes;
   bool knows_sizes;
+  standin::KernelBody body = nullptr;
 };
 
 // What each stream holds, from its hung launch on. The default streams are the legacy one, 1, and a thread's own, 2.
@@ -87,10 +87,18 @@ bool standin::is_hung(std::uintptr_t stream) {
   return queues.length(stream) > 0 && does_kernel_hang();
 }
 
+int standin::wait_for_hung_kernels() {
+  while (does_kernel_hang()) usleep(1000);
+  return 0;
+}
+
 // With a negative count, the driver does not know the arguments.
 EXPORT void* standin_kernel(const char* name, int count, const std::size_t* sizes) {
   return new Kernel{name, {sizes, sizes + std::max(count, 0)}, count >= 0};
 }
+
+// What a launch of it does, at once.
+EXPORT void standin_give_body(void* kernel, standin::KernelBody body) { static_cast<Kernel*>(kernel)->body = body; }
 
 EXPORT int cuKernelGetName(const char**, void*) { return kInvalidHandle; }
 
@@ -107,11 +115,13 @@ EXPORT int cuFuncGetParamInfo(Kernel* kernel, std::size_t index, std::size_t* of
   return 0;
 }
 
-EXPORT int cuLaunchKernel(void* function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+EXPORT int cuLaunchKernel(void* function, unsigned columns, unsigned rows, unsigned, unsigned, unsigned, unsigned,
                           unsigned shared_bytes, Handle stream, void** arguments, void**) {
   if (function == nullptr) return standin_launch_doctors_kernel(arguments);
   if (shared_bytes == 2) return usleep(50'000);
-  return stream != 0 && stream == captured_stream ? 0 : queue(stream, shared_bytes == 1);
+  if (stream != 0 && stream == captured_stream) return 0;
+  if (const standin::KernelBody body = static_cast<Kernel*>(function)->body) body(arguments, columns, rows);
+  return queue(stream, shared_bytes == 1);
 }
 
 EXPORT int cuCtxGetCurrent(Handle* context) {
@@ -173,10 +183,7 @@ EXPORT int cuEventDestroy_v2(const bool* event) {
 }
 
 // It waits for the context's work.
-EXPORT int cuCtxDestroy_v2(Handle) {
-  while (does_kernel_hang()) usleep(1000);
-  return 0;
-}
+EXPORT int cuCtxDestroy_v2(Handle) { return standin::wait_for_hung_kernels(); }
 
 // As a real load, it needs the GPU to run, and must not meet a detach.
 extern "C" [[gnu::used]] int standin_load_function(void*) {
@@ -220,8 +227,6 @@ cuFuncLoad:
 
 EXPORT int cuStreamDestroy_v2(Handle) { return 0; }
 EXPORT int cuGraphLaunch(Handle, Handle stream) { return queue(stream, false); }
-EXPORT int cuMemAlloc_v2(Handle*, std::size_t) { return 0; }
-EXPORT int cuMemFree_v2(Handle) { return 0; }
 EXPORT int cuStreamWaitEvent(Handle, Handle, unsigned) { return 0; }
 EXPORT int cuGraphAddChildGraphNode(Handle*, Handle, Handle*, std::size_t, Handle) { return 0; }
 EXPORT int cuGraphExecKernelNodeSetParams_v2(Handle, Handle, void*) { return 0; }

@@ -1,0 +1,479 @@
+#include "agent/check/heap.h"
+
+#include <mutex>
+
+#include "agent/attach/engine_session.h"
+#include "agent/check/budget.h"
+#include "agent/check/options.h"
+#include "agent/faults/fault_route.h"
+#include "agent/recorder/allocations.h"
+#include "agent/recorder/graphs.h"
+#include "agent/recorder/streams.h"
+#include "agent/support/queue.h"
+#include "agent/support/range_index.h"
+#include "agent/support/spin_lock.h"
+
+namespace warpsight::agent {
+namespace {
+
+using protocol::MemoryKind;
+
+constexpr std::size_t kMostSlots = 16384;
+// Freed pages wait for so many later frees before they are reused, unless the budget is short.
+constexpr std::uint64_t kQuarantine = 64;
+
+// The driver aligns to 512 bytes, and textures need that. PyTorch's kernels and libraries make do with 16.
+constexpr std::uint64_t kDriversAlignment = 512;
+constexpr std::uint64_t kTensorAlignment = 16;
+
+// The pages of one block, through all the blocks that they hold in turn.
+struct Slot {
+  enum class State : std::uint8_t {
+    kLive,
+    kInUse,     // A thread is launching our kernel on it, or unmapping it.
+    kWaiting,   // Freed, but other streams may still use it, so it is not painted yet.
+    kSpare,     // Painted as freed, in the order of `stream`.
+    kUnmapped,  // Kept for its addresses.
+  };
+
+  Guarded block;
+  Address context;  // 0 if the block has outlived it.
+  Address twin;
+  Address stream;        // With 0, any stream may use the block.
+  std::uint64_t serial;  // Of the last work that may touch it, once it is freed.
+  State state;
+  bool is_shared;
+  bool is_on_host;
+
+  bool is_reusable() const { return !is_shared && !is_on_host && !block.pages.is_read_only && context != 0; }
+
+  // A tensor has PyTorch's block too, which keeps PyTorch's statistics as they are.
+  std::uint64_t extra_bytes() const {
+    if (is_on_host || state == State::kUnmapped) return 0;
+    return block.pages.size - (state == State::kLive && twin == 0 ? block.size() : 0);
+  }
+};
+using enum Slot::State;
+
+// It repeats the size, so that a search touches only the slots that fit.
+struct Spare {
+  Slot* slot;
+  std::uint64_t size;
+  std::uint64_t number;  // Among all frees.
+};
+
+struct Gpu {
+  Budget budget;
+  std::uint32_t peers = 0;
+};
+
+// It is not held during a launch, which may be paced for long.
+constinit SpinLock lock;
+constinit RangeIndex<Slot, kMostSlots> slots;
+constinit Queue<Slot*, kMostSlots> waiting;
+constinit Queue<Spare, kMostSlots> spares;
+constinit Queue<Slot*, 1024> unmapped;
+constinit std::array<Gpu, 32> gpus{};
+constinit std::uint64_t free_count = 0;
+constinit HeapCounts counts{};
+constinit std::atomic<Milliseconds> last_refresh = 0;
+
+Gpu& gpu_numbered(int device) { return gpus[device % gpus.size()]; }
+
+// Every change that bears on a slot's extra bytes goes through here.
+template <typename Change>
+void change(Slot& slot, Change apply) {
+  Budget& budget = gpu_numbered(slot.block.pages.device).budget;
+  budget.taken -= slot.extra_bytes();
+  if (slot.state == kLive) budget.taken_by_live_blocks -= slot.extra_bytes();
+  apply();
+  budget.taken += slot.extra_bytes();
+  if (slot.state == kLive) budget.taken_by_live_blocks += slot.extra_bytes();
+  if (slot.state == kLive) counts.most_extra_bytes = std::max(counts.most_extra_bytes, budget.taken);
+}
+
+void set_state(Slot& slot, Slot::State state) {
+  change(slot, [&] { slot.state = state; });
+}
+
+Slot* live_slot_at(Address address) {
+  Slot* slot = slots.find(address);
+  return slot != nullptr && slot->state == kLive && slot->block.address() == address ? slot : nullptr;
+}
+
+// The recorder learns of progress only as the program waits, so it is asked to look, without waiting for it.
+void ask_for_progress() {
+  constexpr Milliseconds kInterval = 4;
+  if (const Milliseconds time = coarse_now();
+      time - last_refresh >= kInterval && !has_engine() && !is_fault_in_hand()) {
+    last_refresh = time;
+    refresh_progress_within(0);
+  }
+}
+
+// With `lock` held, which this lets go of for the driver. No work may touch the pages any more.
+void unmap(Slot& slot) {
+  set_state(slot, kInUse);
+  Pages pages = slot.block.pages;
+  std::optional<Pages> forgotten;
+  if (unmapped.is_full()) {
+    forgotten = unmapped.take(unmapped.items().front())->block.pages;
+    slots.erase(forgotten->start);
+  }
+  const bool is_recorded = slot.block.memory.is_tensor != 0;
+  const protocol::RecordId stack = slot.block.memory.record.freeing_stack;
+  lock.unlock();
+  if (is_recorded) record_free(pages.start, stack);
+  unmap_pages(pages);
+  if (forgotten) free_addresses(*forgotten);
+  lock.lock();
+  slot.block.pages = pages;
+  set_state(slot, kUnmapped);
+  // Another thread has taken the room. The addresses then stay reserved for good.
+  if (unmapped.is_full()) return slots.erase(pages.start);
+  unmapped.add(&slot);
+}
+
+// With `lock` held, as above. It verifies the canaries in that stream's order, or else in our own.
+void retire(Slot& slot, Address stream, Occasion occasion) {
+  set_state(slot, kInUse);
+  const Slot copy = slot;
+  lock.unlock();
+  if (const Instruments* instruments = instruments_of(copy.context)) {
+    const Address used = stream != 0 ? stream : instruments->stream;
+    (copy.is_reusable() ? paint_freed : verify_canaries)(*instruments, used, copy.block, occasion);
+  }
+  lock.lock();
+  slot.stream = stream == kPerThreadStream ? 0 : stream;
+  slot.serial = latest_serial();
+  set_state(slot, kSpare);
+  spares.add({&slot, copy.block.pages.size, ++free_count});
+}
+
+void retire_waiting(std::uint64_t finished) {
+  while (!waiting.items().empty() && waiting.items().front()->serial <= finished) {
+    Slot& slot = *waiting.take(waiting.items().front());
+    retire(slot, 0, {"", slot.block.memory.record.freeing_stack});
+  }
+}
+
+Slot* take_spare(const Slot& wanted, std::uint64_t size, std::uint64_t finished, bool is_short) {
+  for (Spare& spare : spares.items()) {
+    if (!is_short && spare.number + kQuarantine > free_count) break;
+    if (spare.size != size) continue;
+    const Slot& slot = *spare.slot;
+    if (slot.context == wanted.context && slot.block.memory.kind == wanted.block.memory.kind && slot.is_reusable() &&
+        (slot.stream == wanted.stream || slot.serial <= finished))
+      return spares.take(spare).slot;
+  }
+  return nullptr;
+}
+
+// False if there is none that the GPU has finished with.
+bool unmap_a_spare(int device, std::uint64_t finished) {
+  for (Spare& spare : spares.items()) {
+    if (spare.slot->block.pages.device != device || spare.slot->serial > finished) continue;
+    unmap(*spares.take(spare).slot);
+    return true;
+  }
+  return false;
+}
+
+struct FreeMemory {
+  std::size_t free = 0;
+  std::size_t total = 0;
+
+  FreeMemory() { call_driver("cuMemGetInfo_v2", &free, &total); }
+};
+
+// With `lock` held, as above.
+Slot* add_slot(Slot wanted, int device, std::uint64_t size) {
+  const Gpu gpu = gpu_numbered(device);
+  lock.unlock();
+  const bool has_room = gpu.budget.leaves_enough(FreeMemory().free, size);
+  std::optional<Pages> pages = has_room ? map_new_pages(device, size, gpu.peers) : std::nullopt;
+  lock.lock();
+  if (pages) {
+    wanted.block.pages = *pages;
+    wanted.state = kUnmapped;
+    if (Slot* slot = slots.add(pages->start - kGuardSize, size + (2 * kGuardSize), wanted)) return slot;
+    unmap_pages(*pages);
+    free_addresses(*pages);
+  }
+  counts.passed[static_cast<std::size_t>(has_room && !pages ? Passed::kRefused : Passed::kBudget)]++;
+  return nullptr;
+}
+
+// With `lock` held, as above. Null if the block is passed over.
+Slot* find_slot(const Slot& wanted, int device, std::uint64_t size) {
+  Budget& budget = gpu_numbered(device).budget;
+  const std::uint64_t cost = size - (wanted.twin == 0 ? wanted.block.size() : 0);
+  const std::uint64_t finished = finished_serial();
+  retire_waiting(finished);
+  const auto is_short = [&] { return !budget.has_room_for(cost) || slots.is_full(); };
+  if (budget.admits(cost)) {
+    // A block that is freed at once is unmapped, so it has no use for pages whose addresses have been another's.
+    if (Slot* spare = wanted.stream != 0 ? take_spare(wanted, size, finished, is_short()) : nullptr) return spare;
+    while (is_short() && unmap_a_spare(device, finished)) continue;
+    if (!is_short()) return add_slot(wanted, device, size);
+  }
+  counts.passed[static_cast<std::size_t>(Passed::kBudget)]++;
+  return nullptr;
+}
+
+void mark_freed(Slot& slot, Occasion occasion) {
+  protocol::TensorRecord& record = slot.block.memory.record;
+  record.is_freed = 1;
+  record.freed = slot.serial = latest_serial();
+  record.freeing_stack = occasion.stack;
+}
+
+void free_slot(Slot& slot, Address stream, Occasion occasion) {
+  mark_freed(slot, occasion);
+  if (stream != 0 && !is_any_capture_open()) return retire(slot, stream, occasion);
+  set_state(slot, kWaiting);
+  waiting.add(&slot);
+}
+
+void forget_queued(Address context) {
+  waiting.erase_if([context](const Slot* slot) { return slot->context == context; });
+  spares.erase_if([context](const Spare& spare) { return spare.slot->context == context; });
+}
+
+// Null if none ranks above 0.
+template <typename Rank>
+Slot* highest_slot(Rank rank_of) {
+  Slot* best = nullptr;
+  slots.for_each([&](Slot& slot) {
+    if (rank_of(slot) > (best != nullptr ? rank_of(*best) : 0)) best = &slot;
+  });
+  return best;
+}
+
+void unmap_freed(Address context) {
+  forget_queued(context);
+  std::array<Slot*, 256> batch{};
+  for (std::size_t count = batch.size(); count == batch.size();) {
+    count = 0;
+    slots.for_each([&](Slot& slot) {
+      if (slot.context != context || (slot.state != kWaiting && slot.state != kSpare) || count == batch.size()) return;
+      set_state(*(batch[count++] = &slot), kInUse);
+    });
+    for (Slot* slot : std::span(batch).first(count)) unmap(*slot);
+    forget_queued(context);
+  }
+}
+
+}  // namespace
+
+void count_passed(Passed why) {
+  const std::scoped_lock guard(lock);
+  counts.passed[static_cast<std::size_t>(why)]++;
+}
+
+Address allocate_guarded(protocol::CheckedMemory wanted, const char* call, Address twin) {
+  const bool is_captured = is_any_capture_open();
+  const Instruments* instruments = is_captured ? nullptr : instruments_of(current_context());
+  if (instruments == nullptr) {
+    count_passed(is_captured ? Passed::kGraphOrPool : Passed::kRefused);
+    return 0;
+  }
+  const Address stream = wanted.record.stream_handle;
+  const std::uint64_t aligned = rounded_up(wanted.record.size, twin != 0 ? kTensorAlignment : kDriversAlignment);
+  std::unique_lock guard(lock);
+  if (Budget& budget = gpu_numbered(instruments->device).budget; !budget.is_open()) budget.open(FreeMemory().total);
+  Slot made{{{}, wanted}, instruments->context, twin, stream, 0, kLive};
+  Slot* slot = find_slot(made, instruments->device, rounded_up(aligned, kPageSize));
+  const bool wants_progress = slot == nullptr || !waiting.items().empty() || slot->state != kSpare;
+  if (slot == nullptr) {
+    guard.unlock();
+    ask_for_progress();
+    return 0;
+  }
+  const std::optional<Guarded> former = slot->state == kSpare ? std::optional(slot->block) : std::nullopt;
+  const Pages& pages = made.block.pages = slot->block.pages;
+  made.block.memory.record.address = is_checking(protocol::kGuardBefore) ? pages.start : pages.end() - aligned;
+  change(*slot, [&] { *slot = made; });
+  counts.guarded++;
+  guard.unlock();
+
+  // A report finds a tensor by way of the block that holds it.
+  if (twin != 0 && !former) record_allocation(pages.start, pages.size, MemoryKind::kMapped, wanted.record.stack);
+  paint_new(*instruments, stream != 0 ? stream : instruments->stream, made.block, former ? &*former : nullptr,
+            {call, wanted.record.stack});
+  if (stream == 0) await_own_stream(*instruments);
+  if (stream != 0 && wants_progress) ask_for_progress();
+  return made.block.address();
+}
+
+std::optional<Guarded> guarded_at(Address address) {
+  const std::scoped_lock guard(lock);
+  const Slot* slot = slots.find(address);
+  return slot != nullptr ? std::optional(slot->block) : std::nullopt;
+}
+
+Address twin_of(Address address) {
+  const std::scoped_lock guard(lock);
+  const Slot* slot = live_slot_at(address);
+  return slot != nullptr ? slot->twin : 0;
+}
+
+Address context_of_guarded(Address address) {
+  const std::scoped_lock guard(lock);
+  const Slot* slot = slots.find(address);
+  return slot != nullptr ? slot->context : 0;
+}
+
+void note_guarded_shape(Address address, const protocol::TensorShape& shape) {
+  const std::scoped_lock guard(lock);
+  if (Slot* slot = live_slot_at(address)) slot->block.memory.record.shape = shape;
+}
+
+void note_used_on_other_stream(Address address, Address stream) {
+  const std::scoped_lock guard(lock);
+  if (Slot* slot = live_slot_at(address); slot != nullptr && slot->stream != stream) slot->stream = 0;
+}
+
+void note_shared(Address address) {
+  const std::scoped_lock guard(lock);
+  if (Slot* slot = slots.find(address)) slot->is_shared = true;
+}
+
+bool set_read_only(Address address, bool is_read_only) {
+  const std::scoped_lock guard(lock);
+  Slot* slot = live_slot_at(address);
+  if (slot == nullptr) return false;
+  Pages pages = slot->block.pages;
+  pages.is_read_only = is_read_only;
+  if (!open_to(pages, gpu_numbered(pages.device).peers | (1U << pages.device))) return false;
+  slot->block.pages = pages;
+  slot->block.memory.kind = is_read_only ? MemoryKind::kProtected : MemoryKind::kMapped;
+  change_kind_of_block(pages.start, slot->block.memory.kind);
+  return true;
+}
+
+bool free_in_stream(Address address, Address stream, Occasion occasion) {
+  const std::scoped_lock guard(lock);
+  Slot* slot = live_slot_at(address);
+  if (slot == nullptr || slot->twin != 0) return false;
+  free_slot(*slot, stream, occasion);
+  return true;
+}
+
+bool free_tensor(Address address, Occasion occasion) {
+  const std::scoped_lock guard(lock);
+  Slot* slot = live_slot_at(address);
+  if (slot == nullptr) return false;
+  // The thread that frees it may have another stream of that name.
+  free_slot(*slot, slot->stream == kPerThreadStream ? 0 : slot->stream, occasion);
+  return true;
+}
+
+bool free_at_once(Address address, Occasion occasion) {
+  std::unique_lock guard(lock);
+  Slot* slot = live_slot_at(address);
+  if (slot == nullptr || slot->twin != 0) return false;
+  mark_freed(*slot, occasion);
+  set_state(*slot, kInUse);
+  const Slot copy = *slot;
+  guard.unlock();
+  if (const Instruments* instruments = instruments_of(copy.context)) {
+    verify_canaries(*instruments, instruments->stream, copy.block, occasion);
+    await_own_stream(*instruments);
+  }
+  guard.lock();
+  unmap(*slot);
+  return true;
+}
+
+void forget_stream_in_heap(Address stream) {
+  const std::scoped_lock guard(lock);
+  slots.for_each([stream](Slot& slot) { slot.stream = slot.stream == stream ? 0 : slot.stream; });
+}
+
+void open_heap_to_peer(Address context, int peer) {
+  const Instruments* instruments = instruments_of(context);
+  if (instruments == nullptr) return;
+  const std::uint32_t bit = 1U << (peer % gpus.size());
+  const std::scoped_lock guard(lock);
+  gpu_numbered(instruments->device).peers |= bit;
+  slots.for_each([&](const Slot& slot) {
+    if (slot.block.pages.device == instruments->device && slot.state != kUnmapped) open_to(slot.block.pages, bit);
+  });
+}
+
+bool make_room(std::uint64_t size) {
+  const Instruments* instruments = is_any_capture_open() ? nullptr : instruments_of(current_context());
+  if (instruments == nullptr) return false;
+  const Address context = instruments->context;
+  const auto is_enough = [size] { return FreeMemory().free >= size + kPageSize; };
+  std::unique_lock guard(lock);
+  Gpu& gpu = gpu_numbered(instruments->device);
+  const std::uint64_t taken = gpu.budget.taken;
+  guard.unlock();
+  if (taken == 0 || FreeMemory().free + taken < size || call_driver("cuCtxSynchronize") != kSuccess) return false;
+  guard.lock();
+  unmap_freed(context);
+  if (is_enough()) return gpu.budget.taken < taken;
+  gpu.budget.close();
+  // Another GPU's kernels could use a block while it moves.
+  const auto saving_of = [&](const Slot& slot) {
+    return slot.context == context && slot.state == kLive && !slot.is_shared && gpu.peers == 0 ? slot.extra_bytes() : 0;
+  };
+  std::uint64_t moved = 0;
+  for (Slot* slot = nullptr; !is_enough() && (slot = highest_slot(saving_of)) != nullptr;
+       moved += slot->block.pages.size) {
+    if (!move_to_host(slot->block.pages, *instruments)) break;
+    change(*slot, [slot] { slot->is_on_host = true; });
+  }
+  say("process %d needs the memory that the guards take, so no more blocks are guarded. %lu MiB of guarded ones have "
+      "moved to the host, where they are slow; a smaller --check-budget avoids this.",
+      getpid(), moved >> 20);
+  return gpu.budget.taken < taken;
+}
+
+void verify_heap(Address context, Occasion occasion) {
+  for (Address below = ~Address{0};;) {
+    std::array<Slot, 64> batch{};
+    std::size_t count = 0;
+    lock.lock();
+    slots.for_each([&](const Slot& slot) {
+      const bool is_painted =
+          slot.state == kLive || slot.state == kWaiting || (slot.state == kSpare && slot.is_reusable());
+      if (slot.block.pages.start < below && is_painted && (context == 0 || slot.context == context) &&
+          count < batch.size())
+        batch[count++] = slot;
+    });
+    lock.unlock();
+    if (count == 0) return;
+    below = batch[count - 1].block.pages.start;
+    const Instruments* instruments = nullptr;
+    for (const Slot& slot : std::span(batch).first(count)) {
+      if ((instruments = instruments_of(slot.context)) == nullptr) continue;
+      (slot.state == kSpare ? verify_freed : verify_canaries)(*instruments, instruments->stream, slot.block, occasion);
+    }
+    judge_inspections();
+  }
+}
+
+void drop_heap(Address context) {
+  const std::scoped_lock guard(lock);
+  slots.for_each([context](Slot& slot) {
+    if (slot.context != context || slot.state != kLive) return;
+    // As the driver's own stream-ordered blocks do, these outlive the context.
+    if (slot.block.memory.kind != MemoryKind::kDevice) {
+      slot.context = slot.stream = 0;
+    } else {
+      mark_freed(slot, {});
+      set_state(slot, kWaiting);
+    }
+  });
+  unmap_freed(context);
+}
+
+HeapCounts heap_counts() {
+  const std::scoped_lock guard(lock);
+  return counts;
+}
+
+}  // namespace warpsight::agent
