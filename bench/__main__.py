@@ -24,6 +24,7 @@ BENCHMARKS = {
     "steps": debugger.steps,
     "by-coordinates": debugger.by_coordinates,
     "by-variable": debugger.by_variable,
+    "watch": debugger.watch,
     "editor": editor.live,
     "editor-dump": editor.dumps,
     "ps": unprepared.ps,

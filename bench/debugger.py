@@ -1,4 +1,4 @@
-"""Steps and conditional breakpoints, beside cuda-gdb."""
+"""Steps, watchpoints and conditional breakpoints, beside cuda-gdb."""
 
 import statistics
 import threading
@@ -59,6 +59,21 @@ def steps(_: Namespace) -> None:
     theirs = seconds_for_next("cuda-gdb")
     result = f"{ours * 1000:.0f} ms; cuda-gdb {theirs * 1000:.0f} ms ({theirs / ours:.1f}x)"
     show("next in a -G kernel", result, "3x", theirs >= 3 * ours)
+
+
+def watch(_: Namespace) -> None:
+    """From `continue` at the kernel's start until the write is shown."""
+    times = []
+    for _run in range(3):
+        commands = ["tbreak flow", "run", "watch ring[40]", "set var ring[40] = -1", MARK, "continue"]
+        with running(with_commands("warpsight", "flow", commands)) as program:
+            program.read_until("@@mark")
+            start = time.monotonic()
+            program.read_until("ring[40] was -1, and is 80.")
+            times.append(time.monotonic() - start)
+            program.let_finish()
+    seconds = statistics.median(times)
+    show("watch on one block's shared memory", f"{seconds:.2f} s", "2 s", seconds <= 2)
 
 
 def reach(kind: str, condition: str, factor: int) -> None:

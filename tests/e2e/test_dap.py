@@ -62,6 +62,29 @@ def test_a_running_gpu_takes_breakpoints_pauses_and_is_left_running(lab: Lab) ->
     program.assert_unharmed()
 
 
+def test_a_data_breakpoint_is_set_from_a_variable_and_keeps_its_place_when_its_condition_changes(lab):
+    program = lab.start("calls-debug").wait_for("ready")
+    with editor_in(lab) as editor:
+        stop_in(editor, "attach", processId=program.pid)
+        frame = editor.stack()[0]
+        registers = editor.scope(frame, 2)["variablesReference"]
+        info = editor.ask("dataBreakpointInfo", variablesReference=registers, name="$R4")
+        assert (info["description"], info["accessTypes"]) == ("$R4", ["write"])
+        refusal = editor.ask("dataBreakpointInfo", frameId=frame["id"], name="$R4 = 1")
+        assert refusal == {"dataId": None, "description": "$R4 = 1 would change the program; == compares"}
+        wanted = [{"dataId": info["dataId"]}, {"dataId": info["dataId"], "accessType": "read"}, {"dataId": "7"}]
+        answers = editor.ask("setDataBreakpoints", breakpoints=wanted)["breakpoints"]
+        assert [answer["verified"] for answer in answers] == [True, False, False]
+        editor.ask("continue", threadId=FOCUS)
+        editor.move("pause")
+        editor.ask("setDataBreakpoints", breakpoints=[wanted[0] | {"condition": "$R4 > 3"}])
+        (row,) = json.loads(editor.type("info breakpoints --json"))["rows"]
+        assert (row["kind"], row["where"], row["condition"]) == ("watch", "$R4", "$R4 > 3")
+        assert "It follows block" in editor.printed("console")
+        editor.ask("disconnect")
+    program.assert_unharmed()
+
+
 @pytest.mark.parametrize("how", ["closes", signal.SIGTERM, signal.SIGKILL])
 def test_however_the_editor_goes_the_program_runs_on(lab: Lab, how: str | int) -> None:
     program = lab.start("calls").wait_for("ready")

@@ -3,12 +3,15 @@
 import json
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
+from tests.support.dap import Editor
 from tests.support.lab import CUDA_ERROR, wait_until
 from tests.support.packages import install_wheel
 from tests.support.scenarios import FIXTURES, ROOT, SCENARIOS
@@ -192,3 +195,42 @@ def test_the_module_runs_no_command_that_it_finds_in_a_shared_folder(tmp_path):
     command = [sys.executable, "-c", "import warpsight; warpsight.ps()"]
     result = subprocess.run(command, cwd=tmp_path / "mine", env={"PATH": ""}, capture_output=True, text=True)
     assert "the warpsight command is not installed" in result.stderr
+
+
+# Joins its input and output to a port, as an editor's "connect" does.
+CONNECT = """
+import os, select, socket, sys
+peer = socket.create_connection(("127.0.0.1", int(sys.argv[1]))).detach()
+while True:
+    for source in select.select([0, peer], [], [])[0]:
+        if not (data := os.read(source, 4096)):
+            sys.exit()
+        os.write(peer if source == 0 else 1, data)
+"""
+
+
+def test_debugpy_holds_the_python_while_the_editor_reads_the_gpu(lab, python):
+    script = lab.folder / "train.py"
+    script.write_text("import cuda\ncuda.start()\ncuda.synchronize()\n")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    words = [python, "-m", "debugpy", "--listen", f"127.0.0.1:{port}", "--wait-for-client", script]
+    lab.environment["DEBUGPY_PROCESS_SPAWN_TIMEOUT"] = "120"
+    program = start(lab, python.parent / "warpsight", "run", "--", *words, scenario="calls")
+    wait_until(lambda: f":{port:04X} 00000000:0000 0A" in Path("/proc/net/tcp").read_text(), "debugpy to listen", 90)
+    with Editor([sys.executable, "-c", CONNECT, port]) as host, Editor([lab.warpsight, "dap"], lab.environment) as gpu:
+        host.ask("initialize", adapterID="debugpy")
+        host.to_adapter.write(host.message("attach", justMyCode=True))
+        host.take(lambda message: message.get("event") == "initialized")
+        host.ask("setBreakpoints", source={"path": str(script)}, breakpoints=[{"line": 3}])
+        host.ask("configurationDone")
+        thread = host.event("stopped")["threadId"]
+        gpu.begin("attach", processId=program.pid)
+        gpu.ask("configurationDone")
+        gpu.event("stopped")
+        assert gpu.stack()[-1]["name"].startswith("three_callers")
+        assert host.ask("stackTrace", threadId=thread)["stackFrames"][0]["line"] == 3
+        gpu.ask("disconnect")
+        host.ask("disconnect")
+    program.wait_for("ready").signal(signal.SIGUSR1)
+    assert program.status(90) == 0

@@ -17,6 +17,7 @@ from tests.support.scenarios import ROOT, line_of
 pytestmark = pytest.mark.alone
 
 TRITON = "tests/programs/triton_kernels.py"
+TRITON_DEBUGGEE = "tests/programs/triton_debuggee.py"
 
 
 def debug(lab, program, *arguments, commands, **rest):
@@ -78,6 +79,39 @@ def test_a_breakpoint_waits_for_code_that_is_compiled_at_run_time(lab):
     commands = [f"break triton_kernels.py:{line_of(TRITON, '@wait')}", "run"]
     transcript = converse(lab, "debug", "--", sys.executable, ROOT / TRITON, "hang", "4", commands=commands)
     assert place(transcript["run"])[:2] == ("consume", line_of(TRITON, "@wait"))
+
+
+def test_a_watchpoint_finds_the_thread_that_overwrites_shared_memory(lab):
+    commands = ["tbreak flow", "run", "set var ring[40] = -1", "watch ring[40]", "continue", "delete", "continue"]
+    transcript = debug(lab, "debuggee", "flow", commands=commands)
+    written, ended = transcript.all("continue")
+    block = place(transcript["run"])[2]
+    assert written["changes"] == [{"breakpoint": 2, "expression": "ring[40]", "old": "-1", "new": "80"}]
+    assert f"Written by block ({block},0,0), thread (40,0,0), in flow at {at('share')}." in written["text"]
+    assert ended["ended"] == {"exit_code": 0}
+
+
+def test_watchpoints_on_a_variable_and_on_global_memory(lab):
+    commands = [f"tbreak {at('share')} if @blockIdx(1,0,0) && @threadIdx(1,0,0)", "run", "watch value", "watch out[65]"]
+    transcript = debug(lab, "debuggee", "flow", commands=[*commands, *["continue"] * 6])
+    changes = [(one["expression"], one["new"]) for stop in transcript.all("continue") for one in stop["changes"]]
+    assert changes == [*(("value", str(value)) for value in (124, 130, 100, 101, 102)), ("out[65]", "102")]
+
+
+@pytest.mark.parametrize(
+    ("kernel", "mark", "values"),
+    [
+        ("matmul", "@store", {"depth": "96", "alpha": "0.5", "a[0]": "1", "c[2047]": "0"}),
+        ("attention", "@attend", {"length": "96", "scale": "0.125", "v[5]": "1"}),
+    ],
+)
+def test_a_triton_kernel_has_its_arguments(lab, kernel, mark, values):
+    number = line_of(TRITON_DEBUGGEE, mark)
+    commands = [f"tbreak triton_debuggee.py:{number}", "run", *(f"print {name}" for name in values), "continue"]
+    transcript = converse(lab, "debug", "--", sys.executable, ROOT / TRITON_DEBUGGEE, kernel, commands=commands)
+    assert place(transcript["run"])[:2] == (kernel, number)
+    assert {name: transcript.value(name) for name in values} == values
+    assert transcript["continue"]["ended"] == {"exit_code": 0}
 
 
 def test_ctrl_c_pauses_a_step_that_cannot_end_and_other_processes_run_on(lab):

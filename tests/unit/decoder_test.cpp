@@ -17,7 +17,7 @@ std::string meaning_of(Instruction instruction) {
   static const Machine machine;
   std::string text = std::format("@{} {}", instruction.guard, transfers_control(instruction) ? "jumps" : "");
   if (const auto access = MemoryOperation::of(instruction)) {
-    const auto address = access->address ? access->address->evaluate(machine.lane, machine.uniform) : std::nullopt;
+    const auto address = access->address ? access->address->evaluate(machine.registers()) : std::nullopt;
     text +=
         std::format(" access {} in {} of {} at {:#x} if {}", static_cast<int>(access->operation),
                     static_cast<int>(access->space), access->size.value_or(0), address.value_or(0), access->predicate);

@@ -7,7 +7,7 @@
 
 #include "base/descriptor.h"
 #include "core/cubin/cubin.h"
-#include "core/model/gpu_state.h"
+#include "core/model/register.h"
 
 namespace warpsight {
 
@@ -21,6 +21,10 @@ struct Machine {
       lane.general[number] = 4096 * (number + 1);
       uniform.general[number] = 64 * (number + 1);
     }
+  }
+
+  RegisterReader registers() const {
+    return [this](Register source) { return value_of(source, lane, uniform); };
   }
 };
 

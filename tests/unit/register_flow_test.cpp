@@ -74,7 +74,8 @@ std::optional<std::uint64_t> address_in(const char* text) {
   const LaneRegisters lane{{0, 0, 0x100, 0x7f}, {}};
   const LaneRegisters uniform{{0, 0, 0, 0, 0x1000, 0x2}, {}};
   const auto operation = MemoryOperation::of(Instruction::parse(text));
-  return operation && operation->address ? operation->address->evaluate(lane, uniform) : std::nullopt;
+  const auto registers = [&](Register source) { return value_of(source, lane, uniform); };
+  return operation && operation->address ? operation->address->evaluate(registers) : std::nullopt;
 }
 
 TEST(MemoryOperation, EvaluatesEachFormOfAddress) {

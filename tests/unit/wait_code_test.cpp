@@ -50,7 +50,7 @@ TEST_P(Waits, AgreeWithNvdisasm) {
       EXPECT_EQ(loop->kind == WaitLoop::Kind::kMbarrier, instruction.operation == "SYNCS");
       const auto access = MemoryOperation::of(instruction);
       if (access && access->address) {
-        const auto theirs = access->address->evaluate(machine.lane, machine.uniform);
+        const auto theirs = access->address->evaluate(machine.registers());
         EXPECT_EQ(address_of(machine, *loop, *access->address).value_or(theirs.value_or(0)), theirs);
         EXPECT_EQ(access->size, loop->size);
         EXPECT_EQ(access->space, loop->space);

@@ -17,26 +17,12 @@ struct LaneAddresses {
   std::map<std::uint32_t, std::uint64_t> doubtful;  // For those, what the registers hold now.
 };
 
-// A guard or predicate, such as "!P0".
-struct Condition {
-  explicit Condition(std::string_view text)
-      : is_negated(text.starts_with('!')), source(Register::parse(text.substr(is_negated ? 1 : 0))) {}
-
-  std::optional<bool> holds(const LaneRegisters& lane, const LaneRegisters& uniform) const {
-    const auto value = source ? value_of(*source, lane, uniform) : 1;
-    return value ? std::optional((*value != 0) != is_negated) : std::nullopt;
-  }
-
-  bool is_negated;
-  std::optional<Register> source;
-};
-
 LaneAddresses recover_addresses(const FaultingAccess& access, const AddressFormula& formula, const Warp& warp,
                                 const WarpRegisters& registers) {
-  const Condition guard(access.code[access.position].guard);
-  const Condition predicate(access.operation.predicate);
+  const Guard guard(access.code[access.position].guard);
+  const Guard predicate(access.operation.predicate);
   std::vector<Register> inputs = formula.inputs();
-  for (const Condition& condition : {guard, predicate}) {
+  for (const Guard& condition : {guard, predicate}) {
     if (condition.source) inputs.push_back(*condition.source);
   }
   // Diverged lanes share the uniform registers, and one path says nothing of what another has written to them.
@@ -52,9 +38,10 @@ LaneAddresses recover_addresses(const FaultingAccess& access, const AddressFormu
     if (!paths.may_reach(position)) continue;
     const auto [is_intact, is_new] = is_intact_at.try_emplace(position);
     if (is_new) is_intact->second = paths.preserves(position, inputs);
-    const auto address = formula.evaluate(registers.lanes[lane], registers.uniform);
-    const std::optional<bool> is_guarded_in = guard.holds(registers.lanes[lane], registers.uniform);
-    const std::optional<bool> takes_part = predicate.holds(registers.lanes[lane], registers.uniform);
+    const RegisterReader own = reader_of(registers, lane);
+    const auto address = formula.evaluate(own);
+    const std::optional<bool> is_guarded_in = guard.holds(own);
+    const std::optional<bool> takes_part = predicate.holds(own);
     if (!is_intact->second || !address || !is_guarded_in || !takes_part) {
       found.has_unknown_lanes = true;
       if (address) found.doubtful[lane] = *address;
@@ -117,8 +104,7 @@ Culprit find_culprit(Inspect& target, const FaultingAccess& access, const Warp& 
   std::optional<MemoryRegion> window;
   if (access.kind == FaultKind::kLocalOutOfRange) window = target.local_memory({warp.ref, first_lane(warp.valid)});
   if (access.kind == FaultKind::kSharedOutOfRange) window = target.shared_memory(warp.ref);
-  // In a cluster, the top byte of a shared address names the block.
-  const std::uint64_t offset_mask = access.kind == FaultKind::kSharedOutOfRange ? 0xffffff : ~std::uint64_t{0};
+  const std::uint64_t offset_mask = access.kind == FaultKind::kSharedOutOfRange ? kSharedOffsetMask : ~std::uint64_t{0};
   const std::uint64_t size = access.operation.size.value_or(1);
   const auto is_bad = [&](const auto& entry) {
     const std::uint64_t address = entry.second;

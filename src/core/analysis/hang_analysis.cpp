@@ -13,8 +13,6 @@ namespace {
 constexpr std::size_t kMostPartiesRead = 8;
 constexpr std::size_t kMostPartiesShown = 16;
 
-constexpr std::uint64_t kSharedOffsetMask = 0xffffff;  // In a cluster, the top byte names the block.
-
 LaneRef first_thread(const LaneGroup& lane_group) { return {lane_group.warp->ref, first_lane(lane_group.lanes)}; }
 
 // NVIDIA calls the word opaque. This is how sm_90 was seen to fill it: the counts are negative, and rise to 0.

@@ -282,4 +282,9 @@ std::optional<std::vector<Instruction>> decode(ByteView code, int architecture) 
   return listing;
 }
 
+std::vector<Instruction> instructions_in(ByteView code, int architecture) {
+  std::optional<std::vector<Instruction>> listing = decode(code, architecture);
+  return listing ? std::move(*listing) : Disassembler().disassemble(code, architecture);
+}
+
 }  // namespace warpsight

@@ -11,4 +11,7 @@ namespace warpsight {
 // Null if any instruction is not a common one, such as those for tensor cores, textures and bulk copies.
 std::optional<std::vector<Instruction>> decode(ByteView code, int architecture);
 
+// The same, from nvdisasm where that is needed. Fails if it is missing then.
+std::vector<Instruction> instructions_in(ByteView code, int architecture);
+
 }  // namespace warpsight

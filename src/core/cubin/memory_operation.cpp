@@ -106,11 +106,11 @@ std::optional<AddressFormula> AddressFormula::high_word() const {
   return high;
 }
 
-std::optional<std::uint64_t> AddressFormula::evaluate(const LaneRegisters& lane, const LaneRegisters& uniform) const {
+std::optional<std::uint64_t> AddressFormula::evaluate(const RegisterReader& registers) const {
   std::uint64_t sum = constant_;
   for (const Term& term : terms_) {
-    const auto low = value_of(term.low, lane, uniform);
-    const auto high = term.is_pair ? value_of({term.low.file, term.low.number + 1}, lane, uniform) : 0;
+    const auto low = registers(term.low);
+    const auto high = term.is_pair ? registers({term.low.file, term.low.number + 1}) : 0;
     if (!low || !high) return std::nullopt;
     sum += (std::uint64_t{*high} << 32 | *low) * term.scale;
   }

@@ -20,7 +20,7 @@ class AddressFormula {
   std::optional<AddressFormula> high_word() const;
 
   // Null if a register is missing.
-  std::optional<std::uint64_t> evaluate(const LaneRegisters& lane, const LaneRegisters& uniform) const;
+  std::optional<std::uint64_t> evaluate(const RegisterReader& registers) const;
 
  private:
   struct Term {
@@ -34,6 +34,21 @@ class AddressFormula {
   std::vector<Term> terms_;
   std::uint64_t constant_ = 0;
   bool is_64_bit_ = false;
+};
+
+// A guard or predicate, such as "!P0". An empty one always holds.
+struct Guard {
+  explicit Guard(std::string_view text)
+      : is_negated(text.starts_with('!')), source(Register::parse(text.substr(is_negated ? 1 : 0))) {}
+
+  // Null if its register is missing.
+  std::optional<bool> holds(const RegisterReader& registers) const {
+    const auto value = source ? registers(*source) : 1;
+    return value ? std::optional((*value != 0) != is_negated) : std::nullopt;
+  }
+
+  bool is_negated;
+  std::optional<Register> source;
 };
 
 struct MemoryOperation {

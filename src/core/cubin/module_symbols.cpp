@@ -6,6 +6,7 @@
 #include "base/failure.h"
 #include "base/text.h"
 #include "core/cubin/names.h"
+#include "core/cubin/triton_code.h"
 
 namespace warpsight {
 
@@ -16,6 +17,8 @@ bool is_library_file(std::string_view path) {
       "/ATen/",          "/c10/",          "/site-packages/", "/dist-packages/"};
   return std::ranges::any_of(kMarks, [path](std::string_view mark) { return path.find(mark) != std::string::npos; });
 }
+
+ModuleSymbols::ModuleSymbols(SharedBytes image) : cubin_(std::move(image)), is_triton_(is_from_triton(cubin_)) {}
 
 const ModuleSymbols::Lines& ModuleSymbols::lines() {
   if (lines_) return *lines_;
@@ -85,6 +88,12 @@ void ModuleSymbols::for_each_row(const std::function<void(CodeAddress, const Sou
     visit(scope.low, {nullptr, 0, scope.function});
     visit(scope.low, {known.table.file(scope.line_program, scope.call_file), scope.call_line, {}});
   }
+}
+
+const std::optional<std::set<CodeAddress>>& ModuleSymbols::statements_of(const Function& function) {
+  const auto [known, is_new] = statements_.try_emplace(function.start);
+  if (is_new && is_triton_) known->second = triton_statements(cubin_, lines().table, function);
+  return known->second;
 }
 
 CodeAddress ModuleSymbols::end_of_prologue(const Function& function) {

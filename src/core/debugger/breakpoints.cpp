@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "agent/protocol/checks.h"
+#include "base/text.h"
 #include "core/expr/arithmetic.h"
 
 namespace warpsight {
@@ -28,6 +29,41 @@ LaneMask lanes_that_meet(const expr::Expression& condition, Debuggee& debuggee, 
     lanes |= is_met ? lane_bit(lane) : 0;
   }
   return lanes;
+}
+
+// A variable costs a driver call in each thread, which in a large grid looks like a hang.
+void report_progress(int number, Breakpoint& breakpoint, std::chrono::nanoseconds spent,
+                     const Breakpoints::Watcher& watcher) {
+  constexpr std::chrono::seconds kInterval{2};
+  breakpoint.warps_tested++;
+  if ((breakpoint.time_unreported += spent) < kInterval) return;
+  breakpoint.time_unreported = {};
+  const bool uses_coordinates = breakpoint.condition && breakpoint.condition->text.starts_with('@');
+  watcher.log(std::format(
+      "Breakpoint {}: its condition has been tested in {}.{}", number, counted(breakpoint.warps_tested, "warp"),
+      uses_coordinates ? "" : " It is quicker if it starts with @blockIdx(x,y,z) or @threadIdx(x,y,z)."));
+}
+
+// In the innermost of the thread's frames that knows its names: the store may be in a helper, such as atomicAdd.
+bool is_met_by(const expr::Expression& condition, Debuggee& debuggee, KeptValues& kept,
+               const std::optional<Thread>& thread) {
+  const std::vector<StackFrame> frames = thread ? debuggee.stack(*thread) : std::vector<StackFrame>(1);
+  for (const StackFrame& frame : frames) {
+    try {
+      FrameScope scope(debuggee, kept, thread, frame.physical, frame.inlined);
+      return is_true(referent(evaluate(condition, scope), scope), scope);
+    } catch (const Failure&) {
+      if (&frame == &frames.back()) throw;
+    }
+  }
+  return true;
+}
+
+std::vector<Site> sites_of(const Breakpoint& breakpoint, ModuleSymbols& symbols, DeviceId device) {
+  if (!breakpoint.watch) return find_sites(symbols, device, breakpoint.location);
+  std::vector<Site> sites;
+  for (const CodeAddress address : breakpoint.watch->sites_in(symbols)) sites.push_back({{device, address}, 0, {}});
+  return sites;
 }
 
 }  // namespace
@@ -62,14 +98,14 @@ std::vector<int> Breakpoints::resolve(CodeMap& code) {
     const std::size_t sites_before = breakpoint.sites().size();
     auto known = std::exchange(breakpoint.modules, {});
     for (const Module& module : modules) {
-      if (module.is_drivers_own != 0) continue;
+      if (module.is_drivers_own != 0 || (breakpoint.watch && !breakpoint.watch->is_in(module))) continue;
       const auto [old, is_new] = known.try_emplace({module.device, module.id});
       Breakpoint::InModule& found = breakpoint.modules[old->first] = std::move(old->second);
       // An image can be tens of megabytes, and PyTorch loads functions by the hundred.
       if (!found.may_hold || (!is_new && found.revision == module.revision)) continue;
       ModuleSymbols* symbols = code.symbols_of(module);
-      found = {module.revision, symbols == nullptr || may_hold(*symbols, breakpoint.location), {}};
-      if (symbols != nullptr && found.may_hold) found.sites = find_sites(*symbols, module.device, breakpoint.location);
+      found = {module.revision, symbols == nullptr || breakpoint.watch || may_hold(*symbols, breakpoint.location), {}};
+      if (symbols != nullptr && found.may_hold) found.sites = sites_of(breakpoint, *symbols, module.device);
     }
     if (breakpoint.sites().size() != sites_before) changed.push_back(number);
   }
@@ -77,6 +113,7 @@ std::vector<int> Breakpoints::resolve(CodeMap& code) {
 }
 
 void Breakpoints::forget_program() {
+  std::erase_if(all_, [](const auto& one) { return one.second.watch != nullptr; });
   for (Breakpoint& breakpoint : std::views::values(all_)) {
     breakpoint.modules.clear();
     breakpoint.launches_seen.clear();
@@ -97,6 +134,10 @@ bool Breakpoints::has_any_on_gpu() const {
                              [](const Breakpoint& one) { return one.is_enabled && !one.location.is_on_host(); });
 }
 
+bool Breakpoints::has_watch() const {
+  return std::ranges::any_of(std::views::values(all_), [](const Breakpoint& one) { return one.watch != nullptr; });
+}
+
 HostCatches Breakpoints::host_catches() const {
   HostCatches catches;
   for (const Breakpoint& one : std::views::values(all_)) {
@@ -110,7 +151,7 @@ std::optional<Hit> Breakpoints::examine(Debuggee& debuggee, KeptValues& kept, co
                                         const std::optional<ThreadId>& focus, const Watcher& watcher) {
   std::multimap<CodeSite, std::pair<int, std::size_t>> by_site;
   for (const auto& [number, breakpoint] : all_) {
-    for (const Site& site : breakpoint.is_enabled ? breakpoint.sites() : std::vector<Site>())
+    for (const Site& site : breakpoint.is_enabled && !breakpoint.watch ? breakpoint.sites() : std::vector<Site>())
       by_site.emplace(site.code, std::pair(number, site.inlined));
   }
   const std::optional<Thread> focused = focus ? debuggee.find(*focus) : std::nullopt;
@@ -124,11 +165,13 @@ std::optional<Hit> Breakpoints::examine(Debuggee& debuggee, KeptValues& kept, co
       const std::pair launch{leader.device->id, leader.warp->grid};
       if (breakpoint.launches_seen.contains(launch)) continue;
       LaneMask lanes = leader.warp->active;
+      const auto start = std::chrono::steady_clock::now();
       try {
         if (breakpoint.condition) lanes = lanes_that_meet(*breakpoint.condition, debuggee, kept, leader, inlined);
       } catch (const Failure& failure) {
         return Hit{leader, inlined, {number}, 1, std::format("Its condition could not be tested: {}.", failure.what())};
       }
+      if (breakpoint.condition) report_progress(number, breakpoint, std::chrono::steady_clock::now() - start, watcher);
       if (lanes != 0 && breakpoint.location.kind == Location::Kind::kLaunch) breakpoint.launches_seen.insert(launch);
       if (lanes == 0 || !counts_as_stop(breakpoint)) continue;
       if (breakpoint.log) {
@@ -164,6 +207,49 @@ std::set<int> Breakpoints::examine_api_error(const std::string& error, const Wat
   }
   remove_temporary(stopping);
   return stopping;
+}
+
+std::optional<Store> Breakpoints::store_ahead(const Thread& leader) {
+  for (const Breakpoint& one : std::views::values(all_)) {
+    if (std::optional<Store> store = one.is_enabled && one.watch ? one.watch->store_ahead(leader) : std::nullopt)
+      return store;
+  }
+  return std::nullopt;
+}
+
+WatchNews Breakpoints::examine_watches(Debuggee& debuggee, KeptValues& kept, const Store* store) {
+  WatchNews news;
+  std::set<int> ended;
+  std::set<int> stopping;
+  for (auto& [number, breakpoint] : all_) {
+    if (!breakpoint.watch || !breakpoint.is_enabled) continue;
+    if (const std::string why = breakpoint.watch->ending(); !why.empty()) {
+      news.notes.push_back(std::format("Watchpoint {} on {} is deleted: {}.", number, breakpoint.location.text(), why));
+      ended.insert(number);
+      continue;
+    }
+    std::optional<Change> change = breakpoint.watch->look(store);
+    if (!change) continue;
+    try {
+      const std::optional<Thread> writer = change->writer ? debuggee.find(*change->writer) : std::nullopt;
+      if (breakpoint.condition && !is_met_by(*breakpoint.condition, debuggee, kept, writer)) continue;
+      if (!counts_as_stop(breakpoint)) continue;
+    } catch (const Failure& failure) {
+      news.notes.push_back(std::format("Its condition could not be tested: {}.", failure.what()));
+    }
+    change->breakpoint = number;
+    stopping.insert(number);
+    news.changes.push_back(std::move(*change));
+  }
+  for (const int number : ended) all_.erase(number);
+  remove_temporary(stopping);
+  return news;
+}
+
+void Breakpoints::accept_assignments() {
+  for (const Breakpoint& one : std::views::values(all_)) {
+    if (one.watch && one.is_enabled) one.watch->accept_assignments();
+  }
 }
 
 void Breakpoints::remove_temporary(const std::set<int>& numbers) {

@@ -5,6 +5,7 @@
 #include "core/debugger/frame_scope.h"
 #include "core/debugger/location.h"
 #include "core/debugger/log_message.h"
+#include "core/debugger/watch.h"
 
 namespace warpsight {
 
@@ -28,6 +29,9 @@ struct Breakpoint {
   };
   std::map<std::pair<DeviceId, ModuleId>, InModule> modules;
   std::set<std::pair<DeviceId, GridId>> launches_seen;
+  std::uint64_t warps_tested = 0;
+  std::chrono::nanoseconds time_unreported{};  // Spent on its condition since the user last heard of it.
+  std::shared_ptr<Watch> watch;                // For a location of that kind.
 };
 
 struct Hit {
@@ -36,6 +40,11 @@ struct Hit {
   std::set<int> breakpoints;
   std::uint64_t warps = 0;
   std::string problem;  // Why a condition could not be tested.
+};
+
+struct WatchNews {
+  std::vector<Change> changes;
+  std::vector<std::string> notes;
 };
 
 class Breakpoints {
@@ -48,10 +57,12 @@ class Breakpoints {
 
   // Finds the sites in code that has been loaded since. Returns the breakpoints whose sites have changed.
   std::vector<int> resolve(CodeMap& code);
+  // Watchpoints go with it.
   void forget_program();
 
   std::set<CodeSite> enabled_sites() const;
   bool has_any_on_gpu() const;
+  bool has_watch() const;
   HostCatches host_catches() const;
 
   struct Watcher {
@@ -65,6 +76,12 @@ class Breakpoints {
                              const std::optional<ThreadId>& focus, const Watcher& watcher);
   // The same for a failing call. Returns the breakpoints that stop.
   std::set<int> examine_api_error(const std::string& error, const Watcher& watcher);
+
+  // Null unless the warp rests on a store that may reach something that is watched.
+  std::optional<Store> store_ahead(const Thread& leader);
+  // The changes that stop the program. Watchpoints that have nothing left to watch are removed, with a note.
+  WatchNews examine_watches(Debuggee& debuggee, KeptValues& kept, const Store* store);
+  void accept_assignments();
 
  private:
   void remove_temporary(const std::set<int>& numbers);

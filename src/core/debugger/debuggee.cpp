@@ -104,8 +104,38 @@ std::vector<StackFrame> Debuggee::stack(const Thread& thread) {
   return frames;
 }
 
+const TritonNames* Debuggee::triton_names(const CodePlace& place) {
+  if (!place || !place.module->is_triton() || !place.function->is_kernel) return nullptr;
+  auto known = triton_names_.find(place.function);
+  if (known == triton_names_.end()) {
+    const std::string source = place.module->frames_at(*place.function, place.function->start).back().file.value_or("");
+    const std::int32_t pid = is_live() ? target_.process().pid : 0;
+    known = triton_names_.emplace(place.function, TritonNames::of(place.module->cubin(), *place.function, source, pid))
+                .first;
+  }
+  return &known->second;
+}
+
+void Debuggee::cache_for(const Thread& thread) {
+  if (std::exchange(cached_warp_, thread.warp->ref) == thread.warp->ref) return;
+  columns_.clear();
+  common_memory_.clear();
+}
+
+// A condition asks for the same bytes in each lane. The host can write global memory at any time, so that is not kept.
+std::optional<Bytes> Debuggee::read_memory(const Thread& thread, MemoryRange range) {
+  constexpr std::uint32_t kLargestKept = 64;
+  if (range.size > kLargestKept || (range.space != Space::kShared && range.space != Space::kParameter))
+    return target_.read(thread.ref(), range);
+  cache_for(thread);
+  const std::tuple key{range.space, range.address, range.size};
+  auto known = common_memory_.find(key);
+  if (known == common_memory_.end()) known = common_memory_.emplace(key, target_.read(thread.ref(), range)).first;
+  return known->second;
+}
+
 std::optional<std::uint32_t> Debuggee::read_register(const Thread& thread, Register wanted) {
-  if (std::exchange(cached_warp_, thread.warp->ref) != thread.warp->ref) columns_.clear();
+  cache_for(thread);
   auto known = columns_.find(wanted);
   if (known == columns_.end())
     known = columns_.emplace(wanted, target_.register_column(thread.warp->ref, wanted)).first;

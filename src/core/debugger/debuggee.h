@@ -3,6 +3,7 @@
 #include <map>
 
 #include "core/analysis/code_map.h"
+#include "core/debugger/triton_names.h"
 #include "core/model/control.h"
 
 namespace warpsight {
@@ -79,8 +80,12 @@ class Debuggee {
   // The instruction that faulted, for the culprit's frame that stands at `instruction` in the same function.
   std::optional<CodeAddress> fault_in_frame(const Thread& thread, CodeAddress instruction);
   std::optional<std::uint32_t> read_register(const Thread& thread, Register wanted);
+  std::optional<Bytes> read_memory(const Thread& thread, MemoryRange range);
+  // Null for any other code.
+  const TritonNames* triton_names(const CodePlace& place);
 
  private:
+  void cache_for(const Thread& thread);
   bool has_run_on(const Thread& thread) const;
 
   Inspect& target_;
@@ -89,6 +94,8 @@ class Debuggee {
   std::optional<ThreadId> culprit_;
   std::optional<WarpRef> cached_warp_;
   std::map<Register, std::optional<RegisterColumn>> columns_;
+  std::map<std::tuple<Space, std::uint64_t, std::uint32_t>, std::optional<Bytes>> common_memory_;
+  std::map<const Function*, TritonNames> triton_names_;
 };
 
 }  // namespace warpsight

@@ -56,6 +56,13 @@ int Debugger::add_breakpoint(Breakpoint breakpoint) {
   return number;
 }
 
+Breakpoint Debugger::watchpoint(const expr::Expression& expression, const Thread& thread, const StackFrame& frame) {
+  require_movable();
+  // The type is named because GCC 14 destroys a member in bare braces twice, if a later one throws.
+  return {.location = Location{Location::Kind::kWatch, expression.text},
+          .watch = Watch::on(expression, debuggee(), kept_, thread, frame)};
+}
+
 void Debugger::take_in_loads() {
   debuggee().code().refresh();
   for (const int number : breakpoints_.resolve(debuggee().code())) listener_.on_sites_changed(number);
@@ -162,13 +169,49 @@ void Debugger::prepare_to_move() {
     program().catches = wanted;
   }
   take_in_loads();
+  breakpoints_.accept_assignments();
   // As in gdb, a breakpoint where the thread already is does not stop it again.
   if (const std::optional<Thread> thread = focus(); thread && thread->is_active())
     program().counted[thread->warp->ref] = thread->pc();
 }
 
-std::optional<Stop> Debugger::examine(const std::function<bool(const Warp&)>& has_arrived) {
+std::optional<Stop> Debugger::examine(const std::function<bool(const Warp&)>& has_arrived, const Store* store) {
   if (std::optional<Stop> fault = examine_faults()) return fault;
+  std::optional<Stop> stop = examine_breakpoints(has_arrived);
+  WatchNews news = breakpoints_.examine_watches(debuggee(), kept_, store);
+  if (news.changes.empty() && news.notes.empty()) return stop;
+  if (!stop) stop = Stop{Reason::kWatchpoint};
+  for (const Change& change : news.changes) {
+    stop->reason = Reason::kWatchpoint;
+    stop->breakpoints.insert(change.breakpoint);
+    stop->notes.push_back(std::format("{} was {}, and is {}.", change.expression, change.old_value, change.new_value));
+    stop->notes.push_back(change.cause);
+    if (const std::optional<Thread> writer = change.writer ? debuggee().find(*change.writer) : std::nullopt)
+      set_focus(*writer);
+  }
+  std::ranges::move(news.notes, std::back_inserter(stop->notes));
+  stop->changes = std::move(news.changes);
+  return stop;
+}
+
+// A store that may reach a watched place is made alone, before anything else moves, so that a change can only be its
+// work. True if a warp has moved.
+bool Debugger::pass_watched_stores(const std::vector<Thread>& leaders, std::optional<Stop>& stop) {
+  std::vector<std::pair<LaneRef, Store>> stores;
+  for (const Thread& leader : leaders) {
+    std::optional<Store> store = breakpoints_.store_ahead(leader);
+    if (store && !program().mover.may_wait_at_barrier(leader)) stores.emplace_back(leader.ref(), std::move(*store));
+  }
+  for (const auto& [lane, store] : stores) {
+    debuggee().control().set_breakpoints({});
+    debuggee().control().step(lane, false);
+    stop = examine([&store](const Warp& warp) { return warp.ref == store.warp; }, &store);
+    if (stop || should_pause()) break;
+  }
+  return !stores.empty();
+}
+
+std::optional<Stop> Debugger::examine_breakpoints(const std::function<bool(const Warp&)>& has_arrived) {
   const std::set<CodeSite> sites = breakpoints_.enabled_sites();
   const std::map<WarpRef, CodeAddress> before = std::exchange(program().counted, {});
   std::vector<Thread> arrivals;
@@ -191,6 +234,7 @@ std::optional<Stop> Debugger::examine(const std::function<bool(const Warp&)>& ha
 // Null if the GPUs have stopped for nothing that the user needs to hear of.
 std::optional<Stop> Debugger::run_freely(const std::set<CodeSite>& also) {
   using enum TargetEvent::Kind;
+  if (std::optional<Stop> stop; breakpoints_.has_watch() && pass_watched_stores(debuggee().warps(), stop)) return stop;
   // The driver takes broken warps past their breakpoint. Others that rest on one meet it again.
   for (const Device& device : debuggee().target().devices()) {
     for (const Warp& warp : device.warps) {
@@ -242,6 +286,7 @@ std::optional<Stop> Debugger::move_all(const Thread& thread, const Goal& goal) {
 }
 
 std::optional<Stop> Debugger::move_frozen(const Thread& thread, const Goal& goal, bool& is_stuck) {
+  if (std::optional<Stop> stop; pass_watched_stores(debuggee().warps_of_block(thread), stop)) return stop;
   std::map<WarpRef, CodeAddress> before;
   for (const Thread& mate : debuggee().warps_of_block(thread)) before[mate.warp->ref] = mate.pc();
   std::set<CodeSite> stops = breakpoints_.enabled_sites();

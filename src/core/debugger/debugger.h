@@ -17,13 +17,23 @@ enum class Moves : std::uint8_t {
 enum class Step : std::uint8_t { kInto, kOver, kOverLoops, kOut, kInstruction, kInstructionOver };
 
 struct Stop {
-  enum class Reason : std::uint8_t { kStep, kBreakpoint, kPause, kFault, kApiError, kThreadExit, kFinding };
+  enum class Reason : std::uint8_t {
+    kStep,
+    kBreakpoint,
+    kPause,
+    kFault,
+    kApiError,
+    kThreadExit,
+    kFinding,
+    kWatchpoint
+  };
 
   Reason reason{};
   std::set<int> breakpoints;
   std::uint64_t warps = 0;  // That have hit them.
   std::vector<std::string> notes;
   std::optional<expr::Value> returned;
+  std::vector<Change> changes;  // The notes say the same.
 
   // The first note then says why.
   bool is_on_host() const { return reason == Reason::kApiError || reason == Reason::kFinding; }
@@ -58,6 +68,8 @@ class Debugger {
   KeptValues& kept() { return kept_; }
   Breakpoints& breakpoints() { return breakpoints_; }
   int add_breakpoint(Breakpoint breakpoint);
+  // On an expression in that frame of the thread, yet to be added.
+  Breakpoint watchpoint(const expr::Expression& expression, const Thread& thread, const StackFrame& frame);
   const std::vector<Fault>& faults() { return program().faults; }
 
   // Null while no thread is on the GPU.
@@ -110,7 +122,9 @@ class Debugger {
   void prepare_to_move();
   void take_in_loads();
   std::optional<Stop> run_freely(const std::set<CodeSite>& also);
-  std::optional<Stop> examine(const std::function<bool(const Warp&)>& has_arrived);
+  std::optional<Stop> examine(const std::function<bool(const Warp&)>& has_arrived, const Store* store = nullptr);
+  std::optional<Stop> examine_breakpoints(const std::function<bool(const Warp&)>& has_arrived);
+  bool pass_watched_stores(const std::vector<Thread>& leaders, std::optional<Stop>& stop);
   std::optional<Stop> examine_faults();
   Stop pursue(const MakeGoal& make_goal, Moves moves);
   std::optional<Stop> move_frozen(const Thread& thread, const Goal& goal, bool& is_stuck);

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "base/numbers.h"
+#include "core/analysis/source_text.h"
 #include "core/cubin/names.h"
+#include "core/debugger/source_constants.h"
 #include "core/debugger/variable_place.h"
 
 namespace warpsight {
@@ -12,12 +14,6 @@ namespace {
 using expr::Value;
 
 constexpr std::array<std::string_view, 6> kDollarNames{"$pc", "$errorpc", "$sp", "$lane", "$warp", "$sm"};
-
-std::optional<Register> register_named(std::string_view name) {
-  std::string upper(name.substr(1));
-  std::ranges::transform(upper, upper.begin(), [](unsigned char c) { return std::toupper(c); });
-  return name == "$sp" ? FrameRules().base : Register::parse(upper);
-}
 
 // $, $$, $$3 and $3. Null for any other name.
 std::optional<std::int64_t> history_number(std::string_view name, std::size_t count) {
@@ -42,6 +38,12 @@ const Type& type_of_parameter(std::string_view spelling, std::uint32_t size) {
 }
 
 }  // namespace
+
+std::optional<Register> register_named(std::string_view name) {
+  std::string upper(name.substr(1));
+  std::ranges::transform(upper, upper.begin(), [](unsigned char c) { return std::toupper(c); });
+  return name == "$sp" ? FrameRules().base : Register::parse(upper);
+}
 
 // Names are looked up at the line that the frame shows. Their places are those of the instruction at which it rests.
 CodeAddress FrameScope::shown_instruction() {
@@ -73,11 +75,20 @@ auto FrameScope::search_modules(Look look) {
   return found;
 }
 
+// Triton gives a variable's name to each step on the way to its value, and of a block value it keeps one element.
+bool FrameScope::is_trusted(const Variable& variable) {
+  if (!place().module->is_triton()) return true;
+  const TritonNames* names = triton();
+  return names != nullptr && names->locals.contains(variable.name) &&
+         names->locals.at(variable.name) == TritonNames::Local::kScalar && variable.type->size != 0 &&
+         std::ranges::count(function_scope()->variables, variable.name, &Variable::name) == 1;
+}
+
 std::vector<FrameScope::Named> FrameScope::variables(bool wants_arguments) {
   std::vector<Named> all;
   const FunctionScope* scope = function_scope();
   for (const Variable& variable : scope != nullptr ? std::span(scope->variables) : std::span<const Variable>()) {
-    if (variable.is_argument != wants_arguments || variable.name.empty()) continue;
+    if (variable.is_argument != wants_arguments || variable.name.empty() || !is_trusted(variable)) continue;
     Named& named = all.emplace_back(variable.name);
     try {
       named.value = locate_variable(variable, *place().module->debug_info(), place().function, storage_);
@@ -88,29 +99,44 @@ std::vector<FrameScope::Named> FrameScope::variables(bool wants_arguments) {
   return all;
 }
 
-std::vector<FrameScope::Named> FrameScope::kernel_arguments() {
+std::vector<FrameScope::Named> FrameScope::kernel_arguments(bool is_by_name) {
   const CodePlace here = place();
-  const bool is_kernel = here && here.function->is_kernel &&
-                         inlined_ + 1 >= here.module->chain_at(shown_instruction()).size() &&
-                         inlined_ != kReturnedFrame;
+  const bool is_kernel =
+      here && here.function->is_kernel &&
+      (here.module->is_triton() || inlined_ + 1 >= here.module->chain_at(shown_instruction()).size()) &&
+      inlined_ != kReturnedFrame;
   const std::optional<KernelParameters> layout =
       is_kernel ? here.module->cubin().parameters_of(*here.function) : std::nullopt;
   if (!layout) return {};
   std::vector<std::string> types = parameter_types(here.function->symbol);
   if (types.size() != layout->slots.size()) types.assign(layout->slots.size(), "");
+  std::vector<TritonNames::Argument> known(layout->slots.size());
+  if (const TritonNames* names = triton(); names != nullptr && names->arguments.size() == known.size())
+    known = names->arguments;
   std::vector<Named> all;
-  for (const KernelParameters::Slot& slot : layout->slots)
-    all.push_back({std::format("arg{}", all.size()),
-                   Value::at(type_of_parameter(types[all.size()], slot.size), Space::kParameter,
-                             layout->bank_offset + slot.offset),
-                   {}});
+  for (std::size_t index = 0; index < known.size(); index++) {
+    const auto& [name, type, is_hidden] = known[index];
+    const KernelParameters::Slot& slot = layout->slots[index];
+    if (is_by_name && is_hidden) continue;
+    all.push_back(
+        {is_by_name && !name.empty() ? name : std::format("arg{}", index),
+         Value::at(type != nullptr && type->size == slot.size ? *type : type_of_parameter(types[index], slot.size),
+                   Space::kParameter, layout->bank_offset + slot.offset),
+         {}});
+  }
   return all;
 }
 
 std::vector<FrameScope::Named> FrameScope::arguments() {
-  return has_variables() ? variables(true) : kernel_arguments();
+  return has_variables() && triton() == nullptr ? variables(true) : kernel_arguments(true);
 }
 std::vector<FrameScope::Named> FrameScope::locals() { return variables(false); }
+
+std::string FrameScope::why_locals_are_missing() {
+  if (const CodePlace here = place(); here && here.module->is_triton())
+    return "Triton does not record where block values are, and for scalars it needs LLVM_EXTRACT_DI_LOCAL_VARIABLES=1";
+  return has_variables() ? "" : "this code has no information on variables: build it with nvcc -G";
+}
 
 const Type* FrameScope::result_type() { return has_variables() ? function_scope()->result : nullptr; }
 
@@ -155,19 +181,50 @@ std::optional<Value> FrameScope::find_global(std::string_view name) {
   });
 }
 
+// Only a file that has the size which it had at the build is believed.
+std::optional<Value> FrameScope::find_in_source(std::string_view name) {
+  constexpr int kDeepest = 16;
+  const CodePlace here = place();
+  if (!here || constants_open_ == kDeepest) return std::nullopt;
+  for (const SourceLine& step : here.module->chain_at(shown_instruction())) {
+    const std::optional<std::string> source = step.file != nullptr ? read_source(step.file->path) : std::nullopt;
+    const auto text = source && source->size() == step.file->size ? constant_in_source(*source, name) : std::nullopt;
+    if (!text) continue;
+    FrameScope outside = *this;
+    outside.constants_open_++;
+    try {
+      return evaluate(expr::Expression::parse(*text), outside);
+    } catch (const Failure&) {
+      return std::nullopt;  // It needs a macro or a call.
+    }
+  }
+  return std::nullopt;
+}
+
 std::optional<Value> FrameScope::find(std::string_view name) {
-  if (name.starts_with("::")) return find_global(name.substr(2));
+  if (constants_open_ > 0) return find_in_source(name);
+  if (name.starts_with("::")) {
+    const std::optional<Value> global = find_global(name.substr(2));
+    return global ? global : find_in_source(name.substr(2));
+  }
   if (std::optional<Value> value = find_built_in(name)) return value;
   if (const FunctionScope* scope = function_scope()) {
     const auto variable = std::ranges::find(scope->variables, name, &Variable::name);
-    if (variable != scope->variables.end())
+    if (variable != scope->variables.end() && is_trusted(*variable))
       return locate_variable(*variable, *place().module->debug_info(), place().function, storage_);
-  } else if (name.starts_with("arg")) {
-    for (const Named& argument : kernel_arguments()) {
-      if (argument.name == name) return argument.value;
-    }
   }
-  return name == "this" ? std::nullopt : find_global(name);
+  if (const TritonNames* names = triton(); names != nullptr || (!has_variables() && name.starts_with("arg"))) {
+    for (const bool is_by_name : {true, false}) {
+      for (const Named& argument : kernel_arguments(is_by_name)) {
+        if (argument.name == name) return argument.value;
+      }
+    }
+    if (names != nullptr && names->locals.contains(name)) return std::nullopt;
+  }
+  if (name == "this") return std::nullopt;
+  const std::optional<Value> global = find_global(name);
+  // Without -G, a local of that name could hide the constant.
+  return global || !has_variables() ? global : find_in_source(name);
 }
 
 std::optional<Value> FrameScope::find_dollar(std::string_view name) {
@@ -204,9 +261,10 @@ const Type* FrameScope::find_type(std::string_view name) {
 
 std::string FrameScope::explain_missing(std::string_view name) {
   if (!has_thread_) return std::format("there is no global {}, and no thread is on the GPU now", name);
+  if (const TritonNames* names = triton()) return names->explain_missing(name);
   if (has_variables())
     return std::format("there is no {} here; 'info locals' and 'info args' list what there is", name);
-  return std::format("{} is unknown, because this code has no information on variables: build it with nvcc -G", name);
+  return std::format("{} is unknown, because {}", name, why_locals_are_missing());
 }
 
 }  // namespace warpsight

@@ -12,6 +12,9 @@ struct KeptValues {
   std::map<std::string, expr::Value, std::less<>> named;
 };
 
+// "$R4", "$p0" or "$sp". Null for any other name.
+std::optional<Register> register_named(std::string_view name);
+
 // The names that one frame of one thread can see.
 class FrameScope final : public expr::Scope {
  public:
@@ -33,12 +36,14 @@ class FrameScope final : public expr::Scope {
   // Without -G, only a kernel's own arguments are known.
   std::vector<Named> arguments();
   std::vector<Named> locals();
-  bool has_variables() { return function_scope() != nullptr; }
+  // Why `locals` may not be all that there are; empty if they are.
+  std::string why_locals_are_missing();
   const Type* result_type();
   std::vector<std::string> visible_names();
 
   std::string text_of(const Named& variable, expr::Style style = {});
   bool has_read_lane_state() const { return has_named_lane_ || storage_.has_read_lane_state(); }
+  bool has_met_spill() const { return storage_.has_met_spill; }
 
   std::optional<expr::Value> find(std::string_view name) override;
   std::optional<expr::Value> find_dollar(std::string_view name) override;
@@ -56,7 +61,12 @@ class FrameScope final : public expr::Scope {
   CodePlace place();
   const FunctionScope* function_scope();
   std::vector<Named> variables(bool wants_arguments);
-  std::vector<Named> kernel_arguments();
+  bool has_variables() { return function_scope() != nullptr; }
+  const TritonNames* triton() { return debuggee_.triton_names(place()); }
+  bool is_trusted(const Variable& variable);
+  // By number, as "arg0", unless `is_by_name` and it has one.
+  std::vector<Named> kernel_arguments(bool is_by_name);
+  std::optional<expr::Value> find_in_source(std::string_view name);
   std::optional<expr::Value> find_built_in(std::string_view name);
   std::optional<expr::Value> find_global(std::string_view name);
   template <typename Look>
@@ -69,6 +79,7 @@ class FrameScope final : public expr::Scope {
   bool is_innermost_;
   std::size_t inlined_;
   bool has_named_lane_ = false;
+  int constants_open_ = 0;  // Whose definitions are being evaluated.
 };
 
 }  // namespace warpsight

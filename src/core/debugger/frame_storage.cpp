@@ -32,7 +32,7 @@ Bytes FrameStorage::read(MemoryRange range) {
   has_read_lane_state_ |= range.space == Space::kLocal || range.space == Space::kGeneric;
   if (!thread_ && range.space == Space::kGeneric) range.space = Space::kGlobal;
   if (std::optional<Bytes> bytes =
-          debuggee_.target().read(range.space == Space::kGlobal ? LaneRef{} : thread().ref(), range))
+          range.space == Space::kGlobal ? debuggee_.target().read({}, range) : debuggee_.read_memory(thread(), range))
     return std::move(*bytes);
   constexpr std::uint64_t kNullPage = 4096;
   const bool is_flat = range.space == Space::kGeneric || range.space == Space::kGlobal;
@@ -83,7 +83,9 @@ Piece FrameStorage::place_of(Register wanted) {
     next[FrameRules().base] = Piece::of(bytes_of(base));
     saved_ = std::move(next);
   }
-  return place_in_callee(wanted);
+  Piece place = place_in_callee(wanted);
+  has_met_spill |= place.kind == Piece::Kind::kMemory;
+  return place;
 }
 
 std::uint32_t FrameStorage::frame_base() {

@@ -28,6 +28,8 @@ class FrameStorage : public expr::Storage {
 
   // False as long as every lane of the warp would have read the same.
   bool has_read_lane_state() const { return has_read_lane_state_; }
+  // Set once a value was looked for in a register that is kept in local memory for the time being.
+  bool has_met_spill = false;
 
  private:
   CodeAddress instruction_of(std::size_t level) const;

@@ -15,9 +15,10 @@ class FrozenMover {
   bool advance(const Thread& thread, const Goal& goal, const std::set<CodeSite>& stops);
 
   void note_free_run() { past_barrier_.clear(); }
+  // Such a warp must not be stepped.
+  bool may_wait_at_barrier(const Thread& leader);
 
  private:
-  bool may_wait_at_barrier(const Thread& leader);
   bool move_along(const Thread& leader, const Goal* goal, const std::set<CodeSite>& stops,
                   const std::vector<Thread>& company);
   bool help_over_barrier(const Thread& leader, CodeAddress barrier, const std::set<CodeSite>& stops);

@@ -54,7 +54,8 @@ class NextLine final : public Goal {
     const std::size_t shown = std::min(common_length(here, line_) + 1, here.size());
     // As in gdb, a thread that comes to the middle of a line, as after a return, finishes that line.
     const Chain before = now.pc > now.place.function->start ? visible(now.place, now.pc - kInstructionSize) : Chain();
-    if (body_ == kNoAddress && before.size() == here.size() && common_length(before, here) == here.size()) {
+    if (body_ == kNoAddress && !now.place.module->statements_of(*now.place.function) && before.size() == here.size() &&
+        common_length(before, here) == here.size()) {
       line_ = here;
       if (!enters_) line_.resize(shown);
       return false;
@@ -67,6 +68,9 @@ class NextLine final : public Goal {
     if (address < body_ || address < lowest_) return true;
     const Chain here = visible(place, address);
     if (here.empty() || here.back().line == 0) return true;
+    if (const auto& statements = place.module->statements_of(*place.function);
+        statements && !statements->contains(address))
+      return true;
     return !line_.empty() && common_length(here, line_) == line_.size() && (here.size() == line_.size() || !enters_);
   }
 

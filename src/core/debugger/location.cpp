@@ -8,8 +8,10 @@
 #include "base/failure.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "core/analysis/source_text.h"
 #include "core/cubin/machine_code.h"
 #include "core/cubin/names.h"
+#include "core/debugger/triton_names.h"
 
 namespace warpsight {
 namespace {
@@ -72,6 +74,16 @@ bool has_branch_between(const Cubin& cubin, const Function& function, CodeAddres
 
 using Found = std::map<CodeAddress, std::size_t>;  // With the number of frames inside the one that matched.
 
+// The caller tests their lines again.
+void keep_statements(ModuleSymbols& symbols, std::set<CodeAddress>& candidates) {
+  for (const Function& function : symbols.cubin().functions()) {
+    const std::optional<std::set<CodeAddress>>& statements = symbols.statements_of(function);
+    if (!statements) continue;
+    std::erase_if(candidates, [&function](CodeAddress address) { return function.contains(address); });
+    candidates.insert(statements->begin(), statements->end());
+  }
+}
+
 // The first row that matches in each copy of the code. An optimiser also copies within a function, as when it unrolls.
 template <typename Matches>
 void add_first_rows(ModuleSymbols& symbols, Matches matches, Found& found) {
@@ -79,6 +91,7 @@ void add_first_rows(ModuleSymbols& symbols, Matches matches, Found& found) {
   symbols.for_each_row([&](CodeAddress address, const SourceLine& row) {
     if (matches(row)) candidates.insert(address);
   });
+  if (symbols.is_triton() && !candidates.empty()) keep_statements(symbols, candidates);
   std::map<std::pair<const Function*, std::vector<std::uint32_t>>, CodeAddress> last_of_copy;
   for (const CodeAddress address : candidates) {
     const Function* function = symbols.cubin().function_at(address);
@@ -90,14 +103,30 @@ void add_first_rows(ModuleSymbols& symbols, Matches matches, Found& found) {
                    [](const SourceLine& caller) { return caller.line; });
     const auto [last, is_new] = last_of_copy.try_emplace({function, call_lines}, address);
     const CodeAddress before = std::exchange(last->second, address);
-    if (!is_new && (symbols.has_debug_info() || !has_branch_between(symbols.cubin(), *function, before, address)))
-      continue;
-    if (address == function->start && chain.size() == 1) {
+    // Each of Triton's statements is a run of its line, and a helper begins anew wherever its first line does.
+    const bool is_another_copy =
+        !is_new && (symbols.statements_of(*function)
+                        ? step->line == symbols.chain_at(found.begin()->first).front().line
+                        : !symbols.has_debug_info() && has_branch_between(symbols.cubin(), *function, before, address));
+    if (!is_new && !is_another_copy) continue;
+    if (address == function->start && chain.size() == 1 && !symbols.is_triton()) {
       found[symbols.end_of_prologue(*function)] = 0;
     } else {
       found[address] = step - chain.begin();
     }
   }
+}
+
+// Triton inlines a helper without a trace of its name, so only the source says which lines are its own.
+void add_triton_helper(ModuleSymbols& symbols, const std::string& name, Found& found) {
+  std::map<const SourceFile*, std::optional<std::pair<std::uint32_t, std::uint32_t>>> bodies;
+  const auto is_inside = [&](const SourceLine& row) {
+    const auto [body, is_new] = bodies.try_emplace(row.file);
+    if (is_new && row.file != nullptr)
+      body->second = body_of_jit_function(read_source(row.file->path).value_or(""), name);
+    return body->second && row.line >= body->second->first && row.line <= body->second->second;
+  };
+  add_first_rows(symbols, is_inside, found);
 }
 
 Found find_addresses(ModuleSymbols& symbols, const Location& location) {
@@ -121,6 +150,10 @@ Found find_addresses(ModuleSymbols& symbols, const Location& location) {
     if (!location.name.empty() && !is_wanted(function.mangled_name())) continue;
     const CodeAddress body = symbols.end_of_prologue(function);
     found[body] = std::max<std::size_t>(symbols.chain_at(body).size(), 1) - 1;
+  }
+  if (symbols.is_triton()) {
+    if (location.kind == Kind::kFunction && found.empty()) add_triton_helper(symbols, location.name, found);
+    return found;
   }
   std::map<std::string_view, bool> verdicts;
   const auto is_inlined_copy = [&](const SourceLine& row) {
@@ -172,7 +205,8 @@ bool may_hold(const ModuleSymbols& module, const Location& location) {
   };
   if (location.kind == Kind::kLine) return has(".debug_line", std::filesystem::path(location.name).filename());
   const std::string core = core_of(location.name);
-  return !location.is_on_host() && (has(".strtab", core) || has(".debug_str", core) || has(".debug_info", core));
+  return !location.is_on_host() &&
+         (module.is_triton() || has(".strtab", core) || has(".debug_str", core) || has(".debug_info", core));
 }
 
 CodeAddress plantable(const Cubin& cubin, const Function& function, CodeAddress address) {

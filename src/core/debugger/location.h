@@ -9,10 +9,10 @@ namespace warpsight {
 
 // Where the user wants to stop.
 struct Location {
-  enum class Kind : std::uint8_t { kLine, kFunction, kAddress, kLaunch, kApiError, kNan };
+  enum class Kind : std::uint8_t { kLine, kFunction, kAddress, kLaunch, kApiError, kNan, kWatch };
 
   Kind kind{};
-  std::string name;          // The end of a file's path, a function, or for a launch a kernel or nothing.
+  std::string name;          // The end of a file's path, a function, an expression, or a launch's kernel or nothing.
   std::uint64_t number = 0;  // The line, or the address.
   // Chooses among the files of that name; all count without it.
   std::function<bool(const SourceFile&)> accepts_file = nullptr;

@@ -101,6 +101,7 @@ class Locator {
       const std::optional<PhysicalPlace> place = find_word(name, word);
       Piece piece = Piece::missing(4);
       if (place && place->local_offset) {
+        frame_.has_met_spill = true;
         piece = Piece::in_memory(Space::kLocal,
                                  (place->is_absolute ? 0 : frame_.word_in(place->holder)) + *place->local_offset, 4);
       } else if (place) {

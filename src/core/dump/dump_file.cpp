@@ -27,7 +27,6 @@ Dim3 thread_before(Dim3 thread, std::uint32_t steps, Dim3 block_dim) {
   return thread_after({}, linear - steps, block_dim);
 }
 
-constexpr std::uint64_t kWindowSize = 1 << 24;
 constexpr std::uint64_t kMostBanks = 64;
 
 }  // namespace
@@ -284,11 +283,7 @@ std::optional<Bytes> DumpFile::read_constant(DeviceId device, GridId grid, Memor
 
 MemoryRange DumpFile::resolve_generic(const Grid* grid, MemoryRange range) const {
   for (const Context& context : contexts_) {
-    if (grid == nullptr || context.id != grid->context) continue;
-    if (context.shared_window != 0 && range.address - context.shared_window < kWindowSize)
-      return {range.address - context.shared_window, range.size, Space::kShared};
-    if (context.local_window != 0 && range.address - context.local_window < kWindowSize)
-      return {range.address - context.local_window, range.size, Space::kLocal};
+    if (grid != nullptr && context.id == grid->context) return context.resolve(range);
   }
   return {range.address, range.size, Space::kGlobal};
 }

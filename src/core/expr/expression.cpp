@@ -251,4 +251,15 @@ Expression Expression::parse(std::string_view text) { return {std::string(text),
 
 std::optional<TypeName> Expression::parse_type(std::string_view text) { return Parser(text).whole_type(); }
 
+bool assigns(const Node& node) {
+  return node.kind == Node::Kind::kAssign || std::ranges::any_of(node.operands, assigns);
+}
+
+std::string as_operand(const std::string& expression) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("_$.[]").find(c) != std::string_view::npos;
+  };
+  return std::ranges::all_of(expression, is_plain) ? expression : "(" + expression + ")";
+}
+
 }  // namespace warpsight::expr

@@ -56,4 +56,8 @@ struct Expression {
   static std::optional<TypeName> parse_type(std::string_view text);
 };
 
+bool assigns(const Node& node);
+// In brackets, unless an operator can be put beside it as it is.
+std::string as_operand(const std::string& expression);
+
 }  // namespace warpsight::expr

@@ -88,8 +88,7 @@ struct Module {
   std::uint64_t size = 0;
   DeviceId device{};
   std::uint32_t revision = 0;        // Its image changes whenever lazy loading loads a function.
-  std::uint64_t is_drivers_own = 0;  // Non-zero for the code behind The warp is in the driver's own code, such as
-                                     // printf or malloc, so it runs to the return.
+  std::uint64_t is_drivers_own = 0;  // Non-zero for the code behind printf, malloc and the like.
 };
 
 // Return addresses, innermost first.

@@ -34,7 +34,22 @@ struct Context {
   std::uint64_t shared_window = 0;
   std::uint64_t local_window = 0;
   DeviceId device{};
+
+  bool has_windows() const { return shared_window != 0 && local_window != 0; }
+  // A generic range in the terms of its own space. Any other comes back as it is.
+  MemoryRange resolve(MemoryRange range) const {
+    constexpr std::uint64_t kWindowSize = 1 << 24;
+    if (range.space != Space::kGeneric) return range;
+    if (shared_window != 0 && range.address - shared_window < kWindowSize)
+      return {range.address - shared_window, range.size, Space::kShared};
+    if (local_window != 0 && range.address - local_window < kWindowSize)
+      return {range.address - local_window, range.size, Space::kLocal};
+    return {range.address, range.size, Space::kGlobal};
+  }
 };
+
+// In a cluster, the top byte of a shared address names the block.
+constexpr std::uint64_t kSharedOffsetMask = 0xffffff;
 
 // One register's value in each lane.
 using RegisterColumn = std::array<std::uint32_t, kLanesPerWarp>;

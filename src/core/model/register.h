@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -24,5 +25,12 @@ struct Register {
 
 // Null if the register was not saved.
 std::optional<std::uint32_t> value_of(Register source, const LaneRegisters& lane, const LaneRegisters& uniform);
+
+// One thread's registers, wherever they come from.
+using RegisterReader = std::function<std::optional<std::uint32_t>(Register)>;
+
+inline RegisterReader reader_of(const WarpRegisters& registers, std::uint32_t lane) {
+  return [&registers, lane](Register source) { return value_of(source, registers.lanes[lane], registers.uniform); };
+}
 
 }  // namespace warpsight

@@ -24,13 +24,15 @@ std::pair<std::string_view, std::optional<expr::Expression>> split_condition(std
 std::string where_is(const Breakpoint& breakpoint) {
   const std::vector<Site> sites = breakpoint.sites();
   const Kind kind = breakpoint.location.kind;
-  if (breakpoint.location.is_on_host() || kind == Kind::kLaunch) return breakpoint.location.text();
+  if (breakpoint.location.is_on_host() || kind == Kind::kLaunch || kind == Kind::kWatch)
+    return breakpoint.location.text();
   if (sites.empty()) return breakpoint.location.text() + ", pending until its code is loaded";
   return place_of(sites.front().source) + (sites.size() > 1 ? " and " + counted(sites.size() - 1, "other place") : "");
 }
 
 void add(Console& console, Breakpoint breakpoint) {
   const std::string_view kind = breakpoint.log            ? "Log point"
+                                : breakpoint.watch        ? "Watchpoint"
                                 : breakpoint.is_temporary ? "Temporary breakpoint"
                                                           : "Breakpoint";
   const int number = console.debugger.add_breakpoint(std::move(breakpoint));
@@ -59,6 +61,20 @@ void add_catch(Console& console, std::string_view arguments) {
   const Kind kind = choice == "launch" ? Kind::kLaunch : choice == "nan" ? Kind::kNan : Kind::kApiError;
   add(console,
       {.location = {kind, std::string(kernel)}, .condition = std::move(condition), .is_temporary = IsTemporary});
+}
+
+void add_watch(Console& console, std::string_view arguments) {
+  // Memory is always watched as a place, which is what gdb's flag asks for.
+  if (const auto [flag, rest] = first_word(arguments); flag == "-l" || flag == "-location") arguments = rest;
+  auto [text, condition] = split_condition(arguments);
+  const expr::Expression expression = expr::Expression::parse(text);
+  Debugger& debugger = console.debugger;
+  Breakpoint watchpoint =
+      debugger.watchpoint(expression, debugger.require_focus(), debugger.stack().at(debugger.selected_frame()));
+  watchpoint.condition = std::move(condition);
+  const std::string coverage = watchpoint.watch->coverage();
+  add(console, std::move(watchpoint));
+  console.output.line(coverage);
 }
 
 void add_log(Console& console, std::string_view arguments) {
@@ -135,6 +151,8 @@ constexpr std::array kBreakpointCommands{
     Command{"catch", "", "launch [KERNEL] [if CONDITION] | api-error | nan",
             "Stop when a kernel starts, when a CUDA call fails, or after a kernel has made a NaN", add_catch<false>},
     Command{"tcatch", "", "launch [KERNEL] [if CONDITION] | api-error | nan", "The same, once", add_catch<true>},
+    Command{"watch", "wa", "EXPRESSION [if CONDITION]", "Stop when a value changes, in the thread that wrote it",
+            add_watch},
     Command{"log", "", "PLACE TEXT", "Print the text, with each {EXPRESSION} in it, for every thread that comes by",
             add_log},
     Command{"dprintf", "", "PLACE,\"FORMAT\",EXPRESSION...", "The same, in gdb's form", add_dprintf},
@@ -167,6 +185,7 @@ void show_breakpoints(Console& console) {
   for (const auto& [number, breakpoint] : console.debugger.breakpoints().all()) {
     table.rows.push_back({static_cast<std::uint64_t>(number),
                           std::string(breakpoint.log            ? "log"
+                                      : breakpoint.watch        ? "watch"
                                       : breakpoint.is_temporary ? "once"
                                                                 : "stop"),
                           breakpoint.is_enabled, breakpoint.hits, breakpoint.hits_to_ignore, breakpoint.sites().size(),

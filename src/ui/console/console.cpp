@@ -17,7 +17,8 @@ constexpr std::size_t kLongestLine = 16384;
 using Reason = Stop::Reason;
 using Tone = Output::Tone;
 
-constexpr std::array kReasonNames{"step", "breakpoint", "pause", "fault", "api-error", "thread-exit", "finding"};
+constexpr std::array kReasonNames{"step",      "breakpoint",  "pause",   "fault",
+                                  "api-error", "thread-exit", "finding", "watchpoint"};
 
 void show_faults(Console& console) {
   Report report;
@@ -27,8 +28,19 @@ void show_faults(Console& console) {
 }
 
 std::string headline_of(const Stop& stop) {
-  return std::format("Breakpoint {}{}.", join(stop.breakpoints, " and "),
-                     stop.warps > 1 ? ", hit by " + counted(stop.warps, "warp") : "");
+  return std::format("{} {}{}.", stop.reason == Reason::kWatchpoint ? "Watchpoint" : "Breakpoint",
+                     join(stop.breakpoints, " and "), stop.warps > 1 ? ", hit by " + counted(stop.warps, "warp") : "");
+}
+
+Json changes_of(const Stop& stop) {
+  Json all;
+  for (const Change& one : stop.changes) {
+    all.push_back({{"breakpoint", one.breakpoint},
+                   {"expression", one.expression},
+                   {"old", one.old_value},
+                   {"new", one.new_value}});
+  }
+  return all;
 }
 
 // A "#" after a space starts one, outside quotes. The commands that take free text have none.
@@ -304,6 +316,7 @@ void Console::show_stop(const Stop& stop) {
   output.field(
       "stop",
       {{"reason", kReasonNames.at(raw(stop.reason))}, {"breakpoints", stop.breakpoints}, {"warps", stop.warps}});
+  if (!stop.changes.empty()) output.field("changes", changes_of(stop));
   if (stop.reason == Reason::kFault) show_faults(*this);
   if (!stop.breakpoints.empty()) output.line(headline_of(stop), Tone::kStrong);
   for (const std::string& note : stop.notes) output.line(note);

@@ -20,9 +20,10 @@ void show_variables(Console& console, bool wants_arguments) {
                       {"type", variable.value ? Json(variable.value->type->name) : Json()},
                       {"value", text}});
   }
-  if (values.empty())
-    console.output.line(scope.has_variables() ? "There are none."
-                                              : "This code has no information on variables: build it with nvcc -G.");
+  if (std::string why = scope.why_locals_are_missing(); values.empty()) {
+    if (!why.empty()) why.front() = static_cast<char>(std::toupper(why.front()));
+    console.output.line(why.empty() ? "There are none." : why + ".");
+  }
   console.output.field("variables", std::move(values));
 }
 

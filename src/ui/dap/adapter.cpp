@@ -45,6 +45,7 @@ Json event_of(const Stop& stop, Debugger& debugger, const EditorBreakpoints& bre
     case kStep: return {{"reason", "step"}};
     case kThreadExit: return {{"reason", "step"}, {"description", "The thread has exited"}};
     case kBreakpoint: return {{"reason", reason_of_breakpoint(stop, breakpoints)}};
+    case kWatchpoint: return {{"reason", "data breakpoint"}, {"text", stop.notes.front()}};
     case kApiError:
       return {{"reason", "exception"}, {"description", "A CUDA call has failed"}, {"text", stop.notes.front()}};
     case kFinding:

@@ -1,6 +1,7 @@
 #include "base/numbers.h"
-#include "ui/dap/adapter.h"
+#include "ui/dap/frames.h"
 #include "ui/dap/memory_reference.h"
+#include "ui/dap/variables.h"
 
 namespace warpsight::dap {
 namespace {
@@ -29,10 +30,10 @@ struct Conditions : Fields {
   std::string hits{trimmed(get<std::string>("hitCondition"))};
   std::string message = get<std::string>("logMessage");
 
-  Wanted at(const Json& place, std::function<Location()> locate, bool shows_source) const {
+  Wanted at(const Json& place, std::function<Breakpoint()> make, bool shows_source) const {
     return {Json{place, condition, hits, message}.dump(),
-            [*this, locate = std::move(locate)] {
-              Breakpoint breakpoint{locate()};
+            [*this, make = std::move(make)] {
+              Breakpoint breakpoint = make();
               if (!condition.empty()) breakpoint.condition = expr::Expression::parse(condition);
               if (!message.empty()) breakpoint.log = LogMessage::from_braces(message);
               if (!hits.empty()) apply_hit_condition(breakpoint, hits);
@@ -85,7 +86,7 @@ Json set_breakpoints(Adapter& adapter, const SetBreakpointsArguments& given) {
   std::vector<Wanted> wanted;
   for (const SourceBreakpoint& one : given.breakpoints) {
     const std::uint64_t line = std::uint64_t{one.line} + 1 - adapter.client.first_line;
-    wanted.push_back(one.at(line, [&, line] { return at_line(adapter, given, line); }, false));
+    wanted.push_back(one.at(line, [&, line] { return Breakpoint{at_line(adapter, given, line)}; }, false));
   }
   return adapter.breakpoints.replace(std::format("{}:{}", given.reference, given.reference != 0 ? "" : given.path),
                                      wanted);
@@ -95,7 +96,7 @@ struct FunctionBreakpoint : Conditions {
   std::string name = need<std::string>("name");
 
   Wanted wanted() const {
-    return at(name, [this] { return Location::parse(name, std::nullopt); }, true);
+    return at(name, [this] { return Breakpoint{Location::parse(name, std::nullopt)}; }, true);
   }
 };
 
@@ -104,7 +105,7 @@ struct InstructionBreakpoint : Conditions {
   std::int64_t offset = get<std::int64_t>("offset");
 
   Wanted wanted() const {
-    return at({reference, offset}, [this] { return at_instruction(address_in(reference) + offset); }, true);
+    return at({reference, offset}, [this] { return Breakpoint{at_instruction(address_in(reference) + offset)}; }, true);
   }
 };
 
@@ -125,6 +126,67 @@ Json set_function_breakpoints(Adapter& adapter, const ListArguments<FunctionBrea
 
 Json set_instruction_breakpoints(Adapter& adapter, const ListArguments<InstructionBreakpoint>& given) {
   return adapter.breakpoints.replace(kInstructionList, given.wanted());
+}
+
+struct DataBreakpointInfoArguments : Fields {
+  std::string name = need<std::string>("name");
+  std::optional<std::size_t> container = maybe<std::size_t>("variablesReference");
+  std::optional<std::size_t> frame = maybe<std::size_t>("frameId");
+};
+
+Breakpoint watchpoint_for(Adapter& adapter, const DataBreakpointInfoArguments& given) {
+  FrameRef frame = frame_numbered(adapter, given.frame);
+  std::string text = given.name;
+  if (given.container.value_or(0) != 0) {
+    const Container container = adapter.stopped.containers.at(*given.container);
+    frame = container.frame;
+    FrameScope scope = scope_of(adapter.debugger, frame);
+    text = child_named(adapter, container, scope, given.name).expression;
+    if (text.empty()) fail("no expression names {}; watch a member of it", given.name);
+  }
+  const std::optional<Thread> thread = frame.thread ? adapter.debugger.debuggee().find(*frame.thread) : std::nullopt;
+  if (!thread) fail("this frame is not one of a thread on the GPU");
+  return adapter.debugger.watchpoint(expr::Expression::parse(text), *thread,
+                                     shown_stack(adapter.debugger, *thread).at(frame.index));
+}
+
+Json data_breakpoint_info(Adapter& adapter, const DataBreakpointInfoArguments& given) {
+  try {
+    Breakpoint watchpoint = watchpoint_for(adapter, given);
+    const std::string description = printable(watchpoint.location.text());
+    return {{"dataId", std::to_string(adapter.stopped.watchpoints.add(std::move(watchpoint)))},
+            {"description", description},
+            {"accessTypes", Json::array({"write"})},
+            {"canPersist", false}};
+  } catch (const Failure& failure) {
+    return {{"dataId", nullptr}, {"description", printable(failure.what())}};
+  }
+}
+
+struct DataBreakpoint : Conditions {
+  std::string id = need<std::string>("dataId");
+  std::string access = get<std::string>("accessType");
+};
+
+struct SetDataBreakpointsArguments : Fields {
+  std::vector<DataBreakpoint> breakpoints = need<std::vector<DataBreakpoint>>("breakpoints");
+};
+
+Json set_data_breakpoints(Adapter& adapter, const SetDataBreakpointsArguments& given) {
+  std::vector<Wanted> wanted;
+  for (const DataBreakpoint& one : given.breakpoints) {
+    const auto make = [&adapter, &one] {
+      if (!one.access.empty() && one.access != "write") fail("only writes can be watched");
+      // An editor changes a condition by sending the same id again, at any later stop.
+      std::optional<Breakpoint> known = adapter.breakpoints.watchpoint(one.id);
+      if (!known) known = adapter.stopped.watchpoints.find(parse_number<std::size_t>(one.id).value_or(0));
+      if (!known) fail("it belongs to an earlier stop; set it again");
+      adapter.output.line(known->watch->coverage());
+      return Breakpoint{.location = known->location, .watch = known->watch};
+    };
+    wanted.push_back(one.at(one.id, make, false));
+  }
+  return adapter.breakpoints.replace(kDataList, wanted);
 }
 
 struct FilterOption : Fields {
@@ -157,6 +219,8 @@ constexpr std::array kBreakpointRequests{
     handle<set_breakpoints>("setBreakpoints", Needs::kLull),
     handle<set_function_breakpoints>("setFunctionBreakpoints", Needs::kLull),
     handle<set_instruction_breakpoints>("setInstructionBreakpoints", Needs::kLull),
+    handle<data_breakpoint_info>("dataBreakpointInfo"),
+    handle<set_data_breakpoints>("setDataBreakpoints", Needs::kLull),
     handle<set_exception_breakpoints>("setExceptionBreakpoints", Needs::kLull),
 };
 

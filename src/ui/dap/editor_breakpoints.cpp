@@ -17,11 +17,13 @@ Json EditorBreakpoints::describe(int number, const Entry& entry) {
   const auto found = debugger_.breakpoints().all().find(number);
   Json description{{"id", number}, {"verified", true}};
   if (found == debugger_.breakpoints().all().end() || !found->second.is_enabled) {
-    description.update(unverified("It has had its one stop, or was switched off in the debug console."));
+    description.update(unverified(entry.list == kDataList
+                                      ? "It is over, or was switched off in the debug console."
+                                      : "It has had its one stop, or was switched off in the debug console."));
     return description;
   }
   const Location::Kind kind = found->second.location.kind;
-  if (kind == Location::Kind::kLaunch || kind == Location::Kind::kApiError || kind == Location::Kind::kNan)
+  if (found->second.location.is_on_host() || kind == Location::Kind::kLaunch || kind == Location::Kind::kWatch)
     return description;
   const std::vector<Site> sites = found->second.sites();
   if (sites.empty()) {
@@ -66,6 +68,13 @@ void EditorBreakpoints::announce_changes(Connection& editor) {
     if (std::exchange(entry.announced, now) != now)
       editor.event("breakpoint", {{"reason", "changed"}, {"breakpoint", now}});
   }
+}
+
+std::optional<Breakpoint> EditorBreakpoints::watchpoint(const std::string& id) const {
+  for (const auto& [number, breakpoint] : debugger_.breakpoints().all()) {
+    if (list_of(number) == kDataList && Json::parse(entries_.at(number).key).front() == id) return breakpoint;
+  }
+  return std::nullopt;
 }
 
 std::optional<std::string> EditorBreakpoints::list_of(int number) const {

@@ -23,6 +23,8 @@ class EditorBreakpoints {
   void announce_changes(Connection& editor);
   // Null for one that the editor did not set.
   std::optional<std::string> list_of(int number) const;
+  // The data breakpoint that was set with this dataId, if it is still there.
+  std::optional<Breakpoint> watchpoint(const std::string& id) const;
 
  private:
   struct Entry {
@@ -42,6 +44,7 @@ class EditorBreakpoints {
 
 constexpr const char* kFunctionList = "functions";
 constexpr const char* kInstructionList = "instructions";
+constexpr const char* kDataList = "data";
 constexpr const char* kFilterList = "filters";
 
 }  // namespace warpsight::dap

@@ -38,6 +38,7 @@ Json initialize(Adapter& adapter, const InitializeArguments& given) {
                               "CompletionsRequest",
                               "ConditionalBreakpoints",
                               "ConfigurationDoneRequest",
+                              "DataBreakpoints",
                               "DelayedStackTraceLoading",
                               "DisassembleRequest",
                               "EvaluateForHovers",

@@ -63,6 +63,7 @@ struct StoppedState {
   std::optional<ThreadId> stopped_thread;
   Numbered<FrameRef> frames;
   Numbered<Container> containers;
+  Numbered<Breakpoint> watchpoints;  // Those that the editor has asked about.
   std::optional<std::vector<ThreadGroup>> groups;
   std::map<std::string, Table> pages;  // Scrolling asks for the same one many times.
 
@@ -70,6 +71,7 @@ struct StoppedState {
     stop = {};
     frames.clear();
     containers.clear();
+    watchpoints.clear();
     groups.reset();
     pages.clear();
   }

@@ -33,7 +33,8 @@ std::vector<Child> locals_of(Adapter& adapter, const FrameRef& frame, FrameScope
   for (Child& child : children) {
     if (seen[child.expression] > 1) child.expression.clear();
   }
-  if (!scope.has_variables()) children.push_back({"(variables)", {}, {}, "<unknown: build it with nvcc -G>"});
+  if (const std::string why = scope.why_locals_are_missing(); !why.empty())
+    children.push_back({"(variables)", {}, {}, std::format("<{}>", why)});
   return children;
 }
 
@@ -68,16 +69,9 @@ std::vector<Child> registers_of(Debugger& debugger, const FrameRef& frame, Frame
   return children;
 }
 
-std::string as_operand(const std::string& expression) {
-  const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::string_view("_$.[]").find(c) != std::string_view::npos;
-  };
-  return std::ranges::all_of(expression, is_plain) ? expression : "(" + expression + ")";
-}
-
 Child part_of(const Container& whole, FrameScope& scope, std::uint64_t index) {
   const Type& type = referred_type(*whole.value.type);
-  const std::string owner = as_operand(whole.expression);
+  const std::string owner = expr::as_operand(whole.expression);
   Child child;
   if (type.kind == Type::Kind::kPointer) {
     child = {"*", "*" + owner, {}, {}};
@@ -192,9 +186,5 @@ Json describe_value(Adapter& adapter, const FrameRef& frame, FrameScope& scope, 
 }
 
 bool is_indexed(const Type& type) { return referred_type(type).kind == Type::Kind::kArray; }
-
-bool assigns(const expr::Node& node) {
-  return node.kind == expr::Node::Kind::kAssign || std::ranges::any_of(node.operands, assigns);
-}
 
 }  // namespace warpsight::dap

@@ -28,6 +28,5 @@ Json describe_value(Adapter& adapter, const FrameRef& frame, FrameScope& scope, 
                     const char* field);
 
 bool is_indexed(const Type& type);
-bool assigns(const expr::Node& node);
 
 }  // namespace warpsight::dap

@@ -1,0 +1,147 @@
+#include <fcntl.h>
+
+#include "base/descriptor.h"
+#include "core/debugger/debugger.h"
+#include "core/debugger/source_constants.h"
+#include "fake_gpu.h"
+
+namespace warpsight {
+namespace {
+
+// The matmul of tests/programs/triton_debuggee.py, as Triton 3.6 compiles it.
+class Triton : public testing::Test {
+ protected:
+  using Texts = std::vector<std::string>;
+
+  // The cubins name their source by a relative path.
+  Triton() { std::filesystem::current_path(FIXTURES "/../.."); }
+  ~Triton() override {
+    std::filesystem::current_path(folder_);
+    unsetenv("TRITON_CACHE_DIR");
+  }
+
+  void open(const std::string& build, const char* cache = FIXTURES "/triton") {
+    setenv("TRITON_CACHE_DIR", cache, 1);
+    const std::string path = FIXTURES "/triton/" + build + "/matmul.cubin";
+    gpu_.replace_code(map_file(Descriptor(::open(path.c_str(), O_RDONLY)).get(), path));
+    debugger_.open(gpu_, &gpu_);
+  }
+
+  std::uint32_t line() { return debugger_.stack().front().source.line.value_or(0); }
+
+  static Texts declarations(const std::vector<FrameScope::Named>& variables) {
+    Texts all;
+    for (const FrameScope::Named& one : variables)
+      all.push_back((one.value ? one.value->type->name : "?") + " " + one.name);
+    return all;
+  }
+
+  std::string print(const std::string& text) {
+    FrameScope scope = debugger_.scope();
+    try {
+      return format(evaluate(expr::Expression::parse(text), scope), scope);
+    } catch (const Failure& failure) {
+      return failure.what();
+    }
+  }
+
+  std::filesystem::path folder_ = std::filesystem::current_path();
+  FakeGpu gpu_{"values"};
+  Debugger debugger_{{{[](const std::string&) {}, [] { return false; }}, [](int) {}}};
+};
+
+TEST_F(Triton, ArgumentsHaveTheSignaturesNamesAndTypes) {
+  for (const char* build : {"plain", "locals"}) {
+    open(build);
+    EXPECT_EQ(declarations(debugger_.scope().arguments()),
+              (Texts{"half * a", "half * b", "float * c", "int rows", "int columns", "int depth", "float alpha"}));
+    print("alpha = 0.5");
+    EXPECT_EQ(print("alpha"), "0.5");
+    EXPECT_EQ(print("arg6"), "0.5");
+  }
+}
+
+TEST_F(Triton, WithoutItsCacheTheTypesAreThoseOfThePtx) {
+  open("plain", FIXTURES);
+  EXPECT_EQ(declarations(debugger_.scope().arguments()),
+            (Texts{"void * arg0", "void * arg1", "void * arg2", "int arg3", "int arg4", "int arg5", "float arg6",
+                   "void * arg7", "void * arg8"}));
+  EXPECT_TRUE(print("alpha").starts_with("alpha is unknown, because this kernel is not in Triton's cache"));
+}
+
+TEST_F(Triton, WhatCannotBeShownSaysWhy) {
+  open("plain");
+  EXPECT_TRUE(print("acc").starts_with("acc is made from block values"));
+  EXPECT_TRUE(print("stride").ends_with("Triton compiles a constexpr, and an integer that is 1, into the code"));
+  EXPECT_TRUE(print("pid").ends_with("LLVM_EXTRACT_DI_LOCAL_VARIABLES=1"));
+}
+
+TEST_F(Triton, OnlyLocalsWhosePlaceIsTrueAreShown) {
+  open("locals");
+  EXPECT_EQ(declarations(debugger_.scope().locals()), Texts{"int pid"});
+  EXPECT_TRUE(print("down").starts_with("down is made from block values"));
+}
+
+TEST_F(Triton, AStoresLineStopsAfterTheLinesAboveHaveRun) {
+  open("plain");
+  std::uint32_t multiplications = 0;
+  gpu_.on_execute = [&](const Frame&, const Instruction& one) { multiplications += one.operation == "FMUL" ? 1 : 0; };
+  debugger_.add_breakpoint({.location = Location::parse("triton_debuggee.py:26", {})});
+  EXPECT_EQ(debugger_.resume().reason, Stop::Reason::kBreakpoint);
+  EXPECT_EQ(line(), 26U);
+  EXPECT_EQ(multiplications, 16U);  // Each thread has 8 elements, for alpha and for the slope.
+}
+
+TEST_F(Triton, AHelperIsFoundByItsName) {
+  open("plain");
+  const int number = debugger_.add_breakpoint({.location = Location::parse("leaky", {})});
+  EXPECT_EQ(debugger_.breakpoints().at(number).sites().size(), 1U);
+  EXPECT_EQ(debugger_.resume().reason, Stop::Reason::kBreakpoint);
+  EXPECT_TRUE(line() == 11 || line() == 12);
+}
+
+TEST_F(Triton, NextGoesThroughTheLoopInTheSourcesOrder) {
+  open("plain");
+  gpu_.takes_forward_branches = true;
+  debugger_.run_to(Location::parse("triton_debuggee.py:22", {}));
+  std::vector<std::uint32_t> lines;
+  for (; line() != 26; debugger_.step(Step::kOver)) lines.push_back(line());
+  EXPECT_EQ(lines, (std::vector<std::uint32_t>{22, 23, 24, 21, 25, 12, 11}));
+}
+
+TEST(TritonNames, AnyTextIsReadAsIrWithoutHarm) {
+  const std::string ir = read_text(FIXTURES "/triton/plain/matmul.ttir").value_or("");
+  check_property([&ir] {
+    std::string damaged = ir;
+    damaged.erase(any_below(ir.size()), any_below(200));
+    TritonNames names{std::vector<TritonNames::Argument>(9), {}};
+    names.read_ir(damaged, "matmul");
+    RC_ASSERT(names.arguments.size() == 9U);
+  });
+}
+
+TEST_F(Triton, AConstantOfACudaFileIsReadFromItsSource) {
+  const std::unique_ptr<DumpFile> dump = fixture("assert-debug");
+  const std::vector<Module> modules = dump->modules();
+  const Module module = *std::ranges::find(modules, dump->devices().front().grids.front().module, &Module::id);
+  auto image = std::make_shared<std::string>(as_text(dump->image(module).view));
+  for (std::size_t at = 0; (at = image->find("/tmp/warpsight")) != std::string::npos;)
+    image->replace(at, 14, "./././././././");
+  gpu_.replace_code({bytes_in(*image), image});
+  debugger_.open(gpu_, &gpu_);
+  EXPECT_EQ(print("kFarAway + 1"), "68719476737");
+  EXPECT_TRUE(print("kKinds").starts_with("there is no kKinds here"));
+}
+
+TEST(SourceConstants, OnlyOneCertainDefinitionCounts) {
+  const auto value = [](std::string_view source) { return constant_in_source(source, "kTile").value_or("none"); };
+  EXPECT_EQ(value("static constexpr unsigned int kTile = 4 * kWarps;  // Rows.\r\n"), "(unsigned int)( 4 * kWarps)");
+  EXPECT_EQ(value("constexpr auto kTile{0.5F};\nint kTiles = kTile;"), "0.5F");
+  EXPECT_EQ(value("constexpr int kTile = 1;\nvoid f() {\n  constexpr int kTile = 2;\n}"), "none");
+  EXPECT_EQ(value("#ifdef BIG\nconstexpr int kTile = 1;\n#endif"), "none");
+  EXPECT_EQ(value("int kTile = 1;"), "none");
+  EXPECT_EQ(value("// constexpr int kTile = 1;"), "none");
+}
+
+}  // namespace
+}  // namespace warpsight
