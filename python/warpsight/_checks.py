@@ -29,7 +29,7 @@ def _agents(name: str) -> Any:
 
 
 def check_now() -> int:
-    """Waits up to 5 s for the GPU, and has all that the checks can see reported. Returns the count of findings so far."""
+    """Waits up to 5 s for the GPU, and has all that the checks can see reported. Returns the count of findings."""
     function = _agents("warpsight_check_now")
     return int(function()) if function else 0
 

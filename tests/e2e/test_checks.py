@@ -201,7 +201,8 @@ def test_the_first_nan_has_its_kernel_line_tensor_and_inputs(lab, element, check
     assert is_at(fault["launch"]["sites"][0]["frames"], "divide")
     assert is_at(fault["memory"]["tensor"]["made_at"], "output")
     assert re.search(
-        rf"Output: +argument 3, {element}\[7, 1001\], .* From 0.25 to 0.25. 2 NaN and 0 infinite; the first is at \[3, 5\].\n"
+        rf"Output: +argument 3, {element}\[7, 1001\], .* From 0.25 to 0.25. "
+        r"2 NaN and 0 infinite; the first is at \[3, 5\].\n"
         rf" +Before: +argument 2, {element}\[3\], .* From -2 to 3.\n",
         program.errors,
     )

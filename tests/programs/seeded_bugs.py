@@ -1,4 +1,4 @@
-"""seeded_bugs.py NAME EXTENSION: as seeded_bugs.cu, for Triton, a PyTorch extension, cuBLAS, PyTorch itself and CuPy."""
+"""seeded_bugs.py NAME EXTENSION: as seeded_bugs.cu, for Triton, an extension, cuBLAS, PyTorch and CuPy."""
 
 import ctypes
 import re

@@ -13,7 +13,7 @@ namespace warpsight {
 class FakeGpu final : public Inspect, public Control {
  public:
   explicit FakeGpu(const std::string& dump_name)
-      : dump_(fixture(dump_name)), code_(std::in_place, *dump_), devices_(dump_->devices()) {
+      : dump_(fixture(dump_name)), code_(std::make_unique<CodeMap>(*dump_)), devices_(dump_->devices()) {
     devices_.front().warps.resize(1);
     devices_.front().sm_exceptions.clear();
     warp().exception = ExceptionCode::kNone;
@@ -33,9 +33,9 @@ class FakeGpu final : public Inspect, public Control {
   // Puts the warp at the start of another kernel, the only one of a relocated image.
   void replace_code(SharedBytes image) {
     image_ = std::move(image);
-    code_.emplace(*this);
+    code_ = std::make_unique<CodeMap>(*this);
     callers_.clear();
-    warp().pcs.fill(devices_.front().grids.front().entry = Cubin(*image_).functions().front().start);
+    warp().pcs.fill(devices_.front().grids.front().entry = Cubin(image_).functions().front().start);
   }
 
   int free_runs = 0;
@@ -49,12 +49,12 @@ class FakeGpu final : public Inspect, public Control {
   const std::vector<Device>& devices() override { return devices_; }
   std::vector<Module> modules() override {
     std::vector<Module> all = dump_->modules();
-    if (image_)
+    if (image_.owner)
       std::erase_if(all, [this](const Module& one) { return one.id != devices_.front().grids.front().module; });
     return all;
   }
   std::vector<Context> contexts() override { return dump_->contexts(); }
-  SharedBytes image(const Module& module) override { return image_ ? *image_ : dump_->image(module); }
+  SharedBytes image(const Module& module) override { return image_.owner ? image_ : dump_->image(module); }
   std::vector<std::optional<CallChain>> callers(std::span<const LaneRef> lanes) override {
     return {lanes.size(), callers_};
   }
@@ -149,8 +149,8 @@ class FakeGpu final : public Inspect, public Control {
   }
 
   std::unique_ptr<DumpFile> dump_;
-  std::optional<SharedBytes> image_;
-  std::optional<CodeMap> code_;
+  SharedBytes image_;
+  std::unique_ptr<CodeMap> code_;
   std::vector<Device> devices_;
   CallChain callers_;
   std::set<CodeSite> breakpoints_;

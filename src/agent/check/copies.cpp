@@ -9,7 +9,7 @@ namespace {
 struct Side {
   std::uint64_t column;  // In bytes.
   std::uint64_t row;
-  enum class Type : int { kDevice = 2, kUnified = 4 } type;
+  enum class Type : int { kInvalid = 0, kDevice = 2, kUnified = 4 } type;
   Address host;
   Address device;
   Address array;

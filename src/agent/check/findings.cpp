@@ -62,7 +62,8 @@ void report_finding(const Finding& finding) {
   set_present(nullptr);
   if (is_debugged()) {
     protocol::Text text{};
-    std::snprintf(text.data(), text.size(), "%s%.230s", protocol::kFindingPrefix.data(), hang_summary().data());
+    std::snprintf(text.data(), text.size(), "%.*s%.230s", static_cast<int>(protocol::kFindingPrefix.size()),
+                  protocol::kFindingPrefix.data(), hang_summary().data());
     wait_for_debugger_to_resume(text);
   } else if (const Milliseconds time = time_to_hold(); time > 0) {
     hold_threads(time);

@@ -449,7 +449,8 @@ void verify_heap(Address context, Occasion occasion) {
     below = batch[count - 1].block.pages.start;
     const Instruments* instruments = nullptr;
     for (const Slot& slot : std::span(batch).first(count)) {
-      if ((instruments = instruments_of(slot.context)) == nullptr) continue;
+      instruments = instruments_of(slot.context);
+      if (instruments == nullptr) continue;
       (slot.state == kSpare ? verify_freed : verify_canaries)(*instruments, instruments->stream, slot.block, occasion);
     }
     judge_inspections();

@@ -84,7 +84,8 @@ KernelFacts learn_about(Address function) {
   facts.traits = traits_of(layout.name);
   facts.knows_parameters = layout.is_known && layout.count <= places.size();
   if (!facts.knows_parameters) return facts;
-  for (; facts.count < layout.count; facts.count++) facts.parameters[facts.count].place = places[facts.count];
+  for (std::size_t index = 0; index < layout.count; index++) facts.parameters[index].place = places[index];
+  facts.count = static_cast<std::uint8_t>(layout.count);
   read_pointees(layout.name, std::span(facts.parameters).first(facts.count));
   return facts;
 }

@@ -90,7 +90,7 @@ const std::byte* packed_arguments(Address extra) {
 // Calls `visit` with each argument's index, and each of its words that could be a pointer.
 template <typename Visit>
 void for_each_pointer(const KernelFacts& facts, const KernelRequest& request, const std::byte* packed, Visit visit) {
-  for (std::int16_t index = 0; index < facts.count; index++) {
+  for (std::int16_t index = 0; std::cmp_less(index, facts.count); index++) {
     const ParameterPlace place = facts.parameters[index].place;
     const Address bytes = address_of(packed != nullptr ? packed + place.offset : request.arguments[index]);
     for (std::size_t at = 0; at + sizeof(Address) <= place.size; at += sizeof(Address)) {

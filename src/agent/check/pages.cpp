@@ -9,7 +9,7 @@ constexpr std::uint64_t kNoFlags = 0;
 
 // CUmemLocation, CUmemAllocationProp and CUmemAccessDesc.
 struct Location {
-  enum class Type : int { kDevice = 1, kHostNode = 3 } type;
+  enum class Type : int { kInvalid = 0, kDevice = 1, kHostNode = 3 } type;
   int id;
 };
 struct Properties {

@@ -31,7 +31,7 @@ std::vector<Candidate> chosen_cuda_processes(const RankChoice& choice) {
     // Our own helpers inherit a rank's variables.
     if (!process || process->name == protocol::kEngineProcessName || process->name == "warpsight") continue;
     const ProcessFacts facts = facts_of(pid);
-    Candidate candidate{{}, pid, ancestors_of(*process), has_context};
+    Candidate candidate{Rank(), pid, ancestors_of(*process), has_context};
     if (choice.launcher ? pid != choice.launcher && !candidate.descends_from(*choice.launcher) : !facts.job) continue;
     candidate.member.set_place(facts.job);
     if (choice.job && !is_part_of_job(candidate.member.job.value_or(""), *choice.job)) continue;

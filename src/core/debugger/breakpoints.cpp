@@ -36,7 +36,8 @@ void report_progress(int number, Breakpoint& breakpoint, std::chrono::nanosecond
                      const Breakpoints::Watcher& watcher) {
   constexpr std::chrono::seconds kInterval{2};
   breakpoint.warps_tested++;
-  if ((breakpoint.time_unreported += spent) < kInterval) return;
+  breakpoint.time_unreported += spent;
+  if (breakpoint.time_unreported < kInterval) return;
   breakpoint.time_unreported = {};
   const bool uses_coordinates = breakpoint.condition && breakpoint.condition->text.starts_with('@');
   watcher.log(std::format(

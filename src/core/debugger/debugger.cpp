@@ -58,7 +58,6 @@ int Debugger::add_breakpoint(Breakpoint breakpoint) {
 
 Breakpoint Debugger::watchpoint(const expr::Expression& expression, const Thread& thread, const StackFrame& frame) {
   require_movable();
-  // The type is named because GCC 14 destroys a member in bare braces twice, if a later one throws.
   return {.location = Location{Location::Kind::kWatch, expression.text},
           .watch = Watch::on(expression, debuggee(), kept_, thread, frame)};
 }
@@ -205,7 +204,7 @@ bool Debugger::pass_watched_stores(const std::vector<Thread>& leaders, std::opti
   for (const auto& [lane, store] : stores) {
     debuggee().control().set_breakpoints({});
     debuggee().control().step(lane, false);
-    stop = examine([&store](const Warp& warp) { return warp.ref == store.warp; }, &store);
+    stop = examine([moved = store.warp](const Warp& warp) { return warp.ref == moved; }, &store);
     if (stop || should_pause()) break;
   }
   return !stores.empty();

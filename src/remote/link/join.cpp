@@ -24,7 +24,8 @@ Joined join_monitor(const std::string& name, const Endpoint& monitor, const Pair
   const std::optional<Message> answer = MessageReader(link.socket()).next(Clock::now() + kHandshakeTimeout);
   if (!answer) fail("{}", link.why_no_greeting());
   if (answer->kind != kind::kPair) fail("{}: {}", monitor.text(), answer->body);
-  Joined joined{{name, monitor, link.peer_fingerprint()}, fields_of(answer->body, 1).front() == trait::kReportsOnly};
+  Joined joined{PairedHost{name, monitor, link.peer_fingerprint()},
+                fields_of(answer->body, 1).front() == trait::kReportsOnly};
   remember_host(joined.host);
   return joined;
 }

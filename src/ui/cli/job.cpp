@@ -20,7 +20,7 @@ namespace {
 
 job::NodeRequest node_request(const JobOptions& options, const TargetOptions& view) {
   constexpr std::chrono::seconds kNodeTimeout{30};
-  job::NodeRequest request{{options.job, options.launcher},
+  job::NodeRequest request{job::RankChoice{options.job, options.launcher},
                            options.timeout ? duration_option("--timeout", *options.timeout) : kNodeTimeout,
                            view.looks.value_or(2),
                            view.gpu,

@@ -44,7 +44,7 @@ void scan(void** arguments, unsigned columns, unsigned rows) {
 
 void* standin::checks_kernel(std::string_view name) {
   if (!name.starts_with("warpsight_") || !program_state().has("real-memory")) return nullptr;
-  void* kernel = standin_kernel(name.data(), -1, nullptr);
+  void* kernel = standin_kernel(std::string(name).c_str(), -1, nullptr);
   standin_give_body(kernel, name == "warpsight_paint" ? paint : scan);
   return kernel;
 }

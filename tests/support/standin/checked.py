@@ -1,4 +1,4 @@
-"""checked.py MODE [ARGUMENT...]: programs with bugs that raise no fault, and correct ones, on the stand-in's real memory."""
+"""checked.py MODE [ARGUMENT...]: programs with bugs that raise no fault, and correct ones, on the stand-in."""
 
 import ctypes
 import json
