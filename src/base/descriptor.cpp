@@ -10,6 +10,7 @@
 #include <array>
 
 #include "base/failure.h"
+#include "base/text.h"
 
 namespace warpsight {
 
@@ -74,6 +75,15 @@ std::optional<std::string> read_text(const std::filesystem::path& path) {
   while ((count = read(file.get(), chunk.data(), chunk.size())) > 0) text.append(chunk.data(), count);
   if (count < 0) return std::nullopt;
   return text;
+}
+
+std::string read_users_file(const std::string& path, std::size_t limit, std::string_view noun) {
+  std::error_code error;
+  if (std::filesystem::file_size(path, error) > limit && !error)
+    fail("the {} {} is over {}, the limit", noun, path, size_text(limit));
+  std::optional<std::string> text = error ? std::nullopt : read_text(path);
+  if (!text) fail("cannot read the {} {}: {}", noun, path, error ? error.message() : error_text(errno));
+  return std::move(*text);
 }
 
 }  // namespace warpsight

@@ -48,5 +48,7 @@ std::optional<std::string> read_line(int fd, Deadline deadline);
 
 // Null if the file cannot be opened or read.
 std::optional<std::string> read_text(const std::filesystem::path& path);
+// A regular file that the user has named. Fails, calling it a `noun`, if it cannot be read or is over `limit`.
+std::string read_users_file(const std::string& path, std::size_t limit, std::string_view noun);
 
 }  // namespace warpsight

@@ -94,6 +94,19 @@ def test_mistakes_say_what_to_do_and_leave_no_file(lab, command, words):
     assert list(lab.folder.glob("half-written*")) == []
 
 
+def test_a_watchpoint_says_what_it_covers_and_needs_a_live_program(lab):
+    assert "this is a dump" in ask(lab, "watch $R4", status=1).errors["watch $R4"]
+    program = lab.start("calls-debug").wait_for("ready")
+    commands = ["watch $R4 if $R4 > 3", "watch -l *(int*)0", "watch", "info breakpoints"]
+    transcript = converse(lab, "attach", program.pid, commands=commands, status=1)
+    first, coverage = transcript[commands[0]]["text"]
+    assert first == "Watchpoint 1: $R4."
+    assert re.match(r"It follows block .* The GPU stops briefly at each of \d+ places?,", coverage)
+    assert list(transcript.errors) == commands[1:3]
+    assert [(row["kind"], row["condition"]) for row in transcript["info breakpoints"]["rows"]] == [("watch", "$R4 > 3")]
+    program.assert_unharmed()
+
+
 def test_gdbs_habits(lab):
     (lab.folder / "mine").write_text('define twice\n  printf "%d of %d\\n", 2 * $arg0, $argc\nend\ntwice 21 x\n')
     commands = ["source mine", "twice 4", "shell echo a#b", "set print pretty", "pr particle", "info line"]

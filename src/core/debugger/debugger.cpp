@@ -6,7 +6,6 @@
 #include "agent/protocol/checks.h"
 #include "core/analysis/faults.h"
 #include "core/analysis/host_facts.h"
-#include "core/debugger/host_side.h"
 #include "core/model/fault_kind.h"
 #include "core/render/fault_text.h"
 
@@ -106,10 +105,11 @@ FrameScope Debugger::scope_of(const std::optional<Thread>& thread, std::size_t f
   return {debuggee(), kept_, thread, frames[index].physical, frames[index].inlined};
 }
 
-const std::optional<Origin>& Debugger::origin_of(const Thread& thread) {
-  const auto [entry, is_new] = program().origins.try_emplace({thread.id().device, thread.id().grid});
-  if (is_new) entry->second = HostSide(debuggee(), thread).origin();
-  return entry->second;
+const HostSide& Debugger::host_side(const std::optional<Thread>& thread) {
+  const auto grid = thread ? std::optional(std::pair(thread->device->id, thread->warp->grid)) : std::nullopt;
+  if (!grid || grid != program().host_sides_grid) program().host_side = std::make_unique<HostSide>(debuggee(), thread);
+  program().host_sides_grid = grid;
+  return *program().host_side;
 }
 
 std::optional<Stop> Debugger::examine_faults() {

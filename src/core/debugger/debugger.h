@@ -3,6 +3,7 @@
 #include "core/analysis/findings.h"
 #include "core/debugger/breakpoints.h"
 #include "core/debugger/frozen_mover.h"
+#include "core/debugger/host_side.h"
 
 namespace warpsight {
 
@@ -78,8 +79,8 @@ class Debugger {
   void set_focus(const Thread& thread, std::size_t hidden = 0);
   // Of the focused thread, without the inlined calls that it has yet to step into.
   std::vector<StackFrame> stack();
-  // Of the thread's kernel; null if no recorded launch fits. It is kept, so that a step does not ask the agent again.
-  const std::optional<Origin>& origin_of(const Thread& thread);
+  // It is kept until another kernel's is wanted, so that a step does not ask the agent again.
+  const HostSide& host_side(const std::optional<Thread>& thread);
   std::size_t selected_frame() { return program().frame; }
   void select_frame(std::size_t index);
   FrameScope scope() { return scope_of(focus(), selected_frame()); }
@@ -104,7 +105,8 @@ class Debugger {
     std::size_t hidden = 0;
     std::size_t frame = 0;
     std::vector<Fault> faults;
-    std::map<std::pair<DeviceId, GridId>, std::optional<Origin>> origins;
+    std::unique_ptr<HostSide> host_side;
+    std::optional<std::pair<DeviceId, GridId>> host_sides_grid;
     std::map<WarpRef, CodeAddress> counted;  // Warps whose arrival at a breakpoint has been dealt with.
     HostCatches catches;
   };

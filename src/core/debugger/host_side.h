@@ -1,14 +1,13 @@
 #pragma once
 
-#include "core/debugger/debugger.h"
+#include "core/analysis/findings.h"
+#include "core/debugger/debuggee.h"
 
 namespace warpsight {
 
-// What the recorder knows of a thread's kernel, by default the focused one's. For a live program, making one asks its
-// agent.
+// What the recorder knows of a thread's kernel. For a live program, making one asks its agent.
 class HostSide {
  public:
-  explicit HostSide(Debugger& debugger) : HostSide(debugger.debuggee(), debugger.focus()) {}
   HostSide(Debuggee& debuggee, const std::optional<Thread>& thread);
 
   // Null if no recorded launch fits.

@@ -52,7 +52,7 @@ std::optional<Store> Stores::ahead_of(Debuggee& debuggee, const Thread& leader, 
     const std::optional<std::uint64_t> address =
         takes_part && operation.address && operation.size ? operation.address->evaluate(registers) : std::nullopt;
     std::optional<MemoryRange> range;
-    if (address && (operation.space != Space::kGeneric || context.has_windows()))
+    if (address && (operation.space != Space::kGeneric || context.can_resolve(space_)))
       range = context.resolve({*address, operation.size.value_or(0), operation.space});
     if (range && range->space == Space::kShared) range->address &= kSharedOffsetMask;
     store.lanes.push_back({thread.id(), range});

@@ -61,6 +61,7 @@ std::shared_ptr<Watch> Watch::on(const expr::Expression& expression, Debuggee& d
                            {place->address, static_cast<std::uint32_t>(place->size), place->space})
             : watch_frame(expression, debuggee, kept, thread, frame);
   watch->accept_assignments();
+  if (stays && !watch->last_) fail("the driver does not say which memory {} is in", expression.text);
   watch->note_place();
   return watch;
 }

@@ -35,7 +35,10 @@ struct Context {
   std::uint64_t local_window = 0;
   DeviceId device{};
 
-  bool has_windows() const { return shared_window != 0 && local_window != 0; }
+  // True if `resolve` knows which generic addresses lie in that space.
+  bool can_resolve(Space space) const {
+    return space == Space::kShared ? shared_window != 0 : space != Space::kLocal || local_window != 0;
+  }
   // A generic range in the terms of its own space. Any other comes back as it is.
   MemoryRange resolve(MemoryRange range) const {
     constexpr std::uint64_t kWindowSize = 1 << 24;

@@ -20,7 +20,7 @@ Buffer buffer_in(Console& console, std::string_view text, FrameScope& scope) {
   const bool is_address = !value.type->is(Type::Kind::kArray) && value.type->size == sizeof(std::uint64_t);
   if (!is_address) return Buffer::of_array(value);
   const std::uint64_t address = load_word(value, scope);
-  const HostSide host(console.debugger);
+  const HostSide& host = console.debugger.host_side(console.debugger.focus());
   const HostState::Tensor* tensor = host.tensor_at(address);
   if (tensor == nullptr || tensor->address != address) return Buffer::of_array(value);
   console.output.line(host.describe(*tensor) + ":", Output::Tone::kFaint);

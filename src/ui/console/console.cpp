@@ -81,12 +81,16 @@ const Command* command_called(std::string_view word) {
 }
 
 std::vector<std::string> commands_beginning(std::string_view word) {
-  const std::vector<const Command*> all = all_commands();
   std::vector<std::string> names;
-  for (const Command* command : all) {
-    if (command == buffer_commands().data() && names.size() == 1) break;
-    if (command->name.starts_with(word)) names.emplace_back(command->name);
-  }
+  const auto add = [&](std::initializer_list<std::span<const Command>> groups) {
+    for (const std::span<const Command> group : groups) {
+      for (const Command& command : group) {
+        if (command.name.starts_with(word)) names.emplace_back(command.name);
+      }
+    }
+  };
+  add({running_commands(), breakpoint_commands(), stack_commands(), value_commands(), info_commands()});
+  if (names.size() != 1) add({buffer_commands(), script_commands()});
   return names;
 }
 

@@ -101,13 +101,9 @@ constexpr std::array kScriptCommands{
 std::span<const Command> script_commands() { return kScriptCommands; }
 
 Script read_script(const std::string& path) {
-  std::error_code error;
-  if (std::filesystem::file_size(path, error) > kLargestCommandFile && !error)
-    fail("{} is over {}, the limit for a file of commands", path, size_text(kLargestCommandFile));
-  const std::optional<std::string> text = error ? std::nullopt : read_text(path);
-  if (!text) fail("cannot read {}: {}", path, error ? error.message() : error_text(errno));
-  if (text->find('\0') != std::string::npos) fail("{} is not UTF-8 text; save it as that", path);
-  const auto lines = split(std::string_view(*text).substr(text->starts_with("\xef\xbb\xbf") ? 3 : 0), "\r\n");
+  const std::string text = read_users_file(path, kLargestCommandFile, "file of commands");
+  if (text.find('\0') != std::string::npos) fail("{} is not UTF-8 text; save it as that", path);
+  const auto lines = split(std::string_view(text).substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0), "\r\n");
   return {lines.begin(), lines.end()};
 }
 

@@ -33,7 +33,7 @@ void backtrace(Console& console, std::string_view arguments) {
   }
   console.output.field("frames", std::move(list));
   if (count < frames.size()) return;
-  const HostSide host(console.debugger);
+  const HostSide& host = console.debugger.host_side(console.debugger.focus());
   const std::optional<Origin>& origin = host.origin();
   if (!origin) return;
   Page page(console.output.has_colour());

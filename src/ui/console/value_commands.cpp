@@ -44,7 +44,7 @@ Format format_in(std::string_view arguments, bool is_for_memory) {
 std::string tensor_behind(Console& console, const expr::Value& value, FrameScope& scope) try {
   const std::uint64_t address = value.type->is(Type::Kind::kPointer) ? load_word(value, scope) : 0;
   if (address >> 32 == 0) return {};
-  const HostSide host(console.debugger);
+  const HostSide& host = console.debugger.host_side(console.debugger.focus());
   const HostState::Tensor* tensor = host.tensor_at(address);
   if (tensor == nullptr) return {};
   return std::format("It points {} {}.",

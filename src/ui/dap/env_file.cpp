@@ -101,12 +101,7 @@ EnvironmentChanges parse_env_file(std::string_view text, const std::string& name
 }
 
 EnvironmentChanges read_env_file(const std::string& path) {
-  std::error_code error;
-  if (std::filesystem::file_size(path, error) > kLargestEnvFile && !error)
-    fail("{} is over {}, the limit for an envFile", path, size_text(kLargestEnvFile));
-  const std::optional<std::string> text = error ? std::nullopt : read_text(path);
-  if (!text) fail("cannot read the envFile {}: {}", path, error ? error.message() : error_text(errno));
-  return parse_env_file(*text, path);
+  return parse_env_file(read_users_file(path, kLargestEnvFile, "envFile"), path);
 }
 
 }  // namespace warpsight::dap

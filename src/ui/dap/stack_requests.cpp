@@ -84,7 +84,7 @@ Json stack_trace(Adapter& adapter, const StackTraceArguments& given) {
   if (!thread) return {{"stackFrames", list}, {"totalFrames", 0}};
   const std::vector<StackFrame> frames = shown_stack(adapter.debugger, *thread);
   Json launch = Json::array();
-  if (const std::optional<Origin>& origin = adapter.debugger.origin_of(*thread))
+  if (const std::optional<Origin>& origin = adapter.debugger.host_side(thread).origin())
     add_launch_frames(adapter, *origin, launch);
   const std::size_t total = frames.size() + launch.size();
   for (const std::uint64_t index : given.paging.of(total)) {
