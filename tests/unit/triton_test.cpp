@@ -109,6 +109,17 @@ TEST_F(Triton, NextGoesThroughTheLoopInTheSourcesOrder) {
   EXPECT_EQ(lines, (std::vector<std::uint32_t>{22, 23, 24, 21, 25, 12, 11}));
 }
 
+TEST(TritonNames, AnArgumentThatTheKernelAssignsToPointsToItsValueAtTheLaunch) {
+  TritonNames names{std::vector<TritonNames::Argument>(2), {}};
+  names.read_ir(R"ir(tt.func public @rows(%n: i32 loc("n"(#loc)), %x: !tt.ptr<f32> loc("x"(#loc))) {
+  %x_0 = tt.addptr %x, %n : !tt.ptr<f32>, i32 loc(#loc7)
+#loc7 = loc("x"(#loc2))
+)ir",
+                "rows");
+  EXPECT_FALSE(names.locals.contains("n"));
+  EXPECT_TRUE(names.explain_missing("x").ends_with("arg1 is its value at the launch"));
+}
+
 TEST(TritonNames, AnyTextIsReadAsIrWithoutHarm) {
   const std::string ir = read_text(FIXTURES "/triton/plain/matmul.ttir").value_or("");
   check_property([&ir] {

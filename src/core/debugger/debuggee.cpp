@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "base/failure.h"
+#include "core/analysis/source_text.h"
+#include "core/debugger/source_constants.h"
 #include "core/model/fault_kind.h"
 
 namespace warpsight {
@@ -102,6 +104,13 @@ std::vector<StackFrame> Debuggee::stack(const Thread& thread) {
   for (Frame& frame : code_.frames(thread.device->id, thread.grid(), thread.warp->error_pc, {}))
     place = frames.insert(place, {std::move(frame), thread.warp->error_pc, 0, kReturnedFrame}) + 1;
   return frames;
+}
+
+std::optional<std::string> Debuggee::constant_in(const SourceFile& file, std::string_view name) {
+  const auto [known, is_new] = constants_.try_emplace({&file, std::string(name)});
+  if (const auto source = is_new ? read_source(file.path) : std::nullopt; source && source->size() == file.size)
+    known->second = constant_in_source(*source, name);
+  return known->second;
 }
 
 const TritonNames* Debuggee::triton_names(const CodePlace& place) {

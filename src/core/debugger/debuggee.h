@@ -81,6 +81,8 @@ class Debuggee {
   std::optional<CodeAddress> fault_in_frame(const Thread& thread, CodeAddress instruction);
   std::optional<std::uint32_t> read_register(const Thread& thread, Register wanted);
   std::optional<Bytes> read_memory(const Thread& thread, MemoryRange range);
+  // See source_constants.h. Only a file that has the size which it had at the build is believed.
+  std::optional<std::string> constant_in(const SourceFile& file, std::string_view name);
   // Null for any other code.
   const TritonNames* triton_names(const CodePlace& place);
 
@@ -95,6 +97,7 @@ class Debuggee {
   std::optional<WarpRef> cached_warp_;
   std::map<Register, std::optional<RegisterColumn>> columns_;
   std::map<std::tuple<Space, std::uint64_t, std::uint32_t>, std::optional<Bytes>> common_memory_;
+  std::map<std::pair<const SourceFile*, std::string>, std::optional<std::string>> constants_;
   std::map<const Function*, TritonNames> triton_names_;
 };
 

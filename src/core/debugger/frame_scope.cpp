@@ -3,9 +3,7 @@
 #include <algorithm>
 
 #include "base/numbers.h"
-#include "core/analysis/source_text.h"
 #include "core/cubin/names.h"
-#include "core/debugger/source_constants.h"
 #include "core/debugger/variable_place.h"
 
 namespace warpsight {
@@ -181,14 +179,13 @@ std::optional<Value> FrameScope::find_global(std::string_view name) {
   });
 }
 
-// Only a file that has the size which it had at the build is believed.
 std::optional<Value> FrameScope::find_in_source(std::string_view name) {
   constexpr int kDeepest = 16;
   const CodePlace here = place();
   if (!here || constants_open_ == kDeepest) return std::nullopt;
   for (const SourceLine& step : here.module->chain_at(shown_instruction())) {
-    const std::optional<std::string> source = step.file != nullptr ? read_source(step.file->path) : std::nullopt;
-    const auto text = source && source->size() == step.file->size ? constant_in_source(*source, name) : std::nullopt;
+    const std::optional<std::string> text =
+        step.file != nullptr ? debuggee_.constant_in(*step.file, name) : std::nullopt;
     if (!text) continue;
     FrameScope outside = *this;
     outside.constants_open_++;
@@ -214,12 +211,13 @@ std::optional<Value> FrameScope::find(std::string_view name) {
       return locate_variable(*variable, *place().module->debug_info(), place().function, storage_);
   }
   if (const TritonNames* names = triton(); names != nullptr || (!has_variables() && name.starts_with("arg"))) {
+    // That includes an argument that the kernel assigns to, as in `x_ptr += row`.
+    if (names != nullptr && names->locals.contains(name)) return std::nullopt;
     for (const bool is_by_name : {true, false}) {
       for (const Named& argument : kernel_arguments(is_by_name)) {
         if (argument.name == name) return argument.value;
       }
     }
-    if (names != nullptr && names->locals.contains(name)) return std::nullopt;
   }
   if (name == "this") return std::nullopt;
   const std::optional<Value> global = find_global(name);

@@ -174,6 +174,9 @@ std::string TritonNames::explain_missing(std::string_view name) const {
         "{} is not among the arguments that 'info args' lists; Triton compiles a constexpr, and an integer "
         "that is 1, into the code",
         name);
+  if (const auto argument = std::ranges::find(arguments, name, &Argument::name); argument != arguments.end())
+    return std::format("the kernel assigns to {}, so its present value is unknown; arg{} is its value at the launch",
+                       name, argument - arguments.begin());
   if (local->second == Local::kScalar)
     return std::format(
         "Triton records where the scalar {} is only if the program runs with LLVM_EXTRACT_DI_LOCAL_VARIABLES=1", name);
