@@ -28,7 +28,7 @@ struct CallingThread {
   // The number of the stream for which it has work with a serial number, that may not have reached the driver; or 0.
   std::atomic<std::uint32_t> queueing_on = 0;
   std::uint16_t index = 0;  // Low numbers are reused first.
-  OwnMemory stack{};
+  OwnMemory stack{0, 0};    // All zero, so that the table of threads takes no room in the library's file.
 };
 
 // `on_end` is called on each thread that has called the driver, as it ends.
