@@ -44,7 +44,9 @@ class FakeGpu final : public Inspect, public Control {
   std::function<void(const Frame& source, const Instruction& instruction)> on_execute;
   std::function<std::optional<std::uint32_t>(Register source, std::uint32_t lane)> register_in;
   std::map<std::pair<Space, std::uint64_t>, std::uint8_t> memory;
+  std::function<std::shared_ptr<const HostState>()> ask_agent = [] { return nullptr; };
 
+  std::shared_ptr<const HostState> host() override { return ask_agent(); }
   ProcessFacts process() override { return {}; }
   const std::vector<Device>& devices() override { return devices_; }
   std::vector<Module> modules() override {

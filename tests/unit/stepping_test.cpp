@@ -63,6 +63,20 @@ TEST_P(Stepping, NextStopsAtABreakpointInsideTheCall) {
   EXPECT_EQ(place(), "store_at-5");
 }
 
+TEST_P(Stepping, AnAgentIsAskedOnceAtEachStopUntilItHasAnswered) {
+  int requests = 0;
+  gpu_.ask_agent = [&requests] {
+    if (++requests == 1) fail("the agent does not answer");
+    return std::make_shared<const HostState>();
+  };
+  for (const int expected : {1, 2, 2}) {
+    debugger_.host_side(debugger_.focus());
+    EXPECT_EQ(debugger_.host_side(debugger_.focus()).is_known(), expected == 2);
+    EXPECT_EQ(requests, expected);
+    steps(Step::kOver, 1);
+  }
+}
+
 TEST_P(Stepping, UntilReachesALineOfAnotherFunction) {
   EXPECT_EQ(debugger_.run_to(Location::parse(std::format("debuggee.cu:{}", relay_line_ - 3), {})).reason,
             Stop::Reason::kStep);

@@ -447,9 +447,8 @@ void verify_heap(Address context, Occasion occasion) {
     lock.unlock();
     if (count == 0) return;
     below = batch[count - 1].block.pages.start;
-    const Instruments* instruments = nullptr;
     for (const Slot& slot : std::span(batch).first(count)) {
-      instruments = instruments_of(slot.context);
+      const Instruments* instruments = instruments_of(slot.context);
       if (instruments == nullptr) continue;
       (slot.state == kSpare ? verify_freed : verify_canaries)(*instruments, instruments->stream, slot.block, occasion);
     }

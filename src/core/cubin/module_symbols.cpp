@@ -18,8 +18,6 @@ bool is_library_file(std::string_view path) {
   return std::ranges::any_of(kMarks, [path](std::string_view mark) { return path.find(mark) != std::string::npos; });
 }
 
-ModuleSymbols::ModuleSymbols(SharedBytes image) : cubin_(std::move(image)), is_triton_(is_from_triton(cubin_)) {}
-
 const ModuleSymbols::Lines& ModuleSymbols::lines() {
   if (lines_) return *lines_;
   Lines& lines = lines_.emplace();
@@ -90,9 +88,14 @@ void ModuleSymbols::for_each_row(const std::function<void(CodeAddress, const Sou
   }
 }
 
+bool ModuleSymbols::is_triton() const {
+  if (!is_triton_) is_triton_ = is_from_triton(cubin_);
+  return *is_triton_;
+}
+
 const std::optional<std::set<CodeAddress>>& ModuleSymbols::statements_of(const Function& function) {
   const auto [known, is_new] = statements_.try_emplace(function.start);
-  if (is_new && is_triton_) known->second = triton_statements(cubin_, lines().table, function);
+  if (is_new && is_triton()) known->second = triton_statements(cubin_, lines().table, function);
   return known->second;
 }
 

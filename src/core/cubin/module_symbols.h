@@ -18,7 +18,7 @@ bool is_library_file(std::string_view path);
 // Turns the code addresses of one module into source terms. Debug sections are read at first use.
 class ModuleSymbols {
  public:
-  explicit ModuleSymbols(SharedBytes image);
+  explicit ModuleSymbols(SharedBytes image) : cubin_(std::move(image)) {}
 
   const Cubin& cubin() const { return cubin_; }
 
@@ -34,7 +34,7 @@ class ModuleSymbols {
   // Where a -G function has put its arguments in their places; its start in any other build.
   CodeAddress end_of_prologue(const Function& function);
 
-  bool is_triton() const { return is_triton_; }
+  bool is_triton() const;
   // The only instructions at which a line counts as beginning. Null where that is each row, as outside Triton.
   const std::optional<std::set<CodeAddress>>& statements_of(const Function& function);
 
@@ -59,7 +59,7 @@ class ModuleSymbols {
 
   const Lines& lines();
   Cubin cubin_;
-  bool is_triton_;
+  mutable std::optional<bool> is_triton_;
   std::map<CodeAddress, std::optional<std::set<CodeAddress>>> statements_;
   std::unique_ptr<DebugInfo> debug_info_;
   std::optional<CallFrames> call_frames_;

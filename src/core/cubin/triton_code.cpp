@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "base/failure.h"
+#include "base/text.h"
 #include "core/cubin/decoder.h"
 #include "core/cubin/machine_code.h"
 #include "core/cubin/memory_operation.h"
@@ -64,10 +65,9 @@ std::set<CodeAddress> choose_statements(const std::vector<Step>& steps, const st
 // Numba's lines are in Python files too, but it fixes no block size, and passes no pointer in this form.
 bool is_from_triton(const Cubin& cubin) {
   using namespace std::string_view_literals;
-  const auto has = [](std::string_view text, std::string_view part) { return text.find(part) != std::string::npos; };
   const std::string_view head = ptx_text(cubin).substr(0, 1 << 20);
-  return has(head, ".reqntid") && has(head, ".ptr .global .align 1 ") &&
-         has(as_text(cubin.section(".debug_line")), ".py\0"sv);
+  return contains_any(head, {".reqntid"}) && contains_any(head, {".ptr .global .align 1 "}) &&
+         contains_any(as_text(cubin.section(".debug_line")), {".py\0"sv});
 }
 
 std::optional<std::set<CodeAddress>> triton_statements(const Cubin& cubin, const LineTable& lines,

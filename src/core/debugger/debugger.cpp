@@ -163,6 +163,8 @@ void Debugger::prepare_to_move() {
   Control& control = debuggee().control();
   if (!faults().empty()) control.forgive_fault();
   program().faults.clear();
+  // An agent that did not answer is asked again at the next stop. Asking for each command would make all of them wait.
+  if (program().host_side && !program().host_side->is_known()) program().host_sides_grid.reset();
   if (const HostCatches wanted = breakpoints_.host_catches(); wanted != program().catches) {
     control.catch_on_host(wanted);
     program().catches = wanted;
@@ -196,15 +198,15 @@ std::optional<Stop> Debugger::examine(const std::function<bool(const Warp&)>& ha
 // A store that may reach a watched place is made alone, before anything else moves, so that a change can only be its
 // work. True if a warp has moved.
 bool Debugger::pass_watched_stores(const std::vector<Thread>& leaders, std::optional<Stop>& stop) {
-  std::vector<std::pair<LaneRef, Store>> stores;
+  std::vector<Store> stores;
   for (const Thread& leader : leaders) {
     std::optional<Store> store = breakpoints_.store_ahead(leader);
-    if (store && !program().mover.may_wait_at_barrier(leader)) stores.emplace_back(leader.ref(), std::move(*store));
+    if (store && !program().mover.may_wait_at_barrier(leader)) stores.push_back(std::move(*store));
   }
-  for (const auto& [lane, store] : stores) {
+  for (const Store& store : stores) {
     debuggee().control().set_breakpoints({});
-    debuggee().control().step(lane, false);
-    stop = examine([moved = store.warp](const Warp& warp) { return warp.ref == moved; }, &store);
+    debuggee().control().step(store.leader, false);
+    stop = examine([moved = store.leader.warp](const Warp& warp) { return warp.ref == moved; }, &store);
     if (stop || should_pause()) break;
   }
   return !stores.empty();
@@ -285,9 +287,10 @@ std::optional<Stop> Debugger::move_all(const Thread& thread, const Goal& goal) {
 }
 
 std::optional<Stop> Debugger::move_frozen(const Thread& thread, const Goal& goal, bool& is_stuck) {
-  if (std::optional<Stop> stop; pass_watched_stores(debuggee().warps_of_block(thread), stop)) return stop;
+  const std::vector<Thread> block = debuggee().warps_of_block(thread);
+  if (std::optional<Stop> stop; pass_watched_stores(block, stop)) return stop;
   std::map<WarpRef, CodeAddress> before;
-  for (const Thread& mate : debuggee().warps_of_block(thread)) before[mate.warp->ref] = mate.pc();
+  for (const Thread& mate : block) before[mate.warp->ref] = mate.pc();
   std::set<CodeSite> stops = breakpoints_.enabled_sites();
   stops.merge(goal.targets());
   // No move passes one of them, so the driver needs none, and never has to step over one.

@@ -86,8 +86,8 @@ class FrameWatch final : public Watch {
   std::optional<std::size_t> inlined_depth(const Thread& thread) {
     const CodePlace place = debuggee_.locate(thread, thread.pc());
     if (!place || debuggee_.callers(thread).size() != depth_) return std::nullopt;
-    if (calls_.size() <= 1) return std::max<std::size_t>(place.module->chain_at(thread.pc()).size(), 1) - 1;
     const std::vector<SourceLine> chain = place.module->chain_at(thread.pc());
+    if (calls_.size() <= 1) return std::max<std::size_t>(chain.size(), 1) - 1;
     if (chain.size() < calls_.size()) return std::nullopt;
     const auto own = chain.end() - static_cast<std::ptrdiff_t>(calls_.size());
     const bool is_same_copy = own->inlined_function == calls_.front().inlined_function &&

@@ -10,6 +10,7 @@ class HostSide {
  public:
   HostSide(Debuggee& debuggee, const std::optional<Thread>& thread);
 
+  bool is_known() const { return host_ != nullptr; }
   // Null if no recorded launch fits.
   const std::optional<Origin>& origin() const { return origin_; }
   // The one that had the address when the kernel was launched; null if none did.

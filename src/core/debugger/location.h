@@ -21,6 +21,8 @@ struct Location {
   static Location parse(std::string_view text, const std::optional<std::string>& current_file);
   std::string text() const;
   bool is_on_host() const { return kind == Kind::kApiError || kind == Kind::kNan; }
+  // False for an event, which is never pending and has no line to show.
+  bool is_place() const { return kind == Kind::kLine || kind == Kind::kFunction || kind == Kind::kAddress; }
 };
 
 struct Site {

@@ -43,7 +43,7 @@ std::optional<Store> Stores::ahead_of(Debuggee& debuggee, const Thread& leader, 
   if (found == known_.end()) return std::nullopt;
   const MemoryOperation& operation = found->second.operation;
   const Guard guard(found->second.guard);
-  Store store{leader.warp->ref, {}, {}};
+  Store store{leader.ref(), {}, {}};
   for (const std::uint32_t lane : SetBits(leader.warp->active)) {
     const Thread thread = leader.in_lane(lane);
     const RegisterReader registers = [&](Register wanted) { return debuggee.read_register(thread, wanted); };

@@ -12,7 +12,7 @@ struct Store {
     std::optional<MemoryRange> range;  // Never generic. Null if it cannot be worked out.
   };
 
-  WarpRef warp;
+  LaneRef leader;
   Frame source;
   std::vector<Lane> lanes;  // Those that take part.
 };

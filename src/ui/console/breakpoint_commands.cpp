@@ -22,10 +22,8 @@ std::pair<std::string_view, std::optional<expr::Expression>> split_condition(std
 }
 
 std::string where_is(const Breakpoint& breakpoint) {
+  if (!breakpoint.location.is_place()) return breakpoint.location.text();
   const std::vector<Site> sites = breakpoint.sites();
-  const Kind kind = breakpoint.location.kind;
-  if (breakpoint.location.is_on_host() || kind == Kind::kLaunch || kind == Kind::kWatch)
-    return breakpoint.location.text();
   if (sites.empty()) return breakpoint.location.text() + ", pending until its code is loaded";
   return place_of(sites.front().source) + (sites.size() > 1 ? " and " + counted(sites.size() - 1, "other place") : "");
 }

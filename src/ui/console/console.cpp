@@ -1,6 +1,7 @@
 #include "ui/console/console.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/numbers.h"
 #include "base/text.h"
@@ -26,6 +27,13 @@ void show_faults(Console& console) {
   console.output.report(report);
   console.output.page("\n");
 }
+
+using Groups = std::vector<std::span<const Command>>;
+
+Groups common_groups() {
+  return {running_commands(), breakpoint_commands(), stack_commands(), value_commands(), info_commands()};
+}
+Groups rare_groups() { return {buffer_commands(), script_commands()}; }
 
 std::string headline_of(const Stop& stop) {
   return std::format("{} {}{}.", stop.reason == Reason::kWatchpoint ? "Watchpoint" : "Breakpoint",
@@ -82,15 +90,13 @@ const Command* command_called(std::string_view word) {
 
 std::vector<std::string> commands_beginning(std::string_view word) {
   std::vector<std::string> names;
-  const auto add = [&](std::initializer_list<std::span<const Command>> groups) {
-    for (const std::span<const Command> group : groups) {
-      for (const Command& command : group) {
-        if (command.name.starts_with(word)) names.emplace_back(command.name);
-      }
+  const auto add = [&](const Groups& groups) {
+    for (const Command& command : std::views::join(groups)) {
+      if (command.name.starts_with(word)) names.emplace_back(command.name);
     }
   };
-  add({running_commands(), breakpoint_commands(), stack_commands(), value_commands(), info_commands()});
-  if (names.size() != 1) add({buffer_commands(), script_commands()});
+  add(common_groups());
+  if (names.size() != 1) add(rare_groups());
   return names;
 }
 
@@ -110,9 +116,8 @@ std::pair<std::string_view, std::string_view> split_command(std::string_view lin
 
 std::vector<const Command*> all_commands() {
   std::vector<const Command*> all;
-  for (const auto& group : {running_commands(), breakpoint_commands(), stack_commands(), value_commands(),
-                            info_commands(), buffer_commands(), script_commands()}) {
-    for (const Command& command : group) all.push_back(&command);
+  for (const Groups& groups : {common_groups(), rare_groups()}) {
+    for (const Command& command : std::views::join(groups)) all.push_back(&command);
   }
   return all;
 }

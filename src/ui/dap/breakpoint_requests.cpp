@@ -31,7 +31,7 @@ struct Conditions : Fields {
   std::string message = get<std::string>("logMessage");
 
   Wanted at(const Json& place, std::function<Breakpoint()> make, bool shows_source) const {
-    return {Json{place, condition, hits, message}.dump(),
+    return {Json{place, condition, hits, message},
             [*this, make = std::move(make)] {
               Breakpoint breakpoint = make();
               if (!condition.empty()) breakpoint.condition = expr::Expression::parse(condition);
@@ -200,7 +200,7 @@ struct SetExceptionBreakpointsArguments : Fields {
 };
 
 Wanted wanted_by_filter(const std::string& filter, const std::string& kernel) {
-  return {filter + " " + kernel, [=] {
+  return {Json::array({filter, kernel}), [=] {
             if (filter == "launch") return Breakpoint{{Location::Kind::kLaunch, kernel}};
             if (filter != "api-error") fail("there is no filter '{}'", filter);
             return Breakpoint{{Location::Kind::kApiError}};

@@ -22,9 +22,8 @@ Json EditorBreakpoints::describe(int number, const Entry& entry) {
                                       : "It has had its one stop, or was switched off in the debug console."));
     return description;
   }
-  const Location::Kind kind = found->second.location.kind;
-  if (found->second.location.is_on_host() || kind == Location::Kind::kLaunch || kind == Location::Kind::kWatch)
-    return description;
+  const Location& location = found->second.location;
+  if (!location.is_place()) return description;
   const std::vector<Site> sites = found->second.sites();
   if (sites.empty()) {
     description.update(unverified("No GPU code for it is loaded yet. Lines need nvcc -G or -lineinfo.", "pending"));
@@ -32,7 +31,7 @@ Json EditorBreakpoints::describe(int number, const Entry& entry) {
   }
   const Frame& frame = sites.front().source;
   if (entry.shows_source) set_if_known(description, "source", sources_.of(frame));
-  if (frame.line && (entry.shows_source || kind == Location::Kind::kLine))
+  if (frame.line && (entry.shows_source || location.kind == Location::Kind::kLine))
     description["line"] = *frame.line - 1 + first_line_;
   description["instructionReference"] = std::format("{:#x}", raw(sites.front().code.address));
   return description;
@@ -72,7 +71,7 @@ void EditorBreakpoints::announce_changes(Connection& editor) {
 
 std::optional<Breakpoint> EditorBreakpoints::watchpoint(const std::string& id) const {
   for (const auto& [number, breakpoint] : debugger_.breakpoints().all()) {
-    if (list_of(number) == kDataList && Json::parse(entries_.at(number).key).front() == id) return breakpoint;
+    if (list_of(number) == kDataList && entries_.at(number).key.front() == id) return breakpoint;
   }
   return std::nullopt;
 }

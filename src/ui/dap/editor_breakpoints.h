@@ -10,7 +10,7 @@ namespace warpsight::dap {
 class EditorBreakpoints {
  public:
   struct Wanted {
-    std::string key;                   // One with the same key is kept as it is, with its hits.
+    Json key;                          // The place, then the conditions. One with the same key keeps its hits.
     std::function<Breakpoint()> make;  // It may fail, which spoils no other.
     bool shows_source = true;          // Else the editor has said where it belongs.
   };
@@ -29,7 +29,7 @@ class EditorBreakpoints {
  private:
   struct Entry {
     std::string list;
-    std::string key;
+    Json key;
     bool shows_source = true;
     Json announced;
   };
