@@ -25,6 +25,7 @@ BENCHMARKS = {
     "by-coordinates": debugger.by_coordinates,
     "by-variable": debugger.by_variable,
     "watch": debugger.watch,
+    "stats": debugger.stats,
     "editor": editor.live,
     "editor-dump": editor.dumps,
     "ps": unprepared.ps,

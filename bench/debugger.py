@@ -1,5 +1,6 @@
-"""Steps, watchpoints and conditional breakpoints, beside cuda-gdb."""
+"""Steps, watchpoints, buffers and conditional breakpoints, beside cuda-gdb."""
 
+import signal
 import statistics
 import threading
 import time
@@ -74,6 +75,28 @@ def watch(_: Namespace) -> None:
             program.let_finish()
     seconds = statistics.median(times)
     show("watch on one block's shared memory", f"{seconds:.2f} s", "2 s", seconds <= 2)
+
+
+def stats(_: Namespace) -> None:
+    """One reading of 1 GiB to its end, and a second that Ctrl-C stops at its first sign of life."""
+    count = 1 << 28
+    commands = ["tbreak consume", "run", MARK, *[f"stats numbers[0]@{count}"] * 2]
+    words = [word for command in commands for word in ("-ex", command)]
+    with running([WARPSIGHT, "debug", "--batch", *words, "--", PROGRAMS / "large_buffer", count]) as program:
+        program.read_until("@@mark")
+        start = time.monotonic()
+        program.read_until("Ctrl-C stops")
+        silence = time.monotonic() - start
+        program.read_until(f"[{count - 1}]")
+        seconds = time.monotonic() - start
+        program.read_until("Ctrl-C stops")
+        start = time.monotonic()
+        program.process.send_signal(signal.SIGINT)
+        program.read_until("interrupted after")
+        delay = time.monotonic() - start
+        program.let_finish()
+    result = f"{seconds:.1f} s; progress after {silence:.1f} s; Ctrl-C stops it in {delay * 1000:.0f} ms"
+    show("stats on 1 GiB", result, "gives progress, and can be interrupted", silence < 3 and delay < 1)
 
 
 def reach(kind: str, condition: str, factor: int) -> None:

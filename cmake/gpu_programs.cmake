@@ -15,14 +15,14 @@ endfunction()
 foreach(name stuck bad_index)
   gpu_program(${name} examples/${name}.cu)
 endforeach()
-foreach(name hangs faults thrust_fault worker debuggee aftermath resets)
+foreach(name hangs faults thrust_fault worker debuggee large_buffer aftermath resets)
   gpu_program(${name} tests/programs/${name}.cu)
 endforeach()
 target_link_libraries(aftermath PRIVATE CUDA::cuda_driver)
 set_target_properties(aftermath PROPERTIES SKIP_BUILD_RPATH ON)
 
 # -G takes the place of -lineinfo.
-set_target_properties(debuggee PROPERTIES COMPILE_OPTIONS "-G;-Xptxas=--suppress-stack-size-warning;--compress-mode=size")
+set_target_properties(debuggee large_buffer PROPERTIES COMPILE_OPTIONS "-G;-Xptxas=--suppress-stack-size-warning;--compress-mode=size")
 # cuda-gdb finds a kernel by its host symbol.
 set_target_properties(debuggee PROPERTIES LINK_OPTIONS "")
 target_link_libraries(debuggee PRIVATE ${CMAKE_DL_LIBS})

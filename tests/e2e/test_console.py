@@ -220,6 +220,18 @@ def test_ctrl_c_pauses_and_leaving_lets_the_program_run(lab):
     program.assert_unharmed()
 
 
+@pytest.mark.parametrize("command", ["stats {}", "find {}, 1", "dump value saved.npy {}"])
+def test_reading_a_huge_buffer_shows_progress_and_ctrl_c_stops_it(lab, command):
+    program = lab.start("calls", script="endless-memory").wait_for("ready")
+    with Console(lab, "attach", program.pid) as console:
+        console.type(command.format("((@global double*)0x7e0000000000)[0]@(1 << 30)") + "\n")
+        console.read_until(" of 8.0 GiB read; Ctrl-C stops.")
+        assert re.search(r"interrupted after [\d.]+ [MG]iB of 8.0 GiB", console.interrupt())
+        assert "hangs.cu" in console.ask("backtrace")
+    assert not list(lab.folder.glob("*saved.npy*"))
+    program.assert_unharmed()
+
+
 def test_kill_ends_the_program_and_its_death_is_announced(lab):
     program = lab.start("calls").wait_for("ready")
     assert "was killed" in converse(lab, "attach", program.pid, commands=["kill"])["kill"]["text"][0]

@@ -1,5 +1,6 @@
 """What only a real GPU can show of the debugger."""
 
+import array
 import re
 import shutil
 import signal
@@ -24,13 +25,33 @@ def debug(lab, program, *arguments, commands, **rest):
     return converse(lab, "debug", "--", lab.programs / program, *arguments, commands=commands, **rest)
 
 
-def test_cuda_gdb_steps_through_the_same_lines(lab):
-    commands = ["break flow", "run", "cuda thread 1", *["step"] * len(STEPPED_BY_CUDA_GDB)]
-    words = [word for command in commands for word in ("-ex", command)]
-    shown = subprocess.check_output(
-        ["cuda-gdb", "-batch", *words, "--args", lab.programs / "debuggee", "flow"], text=True, timeout=100
+def cuda_gdb(lab, mode, commands):
+    words = [word for command in ["set breakpoint pending on", *commands] for word in ("-ex", command)]
+    return subprocess.check_output(
+        ["cuda-gdb", "-batch", *words, "--args", lab.programs / "debuggee", mode], text=True, timeout=100
     )
+
+
+def test_cuda_gdb_steps_through_the_same_lines(lab):
+    shown = cuda_gdb(lab, "flow", ["break flow", "run", "cuda thread 1", *["step"] * len(STEPPED_BY_CUDA_GDB)])
     assert list(map(int, re.findall(r"^(\d+)\t", shown, re.M)))[2:] == STEPPED_BY_CUDA_GDB
+
+
+def test_one_script_prints_the_same_values_in_cuda_gdb(lab):
+    def prints(*expressions):
+        return [f"print {expression}" for expression in expressions]
+
+    commands = [
+        *(f"tbreak {at('store')}", "run", "cuda thread 3"),
+        *prints("depth", "doubled", "particle.position", "particle.mass * 2", "threadIdx"),
+        *("up", *prints("history", "wide", "wide & 0xff", "sizeof(history)")),
+        *("up", *prints("small", "letter", "precise", "flags", "word.bits", "quad", "settings", "*in_tile")),
+        *prints("tile[1][2]", "table", "weights", "sum"),
+        *("set var small = -7", *prints("small", "small * quad.w"), "continue"),
+    ]
+    theirs = re.findall(r"^\$\d+ = (.*)", cuda_gdb(lab, "values", commands), re.M)
+    ours = debug(lab, "debuggee", "values", commands=commands)
+    assert [answer["value"] for answer in ours.answers if answer["command"].startswith("print ")] == theirs
 
 
 def test_one_thread_of_a_million_and_every_warp_is_counted_once(lab):
@@ -96,6 +117,21 @@ def test_watchpoints_on_a_variable_and_on_global_memory(lab):
     transcript = debug(lab, "debuggee", "flow", commands=[*commands, *["continue"] * 6])
     changes = [(one["expression"], one["new"]) for stop in transcript.all("continue") for one in stop["changes"]]
     assert changes == [*(("value", str(value)) for value in (124, 130, 100, 101, 102)), ("out[65]", "102")]
+
+
+def test_a_buffer_of_many_pieces_is_measured_searched_and_saved(lab):
+    count = 3_000_000
+    buffer = f"numbers[0]@{count}"
+    commands = ["tbreak consume", "run", f"stats {buffer}", f"find {buffer}, NAN", f"dump value raw {buffer}"]
+    transcript = debug(lab, "large_buffer", count, commands=[*commands, "continue"])
+    rows = {row["statistic"]: (row["value"], row["at"]) for row in transcript[f"stats {buffer}"]["rows"]}
+    assert (rows["minimum"], rows["maximum"]) == (("0", "[0]"), ("999", "[999]"))
+    assert (rows["nans"], rows["infinities"]) == (("1", f"[{count // 2}]"), ("1", f"[{count - 1}]"))
+    assert transcript[f"find {buffer}, NAN"]["matches"] == {"count": 1, "indexes": [[count // 2]]}
+    saved = array.array("f", (lab.folder / "raw").read_bytes())
+    assert len(saved) == count
+    assert [at for at, number in enumerate(saved) if number != at % 1000] == [count // 2, count - 1]
+    assert transcript["continue"]["ended"] == {"exit_code": 0}
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 #include "core/debugger/buffer.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <numeric>
@@ -27,17 +28,66 @@ long double number_in(const Type& type, std::uint64_t bits) {
   return static_cast<long double>(bits);
 }
 
+// `Word` has the size of an element. A buffer can have a billion, so the loop must not look at their type.
+template <typename Word, typename Decode, typename Visit>
+void for_each_word(const Buffer& buffer, expr::Storage& storage, const ReadProgress& progress, Decode decode,
+                   Visit& visit) {
+  std::uint64_t place = 0;
+  read_in_pieces(buffer, storage, progress, [&](ByteView piece) {
+    for (std::size_t at = 0; at < piece.size(); at += sizeof(Word)) {
+      Word bits = 0;
+      std::memcpy(&bits, &piece[at], sizeof bits);
+      visit(place++, bits, decode(bits));
+    }
+  });
+}
+
 template <typename Visit>
 void for_each_number(const Buffer& buffer, expr::Storage& storage, const ReadProgress& progress, Visit visit) {
   const Type& type = buffer.element->plain();
-  std::uint64_t place = 0;
-  read_in_pieces(buffer, storage, progress, [&](ByteView piece) {
-    for (std::size_t at = 0; at < piece.size(); at += type.size) {
-      std::uint64_t bits = 0;
-      std::memcpy(&bits, &piece[at], type.size);
-      visit(place++, bits, number_in(type, bits));
+  const auto by_table = [&]<typename Word>(Word) {
+    std::vector<float> numbers(std::size_t{1} << (8 * sizeof(Word)));
+    for (std::size_t bits = 0; bits < numbers.size(); bits++) numbers[bits] = static_cast<float>(number_in(type, bits));
+    for_each_word<Word>(buffer, storage, progress, [&numbers](Word bits) { return numbers[bits]; }, visit);
+  };
+  const auto as = [&]<typename Number>(Number) {
+    using Word = std::conditional_t<sizeof(Number) == 4, std::uint32_t, std::uint64_t>;
+    for_each_word<Word>(buffer, storage, progress, [](Word bits) { return std::bit_cast<Number>(bits); }, visit);
+  };
+  if (type.size <= 2) return type.size == 1 ? by_table(std::uint8_t{}) : by_table(std::uint16_t{});
+  if (type.kind == Type::Kind::kFloat) return type.size == 4 ? as(float{}) : as(double{});
+  if (type.is_signed()) return type.size == 4 ? as(std::int32_t{}) : as(std::int64_t{});
+  return type.size == 4 ? as(std::uint32_t{}) : as(std::uint64_t{});
+}
+
+template <typename Number>
+BufferStatistics statistics_in(const Buffer& buffer, expr::Storage& storage, const ReadProgress& progress) {
+  struct Seen {
+    Number number;
+    std::uint64_t bits;
+    std::uint64_t place;
+  };
+  BufferStatistics result;
+  Seen least{HUGE_VAL, 0, 0};
+  Seen most{-HUGE_VAL, 0, 0};
+  Number sum = 0;
+  for_each_number(buffer, storage, progress, [&](std::uint64_t place, std::uint64_t bits, auto element) {
+    const auto number = static_cast<Number>(element);
+    if (!std::isfinite(number)) {
+      BufferStatistics::Tally& tally = std::isnan(number) ? result.nans : result.infinities;
+      if (tally.count++ == 0) tally.first_place = place;
+      return;
     }
+    sum += number;
+    if (number < least.number) least = {number, bits, place};
+    if (number > most.number) most = {number, bits, place};
   });
+  const std::uint64_t finite = buffer.count() - result.nans.count - result.infinities.count;
+  if (finite == 0) return result;
+  result.minimum = {expr::Value::of(*buffer.element, least.bits), least.place};
+  result.maximum = {expr::Value::of(*buffer.element, most.bits), most.place};
+  result.mean = static_cast<double>(sum / static_cast<Number>(finite));
+  return result;
 }
 
 std::string npy_header(const Buffer& buffer, std::string_view type) {
@@ -60,7 +110,8 @@ Buffer Buffer::of_array(const expr::Value& array) {
     fail("how many elements it has is unknown; say so, as in ptr[0]@1024");
   if (array.memory() == nullptr) fail("this array is not in memory; 'print' shows it");
   const Type::Kind kind = buffer.element->plain().kind;
-  if (kind == Type::Kind::kRecord || buffer.element->size == 0 || buffer.element->size > sizeof(std::uint64_t))
+  const std::uint64_t size = buffer.element->size;
+  if (kind == Type::Kind::kRecord || !std::has_single_bit(size) || size > sizeof(std::uint64_t))
     fail("its elements are {}, and not numbers; cast it, as in ((float*)ptr)[0]@1024", buffer.element->name);
   return {buffer.element, array.memory()->space, array.memory()->address, buffer.shape,
           row_major_strides(buffer.shape)};
@@ -102,31 +153,8 @@ void read_in_pieces(const Buffer& buffer, expr::Storage& storage, const ReadProg
 }
 
 BufferStatistics statistics_of(const Buffer& buffer, expr::Storage& storage, const ReadProgress& progress) {
-  struct Seen {
-    long double number;
-    std::uint64_t bits;
-    std::uint64_t place;
-  };
-  BufferStatistics result;
-  Seen least{HUGE_VALL, 0, 0};
-  Seen most{-HUGE_VALL, 0, 0};
-  long double sum = 0;
-  for_each_number(buffer, storage, progress, [&](std::uint64_t place, std::uint64_t bits, long double number) {
-    if (!std::isfinite(number)) {
-      BufferStatistics::Tally& tally = std::isnan(number) ? result.nans : result.infinities;
-      if (tally.count++ == 0) tally.first_place = place;
-      return;
-    }
-    sum += number;
-    if (number < least.number) least = {number, bits, place};
-    if (number > most.number) most = {number, bits, place};
-  });
-  const std::uint64_t finite = buffer.count() - result.nans.count - result.infinities.count;
-  if (finite == 0) return result;
-  result.minimum = {expr::Value::of(*buffer.element, least.bits), least.place};
-  result.maximum = {expr::Value::of(*buffer.element, most.bits), most.place};
-  result.mean = static_cast<double>(sum / static_cast<long double>(finite));
-  return result;
+  // A double is several times as fast, but rounds 64-bit integers, and a sum of doubles could overflow it.
+  return (buffer.element->size < 8 ? statistics_in<double> : statistics_in<long double>)(buffer, storage, progress);
 }
 
 BufferMatches find_in(const Buffer& buffer, const expr::Value& wanted, std::size_t most_places, expr::Storage& storage,

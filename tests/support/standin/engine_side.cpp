@@ -214,8 +214,14 @@ void add_device_calls(CUDBGAPI_st& api) {
   };
   api.isDeviceCodeAddress = [](std::uintptr_t, bool*) { return CUDBG_ERROR_NOT_SUPPORTED; };
   api.readGlobalMemory = [](U64 address, void* to, U32 size) {
-    if (address < kBankMark)
-      return copy_out(dump->read({}, {address, size, Space::kGlobal}).value_or(Bytes()), 0, to, size);
+    if (address < kBankMark) {
+      std::optional<Bytes> bytes = dump->read({}, {address, size, Space::kGlobal});
+      if (!bytes && state->has("endless-memory")) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(8));
+        bytes.emplace(size);
+      }
+      return copy_out(bytes.value_or(Bytes()), 0, to, size);
+    }
     const auto warp = std::ranges::find(device().warps, GridId{(address - kBankMark) >> 32}, &Warp::grid);
     if (warp == device().warps.end()) return CUDBG_ERROR_INVALID_MEMORY_ACCESS;
     const MemoryRange range{address & 0xffffff, size,

@@ -19,6 +19,7 @@
 //   stall-attach     no attach completes while the kernel runs, as with a full launch queue
 //   stall-detach     no detach completes while the kernel runs
 //   slow-callers     reading a lane's callers takes 8 ms
+//   endless-memory   global memory that the dump lacks holds zeros, and a read of it takes 8 ms
 //   slow-handshake   the steps of an attach, a stop and a resume take 100 ms each
 //   stops-late       a suspend of a running GPU succeeds after 5 s and shows no warp; only another ends that state
 //   never-stops      the same, but a resume ends it too, the first two times
