@@ -40,7 +40,8 @@ class ArrayStorage final : public expr::Storage {
 };
 
 std::pair<std::uint64_t, std::uint64_t> places_of_extremes(const BufferStatistics& found) {
-  return {found.minimum.value().place, found.maximum.value().place};
+  if (!found.minimum || !found.maximum) fail("no element is finite");
+  return {found.minimum->place, found.maximum->place};
 }
 
 // Neighbours at both ends of the range, which a type that is too narrow would take for equal.
