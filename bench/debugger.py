@@ -13,11 +13,12 @@ SOURCE = ROOT / "tests/programs/debuggee.cu"
 MARK = "echo @@mark\\n"
 
 
-def with_commands(debugger: str, mode: str, commands: Sequence[str]) -> Command:
+def with_commands(debugger: str, argument: str, commands: Sequence[str], program: str = "debuggee") -> Command:
     words = [word for command in commands for word in ("-ex", command)]
+    launch: Command = [PROGRAMS / program, argument]
     if debugger == "cuda-gdb":
-        return ["cuda-gdb", "-batch", "-ex", "set breakpoint pending on", *words, "--args", PROGRAMS / "debuggee", mode]
-    return [WARPSIGHT, "debug", "--batch", *words, "--", PROGRAMS / "debuggee", mode]
+        return ["cuda-gdb", "-batch", "-ex", "set breakpoint pending on", *words, "--args", *launch]
+    return [WARPSIGHT, "debug", "--batch", *words, "--", *launch]
 
 
 def seconds_for_next(debugger: str) -> float:
@@ -81,8 +82,7 @@ def stats(_: Namespace) -> None:
     """One reading of 1 GiB to its end, and a second that Ctrl-C stops at its first sign of life."""
     count = 1 << 28
     commands = ["tbreak consume", "run", MARK, *[f"stats numbers[0]@{count}"] * 2]
-    words = [word for command in commands for word in ("-ex", command)]
-    with running([WARPSIGHT, "debug", "--batch", *words, "--", PROGRAMS / "large_buffer", count]) as program:
+    with running(with_commands("warpsight", str(count), commands, "large_buffer")) as program:
         program.read_until("@@mark")
         start = time.monotonic()
         program.read_until("Ctrl-C stops")
