@@ -21,6 +21,9 @@ def pytest_runtest_makereport(item):
     report = yield
     if report.skipped and item.config.getoption("--no-skips"):
         report.outcome, report.longrepr = "failed", f"no test may be skipped here: {report.longrepr[2]}"
+    if report.failed and report.when == "call" and (lab := item.funcargs.get("lab")):
+        for program in lab.started:
+            report.sections.append((" ".join(program.process.args), program.output[-3000:] + program.errors[-6000:]))
     return report
 
 
