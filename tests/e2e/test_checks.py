@@ -137,6 +137,13 @@ def test_a_tensor_is_guarded_and_pytorch_keeps_its_own_count(lab):
     assert "not guarded: 1 for graphs and pools." in program.errors
 
 
+@pytest.mark.parametrize(("bug", "kinds"), [("none", []), ("overrun", ["overrun"]), ("stale", ["use-after-free"])])
+def test_tensors_that_are_painted_in_batches_are_fresh_and_guarded(lab, bug, kinds):
+    program = check(lab, "memory", "steps", bug)
+    assert (program.shown["fresh"], [one["kind"] for one in program.findings]) == ([UNWRITTEN], kinds)
+    assert ("It was found before its memory was reused." in program.errors) == (bug == "stale")
+
+
 def test_a_tensor_that_another_stream_uses_is_left_as_it_is_until_that_has_finished(lab):
     program = check(lab, "memory", "other_stream", options=["--check-budget", "16M"])
     assert program.shown["kept"] == 0x3F800000 and program.shown["later"] in (FREED, UNWRITTEN)
@@ -207,6 +214,14 @@ def test_the_first_nan_has_its_kernel_line_tensor_and_inputs(lab, element, check
         program.errors,
     )
     assert "nan: 3 of 3 launches had" in program.errors
+
+
+@pytest.mark.parametrize("mode", ["new", "in-place"])
+def test_an_elementwise_kernel_is_named_with_its_inputs_range(lab, mode):
+    program = check(lab, "nan", "elementwise", mode)
+    (fault,) = program.findings
+    assert is_at(fault["launch"]["sites"][0]["frames"], "elementwise") and fault["memory"]["argument"] == 0
+    assert re.search(r"Before: .* From -2 to 3.\n", program.errors)
 
 
 @pytest.mark.parametrize("form", ["separate", "packed"])
@@ -334,4 +349,4 @@ def test_the_kernels_that_the_agent_holds_compile_and_need_next_to_no_stack(lab,
     assembler = shutil.which("ptxas") or pytest.skip("there is no CUDA toolkit")
     command = [assembler, "-v", f"-arch=sm_{architecture}", "kernels.ptx"]
     said = subprocess.run(command, cwd=lab.folder, check=True, capture_output=True, text=True).stderr
-    assert [int(size) <= 64 for size in re.findall(r"(\d+) bytes stack frame", said)] == [True, True]
+    assert [int(size) <= 64 for size in re.findall(r"(\d+) bytes stack frame", said)] == [True] * 3

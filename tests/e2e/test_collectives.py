@@ -46,6 +46,7 @@ def line(name):
         ("swapped", [("mismatch", "3")], "rank 3 called all-gather of 8 float32"),
         ("cycle", [("cycle", "3")], "The ranks wait for each other: ranks 0-2 wait for rank 3 in collective 1"),
         ("cycle_on_two_streams", [("cycle", "3")], "The ranks probably wait for each other"),
+        ("cycle", [("cycle", "3")], "on another communicator of those ranks."),
         ("unmatched", [("unmatched", "1")], f"has made 1 receive from rank 0 {WORLD}, and rank 0 waits in send 2"),
         ("all_to_all", [("cycle", "3")], "ranks 0-2 wait for rank 3 in send 1"),
         ("through_a_pair", [("never-entered", "3")], "has made 1 collective on the communicator of ranks 2-3"),

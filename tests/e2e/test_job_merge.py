@@ -13,6 +13,10 @@ from tests.support.scenarios import ROOT, SCENARIOS, SOURCE_MAP
 
 ALL_REDUCE = "ncclDevKernel_AllReduce_Sum_f32_RING_LL"
 SEND_RECEIVE = "ncclDevKernel_SendRecv"
+HOST_CALLS = {
+    "mpi": {"language": "native", "function": "PMPI_Allreduce"},
+    "connect": {"language": "python", "function": "send", "file": "/lib/torch/distributed/distributed_c10d.py"},
+}
 _reports: dict[str, Json] = {}
 
 
@@ -33,14 +37,15 @@ def state(lab: Lab, name: str) -> Json:
     if what in SCENARIOS and SCENARIOS[what].faults:
         return report_of(lab, what)
     report = report_of(lab, {"slow": "slow", "slow-dump": "slow", "own": "stuck"}.get(what, "loop"))
-    kind = {"idle": "gpu-idle", "mpi": "gpu-idle", "moving": "progressing", "full": "unreadable", "dead": "deadlock"}
+    kind = {"moving": "progressing", "full": "unreadable", "dead": "deadlock"}
+    kind |= dict.fromkeys(["idle", *HOST_CALLS], "gpu-idle")
     report["verdict"] |= {"kind": kind.get(what, report["verdict"]["kind"]), "looks": 1 if "dump" in what else 2}
     if kernel := {"reduce": ALL_REDUCE, "receive": SEND_RECEIVE, "gather": "ncclKernel_AllGather_RING_LL"}.get(what):
         report["kernels"][0] |= {"name": kernel, "full_name": kernel, "mangled": kernel}
-    if what in ("idle", "mpi", "full"):
+    if what in ("idle", "full", *HOST_CALLS):
         report["kernels"] = []
-    in_mpi = [{"language": "native", "function": "PMPI_Allreduce", "library": True}] if what == "mpi" else []
-    return report | {"host_threads": host(int(line or 10), *in_mpi)}
+    calls = [HOST_CALLS[what] | {"library": True}] if what in HOST_CALLS else []
+    return report | {"host_threads": host(int(line or 10), *calls)}
 
 
 def save(lab: Lab, reports: list[Json | None], job: str = "7") -> Path:
@@ -79,7 +84,9 @@ def merged(lab: Lab, states: str) -> Json:
         ("- store - -", [("faulted-first", "1")]),
         ("receive receive slow receive", [("other-kernel", "2")]),
         ("receive receive receive reduce", [("other-collective", "3")]),
+        ("connect idle idle", [("unmatched", "0")]),
         # Healthy pipelines, and jobs in which all ranks are alike.
+        ("connect idle moving idle", []),
         ("moving receive receive receive", []),
         ("moving slow receive idle", []),
         ("receive slow-dump receive receive", []),

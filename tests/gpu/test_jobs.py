@@ -69,6 +69,7 @@ def test_the_rank_that_the_others_wait_for_is_named(lab: Lab, launcher: str, mod
         ("swapped", ["mismatch"]),
         ("cycle", ["cycle"]),
         ("unmatched", ["unmatched"]),
+        ("first_send", ["unmatched"]),
         ("replay", ["never-entered"]),
         ("straggler", ["slow"]),
         ("ddp", []),
@@ -81,7 +82,7 @@ def test_the_collective_that_went_wrong_is_named(lab, case, kinds):
     wait_until(lambda: job.output.count("ready") == RANKS, lambda: f"the ranks: {job.errors[-3000:]}", 180)
     report = lab.json("job", "report", job.pid)
     print(report["summary"])
-    assert odd_ones(report) == [(kind, "2") for kind in kinds]
+    assert odd_ones(report) == [(kind, "0" if case == "first_send" else "2") for kind in kinds]
     assert ("torch_collectives.py:" in report["summary"]) == (kinds not in ([], ["slow"]))
     assert all(group["report"]["collectives"] for group in report["groups"])
 

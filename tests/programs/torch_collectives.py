@@ -1,4 +1,7 @@
-"""torch_collectives.py CASE: ranks under torchrun that share one GPU. The last one errs, and all end after 40 s."""
+"""torch_collectives.py CASE: ranks under torchrun that share one GPU. The last one errs, and all end after 40 s.
+
+With FLIGHT_RECORDS set to a folder, each also saves what PyTorch's Flight Recorder has.
+"""
 
 import os
 import sys
@@ -41,9 +44,16 @@ def cycle():
         dist.all_reduce(data, group=group)
 
 
-def unmatched():
+def first_send():
     if RANK == 0:
         dist.send(torch.ones(64 << 20, device="cuda"), SIZE - 1)
+
+
+def unmatched():
+    if IS_ODD:
+        dist.recv(torch.ones(64 << 20, device="cuda"), 0)
+    first_send()
+    first_send()
 
 
 def replay():
@@ -87,13 +97,21 @@ def pipeline():
         torch.cuda.synchronize()
 
 
+def announce():
+    if folder := os.getenv("FLIGHT_RECORDS"):
+        os.makedirs(f"{folder}/{CASE}", exist_ok=True)
+        with open(f"{folder}/{CASE}/rank_{RANK}", "wb") as file:
+            file.write(torch._C._distributed_c10d._dump_nccl_trace())
+    print("ready", flush=True)
+
+
 torch.cuda.set_device(0)
 dist.init_process_group("nccl")
 data, other = torch.zeros(1 << 20, device="cuda"), dist.new_group()
 for group in (None, other):
     dist.all_reduce(data, group=group)
 torch.cuda.synchronize()
-threading.Timer(5, print, ["ready"], {"flush": True}).start()
+threading.Timer(5, announce).start()
 threading.Timer(40, os._exit, [0]).start()
 globals()[CASE]()
 torch.cuda.synchronize()

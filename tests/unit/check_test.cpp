@@ -1,3 +1,6 @@
+#include <random>
+
+#include "agent/check/device/jobs.h"
 #include "core/analysis/check_findings.h"
 #include "support.h"
 
@@ -39,6 +42,51 @@ TEST(Protection, OnlyAWriteInsideTheTensorIsBlamedOnIt) {
   EXPECT_EQ(reason_of(AccessKind::kAtomic, Relation::kInside), "a thread wrote to a protected tensor");
   EXPECT_EQ(reason_of(AccessKind::kLoad, Relation::kInside), "");
   EXPECT_EQ(reason_of(AccessKind::kStore, Relation::kPastEnd), "");
+}
+
+template <typename Memory>
+protocol::Tally tally_of(const Memory& memory) {
+  protocol::Tally sum{};
+  for (std::uint64_t thread = 0; thread < device::kThreadsInBlock; thread++) {
+    const protocol::Tally own = device::share_of(memory, thread);
+    std::ranges::transform(sum.counts, own.counts, sum.counts.begin(), std::plus());
+    std::ranges::transform(sum.peaks, own.peaks, sum.peaks.begin(), std::ranges::max);
+  }
+  return sum;
+}
+
+// Each seed spoils one element among finite ones, with bits from around the borders of the finite range.
+TEST(Scan, AgreesWithALookAtEachElement) {
+  using protocol::Tally;
+  constexpr std::array<std::uint16_t, 10> kBorders{0x7f7f, 0x7f80, 0x7f81, 0x7fff, 0xff7f,
+                                                   0xff80, 0xff81, 0xffff, 0x8000, 0x7ff5};
+  for (unsigned seed = 0; seed < 200; seed++) {
+    std::mt19937 chance(seed);
+    std::vector<std::uint16_t> elements(1 + (chance() % 20'000));
+    for (std::uint16_t& bits : elements)
+      bits = static_cast<std::uint16_t>(chance() & (seed % 3 == 0 ? 0x3fff : 0xbfff));
+    elements[chance() % elements.size()] = kBorders[seed % kBorders.size()];
+    Tally wanted{};
+    for (const std::uint16_t& bits : elements) {
+      const auto number = std::bit_cast<float>(std::uint32_t{bits} << 16U);
+      const std::uint64_t key = bits ^ (std::signbit(number) ? 0xffffU : 0x8000U);
+      if (bits == 0x7ff5) {
+        wanted.counts[Tally::kUnwritten]++;
+      } else if (std::isfinite(number)) {
+        device::raise(wanted.peaks[Tally::kLowest], ~key);
+        device::raise(wanted.peaks[Tally::kHighest], key);
+      } else {
+        wanted.counts[std::isnan(number) ? Tally::kFlaws
+                      : number > 0       ? Tally::kPositiveInfinities
+                                         : Tally::kNegativeInfinities]++;
+        wanted.peaks[std::isnan(number) ? Tally::kFirstFlaw : Tally::kFirstInfinity] =
+            ~std::bit_cast<std::uint64_t>(&bits);
+      }
+    }
+    const Tally found = tally_of(device::ScannedMemory{std::bit_cast<std::uint64_t>(elements.data()),
+                                                       2 * elements.size(), 1, 1, protocol::FloatType::kBfloat16});
+    EXPECT_EQ(std::pair(found.counts, found.peaks), std::pair(wanted.counts, wanted.peaks)) << seed;
+  }
 }
 
 }  // namespace

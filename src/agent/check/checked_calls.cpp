@@ -161,6 +161,11 @@ DriverResult end_context_with_checks(const DriverCall& call, Variant variant, Pl
   return plain(call, variant);
 }
 
+void paint_freed_tensors_in(const LaunchArguments& arguments) {
+  if (!arguments.are_readable()) return paint_freed_tensors();
+  arguments.for_each_pointer([](std::int16_t, Address word) { paint_if_freed(word); });
+}
+
 DriverResult dispatch_checked(const DriverCall& call, Variant variant, PlainCall plain) {
   switch (variant.wrapped->role) {
     case Role::kAllocate:
@@ -174,9 +179,18 @@ DriverResult dispatch_checked(const DriverCall& call, Variant variant, PlainCall
     case Role::kDestroyStream: forget_stream_in_heap(call[0]); break;
     case Role::kLaunchGraph: {
       const SharedTurn turn;
+      paint_freed_tensors();
       note_unscanned_graph();
       return plain(call, variant);
     }
+    case Role::kWaitForContext:
+    case Role::kWaitForStream:
+      // A program that has waited for the GPU should have its findings.
+      if (has_unpainted_tensors()) {
+        const SharedTurn turn;
+        paint_freed_tensors();
+      }
+      [[fallthrough]];
     default:
       if (const std::optional<Copy> copy = copy_in(variant.wrapped->name, call))
         return copy_memory(call, variant, plain, *copy);
@@ -198,7 +212,9 @@ DriverResult make_checked_call(const DriverCall& call, Variant variant, PlainCal
   DriverResult result = kSuccess;
   {
     const SharedTurn turn;
-    result = is_checking(protocol::kCheckNans) ? launch_and_scan(call, stream, request, packed)
+    const LaunchArguments arguments(request, packed);
+    if (has_unpainted_tensors()) paint_freed_tensors_in(arguments);
+    result = is_checking(protocol::kCheckNans) ? launch_and_scan(call, stream, request, arguments)
                                                : launch_kernel(call, stream, request);
   }
   judge_inspections();

@@ -127,6 +127,7 @@ bool start_nan_check() {
 void take_last_look(Address context, Occasion occasion) {
   if (!is_checking() || lasting_error() != kSuccess || is_any_capture_open()) return;
   const SoleTurn turn(kLastLookTimeout);
+  if (turn) paint_freed_tensors();
   const bool is_idle = turn && await_contexts(context, kLastLookTimeout);
   if (is_idle) verify_heap(context, occasion);
   const bool has_missed = !is_idle || !await_contexts(context, kLastLookTimeout);

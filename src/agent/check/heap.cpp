@@ -1,6 +1,7 @@
 #include "agent/check/heap.h"
 
 #include <mutex>
+#include <utility>
 
 #include "agent/attach/engine_session.h"
 #include "agent/check/budget.h"
@@ -21,6 +22,10 @@ using protocol::MemoryKind;
 constexpr std::size_t kMostSlots = 16384;
 // Freed pages wait for so many later frees before they are reused, unless the budget is short.
 constexpr std::uint64_t kQuarantine = 64;
+// A launch for each new and each freed tensor would cost as much as the program's own. So this many freed tensors are
+// painted at once, and that launch also renews as many that have left quarantine. Steps repeat their sizes, so most new
+// tensors then need no launch.
+constexpr std::size_t kBatch = Painter::kMostBlocks / 2;
 
 // The driver aligns to 512 bytes, and textures need that. PyTorch's kernels and libraries make do with 16.
 constexpr std::uint64_t kDriversAlignment = 512;
@@ -31,8 +36,8 @@ struct Slot {
   enum class State : std::uint8_t {
     kLive,
     kInUse,     // A thread is launching our kernel on it, or unmapping it.
-    kWaiting,   // Freed, but other streams may still use it, so it is not painted yet.
-    kSpare,     // Painted as freed, in the order of `stream`.
+    kWaiting,   // Freed, but not painted yet: other streams may still use it, or its batch is not full.
+    kSpare,     // Painted as freed, or renewed, in the order of `stream`.
     kUnmapped,  // Kept for its addresses.
   };
 
@@ -44,6 +49,7 @@ struct Slot {
   State state;
   bool is_shared;
   bool is_on_host;
+  bool is_renewed;
 
   bool is_reusable() const { return !is_shared && !is_on_host && !block.pages.is_read_only && context != 0; }
 
@@ -55,11 +61,12 @@ struct Slot {
 };
 using enum Slot::State;
 
-// It repeats the size, so that a search touches only the slots that fit.
+// It repeats what a search needs, which then touches only the slots that fit.
 struct Spare {
   Slot* slot;
-  std::uint64_t size;
-  std::uint64_t number;  // Among all frees.
+  std::uint64_t size;          // Of its pages.
+  std::uint64_t number;        // Among all frees.
+  std::uint64_t renewed_size;  // Of its block, or 0 until that is renewed.
 };
 
 struct Gpu {
@@ -71,6 +78,8 @@ struct Gpu {
 constinit SpinLock lock;
 constinit RangeIndex<Slot, kMostSlots> slots;
 constinit Queue<Slot*, kMostSlots> waiting;
+constinit Queue<Slot*, kBatch> batch;  // All of one stream.
+constinit std::atomic<bool> has_batch = false;
 constinit Queue<Spare, kMostSlots> spares;
 constinit Queue<Slot*, 1024> unmapped;
 constinit std::array<Gpu, 32> gpus{};
@@ -134,20 +143,79 @@ void unmap(Slot& slot) {
   unmapped.add(&slot);
 }
 
+// After our kernel has been queued on it.
+void finish_painting(Slot& slot) {
+  slot.serial = latest_serial();
+  set_state(slot, kSpare);
+}
+
+void add_spare(Slot& slot) {
+  finish_painting(slot);
+  spares.add({&slot, slot.block.pages.size, ++free_count, 0});
+}
+
 // With `lock` held, as above. It verifies the canaries in that stream's order, or else in our own.
 void retire(Slot& slot, Address stream, Occasion occasion) {
   set_state(slot, kInUse);
   const Slot copy = slot;
   lock.unlock();
   if (const Instruments* instruments = instruments_of(copy.context)) {
-    const Address used = stream != 0 ? stream : instruments->stream;
-    (copy.is_reusable() ? paint_freed : verify_canaries)(*instruments, used, copy.block, occasion);
+    Painter painter(*instruments, stream != 0 ? stream : instruments->stream);
+    copy.is_reusable() ? painter.paint_freed(copy.block, occasion) : painter.verify_canaries(copy.block, occasion);
+    painter.launch();
   }
   lock.lock();
   slot.stream = stream == kPerThreadStream ? 0 : stream;
-  slot.serial = latest_serial();
-  set_state(slot, kSpare);
-  spares.add({&slot, copy.block.pages.size, ++free_count});
+  add_spare(slot);
+}
+
+// With `lock` held, as above.
+void paint_batch() {
+  Queue<Slot*, kBatch> freed = std::exchange(batch, {});
+  has_batch = false;
+  if (freed.items().empty()) return;
+  const Slot& first = *freed.items().front();
+  const Instruments* instruments = first.stream == 0 || is_any_capture_open() ? nullptr : instruments_of(first.context);
+  if (instruments == nullptr) {
+    for (Slot* slot : freed.items()) waiting.add(slot);
+    return;
+  }
+  Painter painter(*instruments, first.stream);
+  for (Slot* slot : freed.items()) {
+    set_state(*slot, kInUse);
+    painter.paint_freed(slot->block, {"", slot->block.memory.record.freeing_stack});
+  }
+  Queue<Slot*, kBatch> renewed;
+  for (Spare& spare : spares.items()) {
+    if (spare.number + kQuarantine > free_count || renewed.is_full()) break;
+    Slot& slot = *spare.slot;
+    if (spare.renewed_size != 0 || slot.twin == 0 || !slot.is_reusable() || slot.stream != first.stream ||
+        slot.context != first.context)
+      continue;
+    spare.renewed_size = slot.block.size();
+    slot.is_renewed = true;
+    set_state(slot, kInUse);
+    painter.renew(slot.block, {"", 0});
+    renewed.add(&slot);
+  }
+  lock.unlock();
+  painter.launch();
+  lock.lock();
+  for (Slot* slot : renewed.items()) finish_painting(*slot);
+  for (Slot* slot : freed.items()) add_spare(*slot);
+}
+
+// With `lock` held, as above.
+void add_to_batch(Slot& slot) {
+  const auto is_like = [&slot](const Slot* other) {
+    return other->stream == slot.stream && other->context == slot.context;
+  };
+  set_state(slot, kInUse);
+  while (!batch.items().empty() && !is_like(batch.items().front())) paint_batch();
+  set_state(slot, kWaiting);
+  batch.add(&slot);
+  has_batch = true;
+  if (batch.is_full()) paint_batch();
 }
 
 void retire_waiting(std::uint64_t finished) {
@@ -158,13 +226,19 @@ void retire_waiting(std::uint64_t finished) {
 }
 
 Slot* take_spare(const Slot& wanted, std::uint64_t size, std::uint64_t finished, bool is_short) {
+  const auto fits = [&](const Slot& slot) {
+    return slot.state == kSpare && slot.context == wanted.context &&
+           slot.block.memory.kind == wanted.block.memory.kind && slot.is_reusable() &&
+           (slot.stream == wanted.stream || slot.serial <= finished);
+  };
   for (Spare& spare : spares.items()) {
-    if (!is_short && spare.number + kQuarantine > free_count) break;
-    if (spare.size != size) continue;
-    const Slot& slot = *spare.slot;
-    if (slot.context == wanted.context && slot.block.memory.kind == wanted.block.memory.kind && slot.is_reusable() &&
-        (slot.stream == wanted.stream || slot.serial <= finished))
-      return spares.take(spare).slot;
+    if (spare.renewed_size == wanted.block.size() && fits(*spare.slot)) return spares.take(spare).slot;
+  }
+  // A tensor's pages get the time to be renewed, or none would ever be.
+  const std::uint64_t least_age = is_short ? 0 : wanted.twin != 0 ? 2 * kQuarantine : kQuarantine;
+  for (Spare& spare : spares.items()) {
+    if (spare.number + least_age > free_count) break;
+    if (spare.size == size && fits(*spare.slot)) return spares.take(spare).slot;
   }
   return nullptr;
 }
@@ -172,7 +246,8 @@ Slot* take_spare(const Slot& wanted, std::uint64_t size, std::uint64_t finished,
 // False if there is none that the GPU has finished with.
 bool unmap_a_spare(int device, std::uint64_t finished) {
   for (Spare& spare : spares.items()) {
-    if (spare.slot->block.pages.device != device || spare.slot->serial > finished) continue;
+    const Slot& slot = *spare.slot;
+    if (slot.state != kSpare || slot.block.pages.device != device || slot.serial > finished) continue;
     unmap(*spares.take(spare).slot);
     return true;
   }
@@ -218,6 +293,7 @@ Slot* find_slot(const Slot& wanted, int device, std::uint64_t size) {
     if (!is_short()) return add_slot(wanted, device, size);
   }
   counts.passed[static_cast<std::size_t>(Passed::kBudget)]++;
+  if (is_short()) paint_batch();
   return nullptr;
 }
 
@@ -230,13 +306,15 @@ void mark_freed(Slot& slot, Occasion occasion) {
 
 void free_slot(Slot& slot, Address stream, Occasion occasion) {
   mark_freed(slot, occasion);
-  if (stream != 0 && !is_any_capture_open()) return retire(slot, stream, occasion);
+  if (stream != 0 && !is_any_capture_open())
+    return slot.twin != 0 && slot.is_reusable() ? add_to_batch(slot) : retire(slot, stream, occasion);
   set_state(slot, kWaiting);
   waiting.add(&slot);
 }
 
 void forget_queued(Address context) {
   waiting.erase_if([context](const Slot* slot) { return slot->context == context; });
+  batch.erase_if([context](const Slot* slot) { return slot->context == context; });
   spares.erase_if([context](const Spare& spare) { return spare.slot->context == context; });
 }
 
@@ -252,14 +330,14 @@ Slot* highest_slot(Rank rank_of) {
 
 void unmap_freed(Address context) {
   forget_queued(context);
-  std::array<Slot*, 256> batch{};
-  for (std::size_t count = batch.size(); count == batch.size();) {
+  std::array<Slot*, 256> some{};
+  for (std::size_t count = some.size(); count == some.size();) {
     count = 0;
     slots.for_each([&](Slot& slot) {
-      if (slot.context != context || (slot.state != kWaiting && slot.state != kSpare) || count == batch.size()) return;
-      set_state(*(batch[count++] = &slot), kInUse);
+      if (slot.context != context || (slot.state != kWaiting && slot.state != kSpare) || count == some.size()) return;
+      set_state(*(some[count++] = &slot), kInUse);
     });
-    for (Slot* slot : std::span(batch).first(count)) unmap(*slot);
+    for (Slot* slot : std::span(some).first(count)) unmap(*slot);
     forget_queued(context);
   }
 }
@@ -290,7 +368,7 @@ Address allocate_guarded(protocol::CheckedMemory wanted, const char* call, Addre
     ask_for_progress();
     return 0;
   }
-  const std::optional<Guarded> former = slot->state == kSpare ? std::optional(slot->block) : std::nullopt;
+  const Slot former = *slot;
   const Pages& pages = made.block.pages = slot->block.pages;
   made.block.memory.record.address = is_checking(protocol::kGuardBefore) ? pages.start : pages.end() - aligned;
   change(*slot, [&] { *slot = made; });
@@ -298,9 +376,15 @@ Address allocate_guarded(protocol::CheckedMemory wanted, const char* call, Addre
   guard.unlock();
 
   // A report finds a tensor by way of the block that holds it.
-  if (twin != 0 && !former) record_allocation(pages.start, pages.size, MemoryKind::kMapped, wanted.record.stack);
-  paint_new(*instruments, stream != 0 ? stream : instruments->stream, made.block, former ? &*former : nullptr,
-            {call, wanted.record.stack});
+  if (twin != 0 && former.state != kSpare)
+    record_allocation(pages.start, pages.size, MemoryKind::kMapped, wanted.record.stack);
+  Painter painter(*instruments, stream != 0 ? stream : instruments->stream);
+  if (former.state == kSpare && !former.is_renewed) {
+    painter.verify_freed(former.block, protocol::Pattern::kFreed, {call, wanted.record.stack});
+    painter.launch();
+  }
+  if (!former.is_renewed || former.block.size() != made.block.size()) painter.paint_new(made.block);
+  painter.launch();
   if (stream == 0) await_own_stream(*instruments);
   if (stream != 0 && wants_progress) ask_for_progress();
   return made.block.address();
@@ -378,12 +462,26 @@ bool free_at_once(Address address, Occasion occasion) {
   const Slot copy = *slot;
   guard.unlock();
   if (const Instruments* instruments = instruments_of(copy.context)) {
-    verify_canaries(*instruments, instruments->stream, copy.block, occasion);
+    Painter painter(*instruments, instruments->stream);
+    painter.verify_canaries(copy.block, occasion);
+    painter.launch();
     await_own_stream(*instruments);
   }
   guard.lock();
   unmap(*slot);
   return true;
+}
+
+bool has_unpainted_tensors() { return has_batch; }
+
+void paint_freed_tensors() {
+  const std::scoped_lock guard(lock);
+  paint_batch();
+}
+
+void paint_if_freed(Address address) {
+  const std::scoped_lock guard(lock);
+  if (const Slot* slot = slots.find(address); slot != nullptr && slot->state == kWaiting) paint_batch();
 }
 
 void forget_stream_in_heap(Address stream) {
@@ -434,23 +532,27 @@ bool make_room(std::uint64_t size) {
 
 void verify_heap(Address context, Occasion occasion) {
   for (Address below = ~Address{0};;) {
-    std::array<Slot, 64> batch{};
+    std::array<Slot, 64> some{};
     std::size_t count = 0;
     lock.lock();
     slots.for_each([&](const Slot& slot) {
       const bool is_painted =
           slot.state == kLive || slot.state == kWaiting || (slot.state == kSpare && slot.is_reusable());
       if (slot.block.pages.start < below && is_painted && (context == 0 || slot.context == context) &&
-          count < batch.size())
-        batch[count++] = slot;
+          count < some.size())
+        some[count++] = slot;
     });
     lock.unlock();
     if (count == 0) return;
-    below = batch[count - 1].block.pages.start;
-    for (const Slot& slot : std::span(batch).first(count)) {
+    below = some[count - 1].block.pages.start;
+    for (const Slot& slot : std::span(some).first(count)) {
       const Instruments* instruments = instruments_of(slot.context);
       if (instruments == nullptr) continue;
-      (slot.state == kSpare ? verify_freed : verify_canaries)(*instruments, instruments->stream, slot.block, occasion);
+      using enum protocol::Pattern;
+      Painter painter(*instruments, instruments->stream);
+      slot.state == kSpare ? painter.verify_freed(slot.block, slot.is_renewed ? kUnwritten : kFreed, occasion)
+                           : painter.verify_canaries(slot.block, occasion);
+      painter.launch();
     }
     judge_inspections();
   }

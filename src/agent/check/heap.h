@@ -37,6 +37,11 @@ bool free_tensor(Address address, Occasion occasion);
 // No work uses it any more. Its pages are unmapped.
 bool free_at_once(Address address, Occasion occasion);
 
+// Freed tensors are painted in batches. A write to one that is not painted yet would be missed, so these hurry that.
+bool has_unpainted_tensors();
+void paint_freed_tensors();
+void paint_if_freed(Address address);
+
 void forget_stream_in_heap(Address stream);
 void open_heap_to_peer(Address context, int peer);
 

@@ -12,13 +12,9 @@ extern const char* const kCheckKernels;  // The build makes it from device/kerne
 
 namespace {
 
-using device::PaintJob;
-using device::Stretch;
-using device::Unit;
-
 // About as many as a large GPU runs at once.
 constexpr std::uint64_t kMostBlocks = 768;
-constexpr std::uint64_t kUnitsForThread = 4;
+constexpr std::uint64_t kBytesForThread = 8 * sizeof(device::Unit);
 
 struct Place {
   std::atomic<Address> context = 0;  // Set once the rest is.
@@ -48,6 +44,7 @@ DriverResult load(Instruments& instruments) {
   };
   then("cuModuleLoadData", &module, kCheckKernels);
   then("cuModuleGetFunction", &instruments.paint_kernel, module, "warpsight_paint");
+  then("cuModuleGetFunction", &instruments.batch_paint_kernel, module, "warpsight_paint_batch");
   then("cuModuleGetFunction", &instruments.scan_kernel, module, "warpsight_scan");
   then("cuStreamCreate", &instruments.stream, kNonBlocking);
   then("cuMemHostAlloc", &instruments.outcomes, kBytes, kPortableAndMapped);
@@ -55,8 +52,12 @@ DriverResult load(Instruments& instruments) {
   return result;
 }
 
-std::uint32_t blocks_for(std::uint64_t bytes) {
-  return std::min(kMostBlocks, (bytes / (sizeof(Unit) * kUnitsForThread * device::kThreadsInBlock)) + 1);
+std::uint64_t bytes_of(const device::ScannedMemory& memory) { return memory.size; }
+
+std::uint64_t bytes_of(const device::PaintedMemory& memory) {
+  std::uint64_t bytes = 0;
+  for (const device::Stretch& stretch : memory.stretches) bytes += stretch.end - stretch.start;
+  return bytes;
 }
 
 bool launch(const Instruments& instruments, Address stream, Address kernel, std::uint32_t columns, std::size_t rows,
@@ -74,18 +75,21 @@ void give_up(const Instruments& instruments, std::uint64_t ticket) {
   std::atomic_ref(outcome.ticket).store(ticket, std::memory_order_release);
 }
 
-// Returns how many bytes they cover.
-std::uint64_t find_windows(PaintJob& job) {
-  std::ranges::copy(job.painted, std::ranges::copy(job.expected, job.windows.begin()).out);
-  std::ranges::sort(job.windows, {}, &Stretch::start);
-  std::uint64_t bytes = 0;
-  for (Address covered = 0; Stretch& window : job.windows) {
-    if (window.start == window.end) continue;
-    window.start = std::max(window.start / sizeof(Unit) * sizeof(Unit), covered);
-    window.end = covered = std::max((window.end + sizeof(Unit) - 1) / sizeof(Unit) * sizeof(Unit), covered);
-    bytes += window.end - window.start;
+template <typename Job, typename Memory>
+void launch_rows(const Instruments& instruments, Address stream, Address kernel, std::span<const Memory> memory) {
+  while (!memory.empty()) {
+    Job job{{}, instruments.outcomes};
+    const std::span rows(job.memory.data(), std::min(memory.size(), job.memory.size()));
+    std::ranges::copy(memory.first(rows.size()), rows.begin());
+    memory = memory.subspan(rows.size());
+    for (Memory& row : rows)
+      row.blocks = std::min(kMostBlocks, (bytes_of(row) / (kBytesForThread * device::kThreadsInBlock)) + 1);
+    if (launch(instruments, stream, kernel, std::ranges::max(rows, {}, &Memory::blocks).blocks, rows.size(), &job))
+      continue;
+    for (const Memory& row : rows) {
+      if (row.ticket != 0) give_up(instruments, row.ticket);
+    }
   }
-  return bytes;
 }
 
 }  // namespace
@@ -121,25 +125,13 @@ InContext::~InContext() {
   if (has_pushed_) call_driver("cuCtxPopCurrent_v2", &popped);
 }
 
-void launch_paint(const Instruments& instruments, Address stream, const PaintJob::Stretches& expected,
-                  const PaintJob::Stretches& painted, std::uint64_t ticket) {
-  PaintJob job{expected, painted, {}, instruments.outcomes, ticket};
-  const std::uint32_t blocks = blocks_for(find_windows(job));
-  if (!launch(instruments, stream, instruments.paint_kernel, blocks, 1, &job) && ticket != 0)
-    give_up(instruments, ticket);
+void launch_paint(const Instruments& instruments, Address stream, std::span<const device::PaintedMemory> memory) {
+  if (memory.size() == 1) return launch_rows<device::PaintJob>(instruments, stream, instruments.paint_kernel, memory);
+  launch_rows<device::BatchPaintJob>(instruments, stream, instruments.batch_paint_kernel, memory);
 }
 
 void launch_scan(const Instruments& instruments, Address stream, std::span<const device::ScannedMemory> memory) {
-  while (!memory.empty()) {
-    device::ScanJob job{{}, instruments.outcomes};
-    const auto rows = memory.first(std::min(memory.size(), job.memory.size()));
-    memory = memory.subspan(rows.size());
-    std::ranges::copy(rows, job.memory.begin());
-    for (device::ScannedMemory& row : job.memory) row.blocks = blocks_for(row.size);
-    const std::uint32_t columns = std::ranges::max(job.memory, {}, &device::ScannedMemory::blocks).blocks;
-    if (launch(instruments, stream, instruments.scan_kernel, columns, rows.size(), &job)) continue;
-    for (const device::ScannedMemory& row : rows) give_up(instruments, row.ticket);
-  }
+  launch_rows<device::ScanJob>(instruments, stream, instruments.scan_kernel, memory);
 }
 
 // Another thread waits, as the driver's wait has no time-out.

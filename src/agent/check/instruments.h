@@ -11,6 +11,7 @@ struct Instruments {
   int device;
   Address stream;  // Our own, which waits for no other.
   Address paint_kernel;
+  Address batch_paint_kernel;
   Address scan_kernel;
   device::Outcome* outcomes;
 };
@@ -31,9 +32,9 @@ class InContext {
   bool has_pushed_;
 };
 
-// Both are paced as the program's work is. A ticket whose kernel cannot be launched gets an empty tally.
-void launch_paint(const Instruments& instruments, Address stream, const device::PaintJob::Stretches& expected,
-                  const device::PaintJob::Stretches& painted, std::uint64_t ticket = 0);
+// Both choose each row's `blocks`, and are paced as the program's work is. A ticket whose kernel cannot be launched
+// gets an empty tally.
+void launch_paint(const Instruments& instruments, Address stream, std::span<const device::PaintedMemory> memory);
 void launch_scan(const Instruments& instruments, Address stream, std::span<const device::ScannedMemory> memory);
 
 // Waits for all the work of that context, or with 0 of each that has instruments. False if it has not finished in time.

@@ -3,7 +3,6 @@
 #include <mutex>
 #include <string_view>
 
-#include <utility>
 #include "agent/support/handle_map.h"
 #include "agent/support/spin_lock.h"
 
@@ -28,7 +27,8 @@ std::uint8_t traits_of(const char* name) {
               ? kMakesMasks
               : 0) |
          (has_any({"non_finite_check_and_unscale", "amp_update_scale"}) ? kIsLossScaler : 0) |
-         (has_any({"nccl"}) ? kIsCollective : 0);
+         (has_any({"nccl"}) ? kIsCollective : 0) |
+         (has_any({"2at6native"}) && has_any({"elementwise_kernel"}) ? kIsElementwise : 0);
 }
 
 FloatType pointee_of(std::string_view type) {
@@ -94,8 +94,6 @@ void forget_all() {
   known.erase_if([](const KernelFacts&) { return true; });
 }
 
-}  // namespace
-
 KernelFacts facts_of_kernel(Address function) {
   {
     const std::scoped_lock guard(lock);
@@ -105,6 +103,18 @@ KernelFacts facts_of_kernel(Address function) {
   const KernelFacts facts = learn_about(function);
   if (const std::scoped_lock guard(lock); !known.set(function, facts)) forget_all();
   return facts;
+}
+
+}  // namespace
+
+LaunchArguments::LaunchArguments(const KernelRequest& request, Address extra)
+    : facts_(facts_of_kernel(request.function)), each_(request.arguments) {
+  if (each_ != nullptr || facts_.count == 0) return;
+  // It is a list of keys and values.
+  constexpr Address kPointerKey = 1;
+  for (; packed_ == 0 && load(OwnMemory(), extra) != 0; extra += 2 * sizeof(Address)) {
+    if (load(OwnMemory(), extra) == kPointerKey) packed_ = load(OwnMemory(), extra + sizeof(Address));
+  }
 }
 
 }  // namespace warpsight::agent

@@ -1,10 +1,9 @@
 #include "agent/check/nan_scan.h"
 
 #include <mutex>
-
 #include <utility>
+
 #include "agent/check/heap.h"
-#include "agent/check/kernel_facts.h"
 #include "agent/check/nan_verdicts.h"
 #include "agent/frameworks/pytorch.h"
 #include "agent/recorder/allocations.h"
@@ -57,8 +56,9 @@ bool paint_as_unwritten(const protocol::TensorRecord& record, Address stream) {
   if (guarded_at(record.address) && (stream == 0 || record.size <= kWhollyPainted)) return true;
   const Instruments* instruments = is_any_capture_open() ? nullptr : instruments_of(current_context());
   if (instruments == nullptr) return false;
-  launch_paint(*instruments, stream != 0 ? stream : instruments->stream, {},
-               {{{record.address, record.address + record.size, protocol::Pattern::kUnwritten}}});
+  const device::PaintedMemory whole{
+      {{{record.address, record.address + record.size, protocol::Pattern::kNone, protocol::Pattern::kUnwritten}}}};
+  launch_paint(*instruments, stream != 0 ? stream : instruments->stream, {&whole, 1});
   return stream != 0 || await_own_stream(*instruments) == kSuccess;
 }
 
@@ -78,32 +78,11 @@ bool is_plain_block(const protocol::AllocationRecord& block) {
          (block.kind == protocol::MemoryKind::kDevice || block.kind == protocol::MemoryKind::kStreamOrdered);
 }
 
-// The launch's `extra` is a list of keys and values.
-const std::byte* packed_arguments(Address extra) {
-  constexpr Address kPointerKey = 1;
-  for (; load(OwnMemory(), extra) != 0; extra += 2 * sizeof(Address)) {
-    if (load(OwnMemory(), extra) == kPointerKey) return load<const std::byte*>(OwnMemory(), extra + sizeof(Address));
-  }
-  return nullptr;
-}
-
-// Calls `visit` with each argument's index, and each of its words that could be a pointer.
-template <typename Visit>
-void for_each_pointer(const KernelFacts& facts, const KernelRequest& request, const std::byte* packed, Visit visit) {
-  for (std::int16_t index = 0; std::cmp_less(index, facts.count); index++) {
-    const ParameterPlace place = facts.parameters[index].place;
-    const Address bytes = address_of(packed != nullptr ? packed + place.offset : request.arguments[index]);
-    for (std::size_t at = 0; at + sizeof(Address) <= place.size; at += sizeof(Address)) {
-      if (const Address word = load(OwnMemory(), bytes + at); protocol::could_be_pointer(word)) visit(index, word);
-    }
-  }
-}
-
 // A block is taken for an array of what its typed pointer says, up to any other pointer into it.
-bool take_as_array(Watched& block, FloatType type, const auto& for_each_word) {
+bool take_as_array(Watched& block, FloatType type, const LaunchArguments& arguments) {
   protocol::TensorRecord& record = block.memory.record;
   std::uint64_t size = block.full_size;
-  for_each_word([&](std::int16_t, Address word) {
+  arguments.for_each_pointer([&](std::int16_t, Address word) {
     if (word > record.address) size = std::min(size, word - record.address);
   });
   if (type != type_of(block.memory) || size != record.size) block.ticket = 0;
@@ -113,16 +92,16 @@ bool take_as_array(Watched& block, FloatType type, const auto& for_each_word) {
 }
 
 // With `lock` held. It fills `given`, and returns how many there are.
-std::size_t find_given(const KernelFacts& facts, const auto& for_each_word) {
+std::size_t find_given(const LaunchArguments& arguments) {
   std::size_t count = 0;
-  for_each_word([&](std::int16_t index, Address word) {
+  arguments.for_each_pointer([&](std::int16_t index, Address word) {
     Watched* one = watched.find(word);
     if (one == nullptr || one->launch == work_count) return;
-    const FloatType pointee = facts.parameters[index].pointee;
+    const FloatType pointee = arguments.facts().parameters[index].pointee;
     const bool is_scanned =
         count < given.size() &&
         (one->memory.is_tensor != 0 || (pointee != FloatType::kNone && word == one->memory.record.address &&
-                                        take_as_array(*one, pointee, for_each_word)));
+                                        take_as_array(*one, pointee, arguments)));
     if (!is_scanned) {
       one->ticket = 0;
       return;
@@ -141,15 +120,17 @@ std::pair<Inspection*, std::size_t> plan_scans(const Instruments& instruments, s
     return one->new_until != work_count && (one->ticket == 0 || one->epoch != epoch || !is_recent(one->ticket));
   };
   const std::size_t before = std::ranges::count_if(memory, needs_first_scan);
+  const bool writes_only_new_ones = (traits & kIsElementwise) != 0 && memory.front()->new_until == work_count;
   for (std::size_t first = 0, second = before; Watched* one : memory) {
     if (needs_first_scan(one)) tickets[first++] = {one->memory, true};
-    tickets[second++] = {one->memory, false, one->ticket};
+    tickets[second++] = {one->memory, false, one->ticket, writes_only_new_ones && one->new_until != work_count};
   }
   Inspection* inspection =
       begin_inspection({.judge = judge_launch, .traits = traits, .instruments = &instruments, .awaits_launch = true},
                        std::span(tickets).first(before + count));
   for (std::size_t at = before; Watched* one : memory) {
-    one->ticket = inspection != nullptr ? inspection->first_ticket + at++ : 0;
+    const std::uint64_t number = inspection != nullptr ? inspection->first_ticket + at++ : 0;
+    one->ticket = number != 0 && inspection->ticket(number).is_unchanged ? inspection->ticket(number).earlier : number;
     one->epoch = epoch;
   }
   return {inspection, before};
@@ -160,6 +141,7 @@ void scan(const Inspection& inspection, Address stream, std::uint64_t first, std
   while (first < end) {
     std::size_t count = 0;
     for (; first < end && count < rows.size(); first++) {
+      if (inspection.ticket(first).is_unchanged) continue;
       const CheckedMemory& memory = inspection.ticket(first).memory;
       rows[count++] = {memory.record.address, memory.record.size, first, 0, type_of(memory)};
     }
@@ -169,18 +151,16 @@ void scan(const Inspection& inspection, Address stream, std::uint64_t first, std
 
 }  // namespace
 
-DriverResult launch_and_scan(const DriverCall& call, Address stream, const KernelRequest& request, Address packed) {
+DriverResult launch_and_scan(const DriverCall& call, Address stream, const KernelRequest& request,
+                             const LaunchArguments& arguments) {
   if (capturing_graph(stream) != 0) return launch_kernel(call, stream, request);
-  const KernelFacts facts = facts_of_kernel(request.function);
-  const std::byte* bytes = request.arguments == nullptr && facts.count > 0 ? packed_arguments(packed) : nullptr;
+  const KernelFacts& facts = arguments.facts();
   const Instruments* instruments = is_any_capture_open() ? nullptr : instruments_of(current_context());
-  const bool is_readable = instruments != nullptr && facts.knows_parameters &&
-                           (request.arguments != nullptr || bytes != nullptr || facts.count == 0);
+  const bool is_readable = instruments != nullptr && arguments.are_readable();
   std::unique_lock guard(lock);
   counts.launches++;
   work_count++;
-  const std::size_t count =
-      is_readable ? find_given(facts, [&](auto visit) { for_each_pointer(facts, request, bytes, visit); }) : 0;
+  const std::size_t count = is_readable ? find_given(arguments) : 0;
   const auto [inspection, before] =
       count > 0 ? plan_scans(*instruments, facts.traits, count) : std::pair<Inspection*, std::size_t>();
   counts.scanned_launches += inspection != nullptr ? 1 : 0;

@@ -1,13 +1,14 @@
 #pragma once
 
-#include "agent/recorder/kernels.h"
+#include "agent/check/kernel_facts.h"
 
 // Scans the floating-point memory that each launch is given, in its stream. Arguments do not say which memory is read
 // and which is written, so all of it is scanned after the launch, and compared with its last scan. Memory without a
 // last scan that still holds is scanned before the launch too.
 namespace warpsight::agent {
 
-DriverResult launch_and_scan(const DriverCall& call, Address stream, const KernelRequest& request, Address packed);
+DriverResult launch_and_scan(const DriverCall& call, Address stream, const KernelRequest& request,
+                             const LaunchArguments& arguments);
 
 // Both take memory that the recorder has just learnt of. They paint it as never written, since what it happens to hold
 // could look like a NaN.

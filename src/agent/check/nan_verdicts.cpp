@@ -1,8 +1,8 @@
 #include "agent/check/nan_verdicts.h"
 
 #include <ranges>
-
 #include <utility>
+
 #include "agent/check/findings.h"
 #include "agent/check/kernel_facts.h"
 #include "agent/check/options.h"
@@ -52,7 +52,8 @@ Finding finding_of(const Inspection& inspection, FindingKind kind, std::uint64_t
 template <typename Test>
 std::uint64_t first_with(const Inspection& inspection, Test test) {
   for (const std::uint64_t number : scans_after(inspection)) {
-    if (test(tally_before(inspection, number), inspection.tally(number))) return number;
+    const Tally before = tally_before(inspection, number);
+    if (test(before, inspection.ticket(number).is_unchanged ? before : inspection.tally(number))) return number;
   }
   return 0;
 }

@@ -1,5 +1,7 @@
 #include "agent/check/painting.h"
 
+#include <utility>
+
 #include "agent/check/findings.h"
 
 namespace warpsight::agent {
@@ -8,27 +10,11 @@ namespace {
 using protocol::FindingKind;
 using protocol::Pattern;
 using protocol::Tally;
-using Stretches = device::PaintJob::Stretches;
+using enum Pattern;
 
 constexpr std::uint64_t kCanarySize = 4096;
 
 constexpr std::uint64_t kPaintedEnd = kWhollyPainted / 2;
-
-// They take the first two stretches.
-Stretches canaries_of(const Guarded& block) {
-  const Address end = block.address() + block.size();
-  return {{{std::max(block.address() - kCanarySize, block.pages.start), block.address(), Pattern::kCanary},
-           {end, std::min(end + kCanarySize, block.pages.end()), Pattern::kCanary}}};
-}
-
-// They take the last two.
-Stretches with_contents(Stretches stretches, const Guarded& block, Pattern pattern) {
-  const Address end = block.address() + block.size();
-  const bool is_whole = block.size() <= kWhollyPainted || block.memory.kind == protocol::MemoryKind::kDevice;
-  stretches[2] = {block.address(), is_whole ? end : block.address() + kPaintedEnd, pattern};
-  if (!is_whole) stretches[3] = {end - kPaintedEnd, end, pattern};
-  return stretches;
-}
 
 void judge_damage(const Inspection& inspection) {
   const Tally tally = inspection.tally(inspection.first_ticket);
@@ -40,37 +26,45 @@ void judge_damage(const Inspection& inspection) {
   report_finding(finding);
 }
 
-void verify_and_paint(const Instruments& instruments, Address stream, FindingKind kind, const Guarded& verified,
-                      const Stretches& painted, Occasion occasion) {
-  const Ticket ticket{verified.memory};
-  const Inspection* inspection =
-      begin_inspection({judge_damage, finding_in(occasion.call, occasion.stack, kind), 0, &instruments}, {&ticket, 1});
-  const std::uint64_t number = inspection != nullptr ? inspection->first_ticket : 0;
-  const Stretches expected =
-      kind == FindingKind::kDamagedCanary ? canaries_of(verified) : with_contents({}, verified, Pattern::kFreed);
-  launch_paint(instruments, stream, number != 0 ? expected : Stretches{}, painted, number);
-}
-
 }  // namespace
 
-void paint_new(const Instruments& instruments, Address stream, const Guarded& block, const Guarded* former,
-               Occasion occasion) {
-  const Stretches painted = with_contents(canaries_of(block), block, Pattern::kUnwritten);
-  if (former == nullptr) return launch_paint(instruments, stream, {}, painted);
-  verify_and_paint(instruments, stream, FindingKind::kWriteAfterFree, *former, painted, occasion);
+void Painter::add(const Guarded& block, Change canaries, Change contents, Occasion occasion) {
+  std::uint64_t ticket = 0;
+  if (canaries.expected != kNone || contents.expected != kNone) {
+    const FindingKind kind = canaries.expected != kNone ? FindingKind::kDamagedCanary : FindingKind::kWriteAfterFree;
+    const Ticket wanted{block.memory};
+    const Inspection* inspection = begin_inspection(
+        {judge_damage, finding_in(occasion.call, occasion.stack, kind), 0, &instruments_}, {&wanted, 1});
+    ticket = inspection != nullptr ? inspection->first_ticket : 0;
+  }
+  const auto stretch = [](Address start, Address end, Change change) {
+    const bool is_left = change.expected == kNone && change.painted == kNone;
+    return is_left ? device::Stretch{} : device::Stretch{start, end, change.expected, change.painted};
+  };
+  const Address start = block.address();
+  const Address end = start + block.size();
+  const bool is_whole = block.size() <= kWhollyPainted || block.memory.kind == protocol::MemoryKind::kDevice;
+  rows_[count_++] = {{stretch(std::max(start - kCanarySize, block.pages.start), start, canaries),
+                      stretch(start, is_whole ? end : start + kPaintedEnd, contents),
+                      stretch(is_whole ? end : end - kPaintedEnd, end, contents),
+                      stretch(end, std::min(end + kCanarySize, block.pages.end()), canaries)},
+                     ticket};
 }
 
-void paint_freed(const Instruments& instruments, Address stream, const Guarded& block, Occasion occasion) {
-  verify_and_paint(instruments, stream, FindingKind::kDamagedCanary, block, with_contents({}, block, Pattern::kFreed),
-                   occasion);
+void Painter::paint_new(const Guarded& block) { add(block, {kNone, kCanary}, {kNone, kUnwritten}, {}); }
+
+void Painter::paint_freed(const Guarded& block, Occasion occasion) { add(block, {kCanary}, {kNone, kFreed}, occasion); }
+
+void Painter::renew(const Guarded& block, Occasion occasion) {
+  add(block, {kNone, kCanary}, {kFreed, kUnwritten}, occasion);
 }
 
-void verify_canaries(const Instruments& instruments, Address stream, const Guarded& block, Occasion occasion) {
-  verify_and_paint(instruments, stream, FindingKind::kDamagedCanary, block, {}, occasion);
+void Painter::verify_canaries(const Guarded& block, Occasion occasion) { add(block, {kCanary}, {}, occasion); }
+
+void Painter::verify_freed(const Guarded& block, Pattern expected, Occasion occasion) {
+  add(block, {}, {expected}, occasion);
 }
 
-void verify_freed(const Instruments& instruments, Address stream, const Guarded& block, Occasion occasion) {
-  verify_and_paint(instruments, stream, FindingKind::kWriteAfterFree, block, {}, occasion);
-}
+void Painter::launch() { launch_paint(instruments_, stream_, std::span(rows_).first(std::exchange(count_, 0))); }
 
 }  // namespace warpsight::agent

@@ -25,14 +25,36 @@ struct Occasion {
   protocol::RecordId stack;
 };
 
-// Paints a new block and its canaries. `former` is the freed block that had these pages, or null.
-void paint_new(const Instruments& instruments, Address stream, const Guarded& block, const Guarded* former,
-               Occasion occasion);
+// Gathers the work on some blocks, each at most once, for one launch.
+class Painter {
+ public:
+  static constexpr std::size_t kMostBlocks = device::BatchPaintJob().memory.size();
 
-// Verifies the canaries, and paints the block as freed.
-void paint_freed(const Instruments& instruments, Address stream, const Guarded& block, Occasion occasion);
+  Painter(const Instruments& instruments, Address stream) : instruments_(instruments), stream_(stream) {}
 
-void verify_canaries(const Instruments& instruments, Address stream, const Guarded& block, Occasion occasion);
-void verify_freed(const Instruments& instruments, Address stream, const Guarded& block, Occasion occasion);
+  // Paints a new block and its canaries.
+  void paint_new(const Guarded& block);
+  // Verifies the canaries, and paints the block as freed.
+  void paint_freed(const Guarded& block, Occasion occasion);
+  // Verifies a freed block, and paints it for the next of its size.
+  void renew(const Guarded& block, Occasion occasion);
+  void verify_canaries(const Guarded& block, Occasion occasion);
+  void verify_freed(const Guarded& block, protocol::Pattern expected, Occasion occasion);
+
+  // It may be paced for long. What is gathered afterwards comes later in the stream.
+  void launch();
+
+ private:
+  struct Change {
+    protocol::Pattern expected = protocol::Pattern::kNone;
+    protocol::Pattern painted = protocol::Pattern::kNone;
+  };
+  void add(const Guarded& block, Change canaries, Change contents, Occasion occasion);
+
+  const Instruments& instruments_;
+  Address stream_;
+  std::size_t count_ = 0;
+  std::array<device::PaintedMemory, kMostBlocks> rows_;
+};
 
 }  // namespace warpsight::agent

@@ -30,6 +30,7 @@ device::Outcome& outcome_of(const Inspection& inspection, std::uint64_t ticket) 
 bool is_complete(const Inspection& inspection) {
   if (std::atomic_ref(inspection.awaits_launch).load(std::memory_order_acquire)) return false;
   for (std::uint64_t ticket = inspection.first_ticket + inspection.ticket_count; ticket-- > inspection.first_ticket;) {
+    if (inspection.ticket(ticket).is_unchanged) continue;
     if (std::atomic_ref(outcome_of(inspection, ticket).ticket).load(std::memory_order_acquire) != ticket) return false;
   }
   return true;
@@ -64,7 +65,8 @@ Inspection* begin_inspection(Inspection inspection, std::span<const Ticket> tick
     const Ticket& candidate = inspection.ticket(first);
     const bool follows_up = !ticket.is_first && first < next_ticket && candidate.is_first &&
                             candidate.memory.record.address == ticket.memory.record.address;
-    all_tickets[next_ticket++ % kMostTickets] = {ticket.memory, ticket.is_first, follows_up ? first++ : ticket.earlier};
+    all_tickets[next_ticket++ % kMostTickets] = {ticket.memory, ticket.is_first, follows_up ? first++ : ticket.earlier,
+                                                 ticket.is_unchanged};
   }
   Inspection& placed = inspection_at(begun) = inspection;
   begun++;

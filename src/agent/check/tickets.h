@@ -11,6 +11,7 @@ struct Ticket {
   protocol::CheckedMemory memory;
   bool is_first = false;      // It comes before the launch, and a later one of the inspection follows it up.
   std::uint64_t earlier = 0;  // The ticket with the same memory's last tally, or 0.
+  bool is_unchanged = false;  // The launch only reads it, so the earlier tally holds, and it gets none of its own.
 };
 
 // The tickets that one launch or one free takes. They are judged together, once all have their tallies.
@@ -28,8 +29,8 @@ struct Inspection {
   protocol::Tally tally(std::uint64_t number) const;
 };
 
-// Null if too many are under way. The caller must launch a kernel for each ticket, and the result is its own until
-// then. A ticket that follows up a first one gets that as its earlier.
+// Null if too many are under way. The caller must launch a kernel for each ticket that needs a tally, and the result is
+// its own until then. A ticket that follows up a first one gets that as its earlier.
 Inspection* begin_inspection(Inspection inspection, std::span<const Ticket> tickets);
 
 void note_launched(Inspection& inspection);

@@ -1,9 +1,9 @@
 #include "agent/frameworks/nccl.h"
 
-#include <utility>
-
 #include <algorithm>
 #include <atomic>
+#include <utility>
+
 #include "agent/frameworks/autograd.h"
 #include "agent/intercept/loaded_object.h"
 #include "agent/recorder/collectives.h"

@@ -9,6 +9,7 @@
 #include "agent/frameworks/autograd.h"
 #include "agent/frameworks/import_hook.h"
 #include "agent/frameworks/pytorch_allocator.h"
+#include "agent/intercept/contexts.h"
 #include "agent/recorder/recording.h"
 #include "agent/recorder/streams.h"
 #include "agent/recorder/tensors.h"
@@ -77,12 +78,15 @@ TensorLayout layout_of(Format format) { return format.is_given ? format.layout :
   record_tensor(block, size, stream_handle_of(current_stream(device.index)), stack);
   note_forward_stack(stack);
   making.block = block;
+  making.device = device.index;
 }
 
 [[gnu::noinline]] void check_new_tensor(Address block, const protocol::TensorShape& shape) {
   note_guarded_shape(block, shape);
+  if (!is_checking(protocol::kCheckNans)) return;
   const SharedTurn turn;
-  if (is_checking(protocol::kCheckNans)) watch_new_tensor(block);
+  const InContext inside(context_of_new_tensor());
+  watch_new_tensor(block);
 }
 
 void describe_new(const Tensor* tensor, std::int8_t type, TensorLayout layout, Numbers sizes, Numbers strides) {
@@ -136,6 +140,11 @@ void hook_pytorch() {
   make_strided.install(operators, core, on_make_strided);
   resize.install(operators, operators, on_resize);
   if ((wanted_checks() & protocol::kCheckMemory) != 0) hook_pytorch_allocator(*allocator);
+}
+
+Address context_of_new_tensor() {
+  const Address context = current_context();
+  return context != 0 ? context : address_of(primary_context_of(making.device));
 }
 
 bool has_pytorch() { return has_met_pytorch; }

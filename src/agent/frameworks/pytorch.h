@@ -23,7 +23,11 @@ struct Making {
   // An operator such as arange makes a tensor of no elements, and then resizes it.
   Address still_empty;
   std::int8_t its_type;
+  std::int8_t device;  // Of `block`.
 };
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local Making making{};
+
+// A thread that is served from PyTorch's pool may have no context yet, as autograd's has none at first.
+Address context_of_new_tensor();
 
 }  // namespace warpsight::agent

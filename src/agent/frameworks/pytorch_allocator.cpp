@@ -65,6 +65,7 @@ Address guard_tensor(Address twin, std::size_t size) {
   }
   record->size = size;
   const SharedTurn turn;
+  const InContext inside(context_of_new_tensor());
   const Address address = allocate_guarded({*record, protocol::MemoryKind::kMapped, 1, -1}, "", twin);
   if (address == 0) return 0;
   forget_tensor(twin);

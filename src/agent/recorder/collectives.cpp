@@ -1,9 +1,9 @@
 #include "agent/recorder/collectives.h"
 
-#include <mutex>
-
 #include <bit>
+#include <mutex>
 #include <utility>
+
 #include "agent/recorder/graphs.h"
 #include "agent/recorder/streams.h"
 #include "agent/support/handle_map.h"

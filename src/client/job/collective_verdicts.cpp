@@ -187,9 +187,13 @@ class Judge {
             wait.awaited->front().participant == awaited && (party.empty() || party.back() != wait.waiter))
           party.push_back(wait.waiter);
       }
+      // Communicators are known by their ranks, which two may share.
+      std::string where = communicator_text(*link->communicator);
+      const JobCommunicator& first = *path.front()->communicator;
+      if (link->communicator != &first && where == communicator_text(first))
+        where = "another communicator of those ranks";
       clauses.push_back(std::format("{} {} for {} in {} on {}", ranks_text(party), party.size() == 1 ? "waits" : "wait",
-                                    ranks_text({awaited}), wait_text(link->call),
-                                    communicator_text(*link->communicator)));
+                                    ranks_text({awaited}), wait_text(link->call), where));
     }
     if (path.size() > kMostOfKind) clauses.push_back(std::format("and so on, through {} ranks", path.size()));
     // The few that went another way are the likely cause. Between equals there is no telling.

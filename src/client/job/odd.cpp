@@ -34,6 +34,7 @@ class OddFinder {
     report_.call_tables = std::move(verdicts.tables);
     have_all_entered_ = verdicts.all_entered.has_value();
     if (report_.odd.empty() && is_at_rest) name_awaited();
+    if (report_.odd.empty()) name_unanswered();
     name_stuck();
     name_absent_ranks(report_, coverage);
     if (report_.odd.empty() && is_at_rest && !have_all_entered_) name_minority(false);
@@ -183,6 +184,21 @@ class OddFinder {
     for (const GroupPlaces& party : parties_of(in_kernel, false)) name_beside(party, most);
     if (have_all_entered_) return;
     for (const GroupPlaces& party : parties_of(idle, true)) name_beside(party, most);
+  }
+
+  // The first transfer between two ranks connects them, and PyTorch waits for that on the host, before any ledger has
+  // the call. So its peer is not known.
+  void name_unanswered() {
+    const GroupPlaces idle = of_kind(Kind::kIdle);
+    const std::vector<GroupPlaces> parties = parties_of(of_kind(Kind::kWaiting), true);
+    if (parties.size() != 1 || idle.empty() || size_of(parties.front()) + size_of(idle) < total_) return;
+    const Activity& own = activity(parties.front().front());
+    if (!own.what.starts_with("torch.distributed.") || !(own.what.ends_with("send") || own.what.ends_with("recv")))
+      return;
+    add("unmatched", members_of(parties.front()), parties.front(),
+        std::format("{} at {}, and no other rank is in a call that could match it: {}.", doing(parties.front()),
+                    own.host_place, clause(idle)),
+        true);
   }
 
   void name_stuck() {

@@ -43,8 +43,9 @@ std::string occasion_text(const Fault& fault, const Finding& finding) {
   if (finding.call == "exit") return "It was found as the program ended.";
   if (finding.call == "warpsight.check_now") return "It was found at the end of a test or a cell, or in check_now.";
   if (finding.call) return std::format("{} {}:", is_damage(fault) ? "It was found in" : "The call was", *finding.call);
-  return fault.kind == FaultKind::kOverrun ? "It was found when that was freed:"
-                                           : "It was found when its memory was reused:";
+  if (fault.kind == FaultKind::kOverrun) return "It was found when that was freed:";
+  return finding.frames.empty() ? "It was found before its memory was reused."
+                                : "It was found when its memory was reused:";
 }
 
 }  // namespace

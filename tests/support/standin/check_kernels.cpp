@@ -12,31 +12,20 @@ namespace {
 
 using namespace warpsight::device;
 
-template <typename Share>
-void run_threads(std::uint64_t threads, Outcome* outcomes, std::uint64_t ticket, Share share_of) {
-  Tally sum{};
-  for (std::uint64_t thread = 0; thread < threads; thread++) {
-    const Tally own = share_of(thread);
-    std::ranges::transform(sum.counts, own.counts, sum.counts.begin(), std::plus());
-    std::ranges::transform(sum.peaks, own.peaks, sum.peaks.begin(), std::ranges::max);
-  }
-  if (ticket == 0) return;
-  outcomes[ticket % kOutcomes].tally = sum;
-  std::atomic_ref(outcomes[ticket % kOutcomes].ticket) = ticket;
-}
-
-void paint(void** arguments, unsigned columns, unsigned) {
-  const auto& job = *static_cast<PaintJob*>(arguments[0]);
-  const std::uint64_t threads = std::uint64_t{columns} * kThreadsInBlock;
-  run_threads(threads, job.outcomes, job.ticket,
-              [&](std::uint64_t thread) { return paint_share(job, thread, threads); });
-}
-
-void scan(void** arguments, unsigned columns, unsigned rows) {
-  const auto& job = *static_cast<ScanJob*>(arguments[0]);
-  for (const ScannedMemory& memory : std::span(job.memory).first(rows)) {
-    run_threads(std::uint64_t{std::min(columns, memory.blocks)} * kThreadsInBlock, job.outcomes, memory.ticket,
-                [&](std::uint64_t thread) { return scan_share(memory, thread); });
+template <typename Job>
+void run(void** arguments, unsigned columns, unsigned rows) {
+  const auto& job = *static_cast<Job*>(arguments[0]);
+  for (const auto& memory : std::span(job.memory).first(rows)) {
+    Tally sum{};
+    for (std::uint64_t thread = 0; thread < std::uint64_t{std::min(columns, memory.blocks)} * kThreadsInBlock;
+         thread++) {
+      const Tally own = share_of(memory, thread);
+      std::ranges::transform(sum.counts, own.counts, sum.counts.begin(), std::plus());
+      std::ranges::transform(sum.peaks, own.peaks, sum.peaks.begin(), std::ranges::max);
+    }
+    if (memory.ticket == 0) continue;
+    job.outcomes[memory.ticket % kOutcomes].tally = sum;
+    std::atomic_ref(job.outcomes[memory.ticket % kOutcomes].ticket) = memory.ticket;
   }
 }
 
@@ -45,6 +34,8 @@ void scan(void** arguments, unsigned columns, unsigned rows) {
 void* standin::checks_kernel(std::string_view name) {
   if (!name.starts_with("warpsight_") || !program_state().has("real-memory")) return nullptr;
   void* kernel = standin_kernel(std::string(name).c_str(), -1, nullptr);
-  standin_give_body(kernel, name == "warpsight_paint" ? paint : scan);
+  standin_give_body(kernel, name == "warpsight_scan"    ? run<ScanJob>
+                            : name == "warpsight_paint" ? run<PaintJob>
+                                                        : run<BatchPaintJob>);
   return kernel;
 }

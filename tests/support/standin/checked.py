@@ -190,11 +190,29 @@ def tensors():
     twins = [torch.standin_native_blocks()]
     launch("triton_add", tensor.address, does=lambda: tensor.put(1, at=99))
     tensor.delete()  # @delete
+    cuda.cuCtxSynchronize()
     twins += [torch.standin_native_blocks()]
     torch.standin_use_pool(True)
     pooled = Tensor(3, 33)
     torch.standin_use_pool(False)
     show(edges=edges, twins=twins, pooled=word_at(pooled.address), freed=word_at(tensor.address))
+
+
+def steps(bug):
+    """Enough rounds of the same sizes for freed tensors to be painted in batches, and renewed."""
+    load_torch()
+    fresh = set()
+    for step in range(60):
+        made = [Tensor(count) for count in (3, 100, 100, 1001)]
+        fresh |= {word_at(one.address + at) for one in made for at in (0, one.size - 4)}
+        if (bug, step) == ("overrun", 55):
+            launch("spill", made[0].address, does=lambda made=made: made[0].put(1, at=3))
+        for one in made:
+            launch("fill", one.address, does=lambda one=one: one.put(*[1] * one.count))
+            one.delete()
+        if (bug, step) == ("stale", 30):
+            launch("stale", made[1].address, does=lambda made=made: made[1].put(1, at=5))
+    show(fresh=list(fresh))
 
 
 def other_stream():
@@ -338,6 +356,15 @@ def first_nan(element):
     launch("divide", 5, [0, weights.address + 2], output.address, does=lambda: output.put(*values))  # @divide
     loss = Tensor(1, element=element)
     launch("total", output.address, loss.address, does=lambda: loss.put(math.nan))
+
+
+def elementwise(mode):
+    """The first pointer of these kernels is their output."""
+    load_torch()
+    name, weights, output = "_ZN2at6native29vectorized_elementwise_kernelE", filled(-2, 3), Tensor(2)
+    launch(name, output.address, weights.address, does=lambda: output.put(1, 2))
+    written, read = (Tensor(2), weights) if mode == "new" else (weights, Tensor(2))
+    launch(name, written.address, read.address, does=lambda: written.put(0, math.nan))  # @elementwise
 
 
 def typed_pointers(packs):

@@ -5,7 +5,7 @@
 
 #include "agent/protocol/tally.h"
 
-// One thread's share of the checks' two kernels. The tests' stand-in driver runs the same code on the host.
+// One thread's share of the checks' kernels. The tests' stand-in driver runs the same code on the host.
 #ifdef __CUDACC__
 #define WARPSIGHT_ON_GPU __device__ __forceinline__
 #else
@@ -33,21 +33,18 @@ struct alignas(16) Unit {
   std::uint64_t high;
 };
 
+// It is verified and then painted, each unless its pattern is kNone.
 struct Stretch {
   std::uint64_t start;
   std::uint64_t end;
-  Pattern pattern;
+  Pattern expected;
+  Pattern painted;
 };
 
-// Verifies some stretches of memory, and then paints others, which may overlap them.
-struct PaintJob {
-  using Stretches = std::array<Stretch, 4>;
-
-  Stretches expected;
-  Stretches painted;
-  std::array<Stretch, 8> windows;  // They cover both in whole units, and do not overlap.
-  Outcome* outcomes;
+struct PaintedMemory {
+  std::array<Stretch, 4> stretches;
   std::uint64_t ticket;  // 0 if nothing is expected.
+  std::uint32_t blocks;
 };
 
 struct ScannedMemory {
@@ -58,11 +55,16 @@ struct ScannedMemory {
   FloatType type;
 };
 
-// One for each row of the grid.
-struct ScanJob {
-  std::array<ScannedMemory, 16> memory;
+// Each row of the grid has one entry of `memory`. No two stretches of a job overlap.
+template <typename Memory, std::size_t Rows>
+struct Job {
+  std::array<Memory, Rows> memory;
   Outcome* outcomes;
 };
+// A launch takes longer the larger its arguments are, so one block has a kernel of its own.
+using PaintJob = Job<PaintedMemory, 1>;
+using BatchPaintJob = Job<PaintedMemory, 32>;
+using ScanJob = Job<ScannedMemory, 16>;
 
 WARPSIGHT_ON_GPU void raise(std::uint64_t& peak, std::uint64_t value) { peak = value > peak ? value : peak; }
 
@@ -71,57 +73,37 @@ WARPSIGHT_ON_GPU T& at(std::uint64_t address) {
   return *reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
-// The pattern of the stretch that holds all those bytes, or kNone.
-WARPSIGHT_ON_GPU Pattern pattern_over(const PaintJob::Stretches& stretches, std::uint64_t start, std::uint64_t size) {
-  Pattern found = Pattern::kNone;
-  for (const Stretch& stretch : stretches) {
-    if (stretch.start <= start && start + size <= stretch.end) found = stretch.pattern;
-  }
-  return found;
-}
-
-WARPSIGHT_ON_GPU bool touches(const PaintJob::Stretches& stretches, std::uint64_t unit) {
-  bool does = false;
-  for (const Stretch& stretch : stretches) does |= stretch.start < unit + sizeof(Unit) && unit < stretch.end;
-  return does;
-}
-
 WARPSIGHT_ON_GPU std::uint8_t byte_of(Pattern pattern, std::uint64_t address) {
   return static_cast<std::uint8_t>(static_cast<std::uint16_t>(pattern) >> (address % 2 * 8));
 }
 
-WARPSIGHT_ON_GPU void verify_unit(const PaintJob::Stretches& expected, std::uint64_t unit, Tally& tally) {
-  if (!touches(expected, unit)) return;
-  if (const Pattern whole = pattern_over(expected, unit, sizeof(Unit)); whole != Pattern::kNone) {
-    const Unit found = at<Unit>(unit);
-    if (found.low == repeated(whole) && found.high == repeated(whole)) return;
-  }
-  for (std::uint64_t address = unit; address < unit + sizeof(Unit); address++) {
-    const Pattern pattern = pattern_over(expected, address, 1);
-    if (pattern == Pattern::kNone || at<std::uint8_t>(address) == byte_of(pattern, address)) continue;
+WARPSIGHT_ON_GPU void paint_byte(const Stretch& stretch, std::uint64_t address, Tally& tally) {
+  if (stretch.expected != Pattern::kNone && at<std::uint8_t>(address) != byte_of(stretch.expected, address)) {
     tally.counts[Tally::kFlaws]++;
     raise(tally.peaks[Tally::kFirstFlaw], ~address);
   }
+  if (stretch.painted != Pattern::kNone) at<std::uint8_t>(address) = byte_of(stretch.painted, address);
 }
 
-WARPSIGHT_ON_GPU void paint_unit(const PaintJob::Stretches& painted, std::uint64_t unit) {
-  if (const Pattern whole = pattern_over(painted, unit, sizeof(Unit)); whole != Pattern::kNone) {
-    at<Unit>(unit) = {repeated(whole), repeated(whole)};
-  } else if (touches(painted, unit)) {
-    for (std::uint64_t address = unit; address < unit + sizeof(Unit); address++) {
-      const Pattern pattern = pattern_over(painted, address, 1);
-      if (pattern != Pattern::kNone) at<std::uint8_t>(address) = byte_of(pattern, address);
-    }
-  }
+WARPSIGHT_ON_GPU bool is_as_expected(const Stretch& stretch, std::uint64_t unit) {
+  if (stretch.expected == Pattern::kNone) return true;
+  const Unit found = at<Unit>(unit);
+  return found.low == repeated(stretch.expected) && found.high == repeated(stretch.expected);
 }
 
-WARPSIGHT_ON_GPU Tally paint_share(const PaintJob& job, std::uint64_t thread, std::uint64_t threads) {
+WARPSIGHT_ON_GPU Tally share_of(const PaintedMemory& memory, std::uint64_t thread) {
+  const std::uint64_t step = std::uint64_t{memory.blocks} * kThreadsInBlock * sizeof(Unit);
   Tally tally{};
-  for (const Stretch& window : job.windows) {
-    for (std::uint64_t unit = window.start + (thread * sizeof(Unit)); unit < window.end;
-         unit += threads * sizeof(Unit)) {
-      verify_unit(job.expected, unit, tally);
-      paint_unit(job.painted, unit);
+  for (const Stretch stretch : memory.stretches) {
+    for (std::uint64_t unit = ((stretch.start / sizeof(Unit)) + thread) * sizeof(Unit); unit < stretch.end;
+         unit += step) {
+      if (unit < stretch.start || unit + sizeof(Unit) > stretch.end || !is_as_expected(stretch, unit)) {
+        for (std::uint64_t address = unit; address < unit + sizeof(Unit) && address < stretch.end; address++) {
+          if (address >= stretch.start) paint_byte(stretch, address, tally);
+        }
+      } else if (stretch.painted != Pattern::kNone) {
+        at<Unit>(unit) = {repeated(stretch.painted), repeated(stretch.painted)};
+      }
     }
   }
   return tally;
@@ -134,41 +116,71 @@ class Scanner {
   WARPSIGHT_ON_GPU Tally share_of(const ScannedMemory& memory, std::uint64_t thread, std::uint64_t threads) {
     const std::uint64_t whole_end = memory.start + (memory.size / sizeof(Unit) * sizeof(Unit));
     const std::uint64_t step = threads * sizeof(Unit);
-    std::uint64_t address = memory.start + (thread * sizeof(Unit));
-    // Two loads are under way at once, which the memory needs to come near its bandwidth.
-    for (; address + step < whole_end; address += 2 * step) {
-      const Unit first = at<Unit>(address);
-      const Unit second = at<Unit>(address + step);
-      look_at(first, address);
-      look_at(second, address + step);
+    for (std::uint64_t first = memory.start + (thread * sizeof(Unit)); first < whole_end; first += kLoads * step) {
+      std::array<Unit, kLoads> units;
+      for (unsigned load = 0; load < kLoads; load++)
+        units[load] = at<Unit>(first + (load * step) < whole_end ? first + (load * step) : first);
+      if (take_if_finite(units)) continue;
+      for (std::uint64_t unit = first; unit < first + (kLoads * step) && unit < whole_end; unit += step)
+        look_into(unit);
     }
-    if (address < whole_end) look_at(at<Unit>(address), address);
-    if (address = whole_end + (thread * sizeof(Word)); address + sizeof(Word) <= memory.start + memory.size)
-      look_at(Number{at<Word>(address)}, address);
+    if (const std::uint64_t last = whole_end + (thread * sizeof(Word));
+        last + sizeof(Word) <= memory.start + memory.size)
+      look_at(last);
     if (highest_ == 0) return tally_;
-    tally_.peaks[Tally::kLowest] = ~std::uint64_t{lowest_};
-    tally_.peaks[Tally::kHighest] = highest_;
+    tally_.peaks[Tally::kLowest] = ~std::uint64_t{lowest_ >> kSpareBits};
+    tally_.peaks[Tally::kHighest] = highest_ >> kSpareBits;
     return tally_;
   }
 
  private:
+  // So many must be under way at once for the memory to come near its bandwidth.
+  static constexpr unsigned kLoads = 4;
   static constexpr unsigned kBits = 8 * sizeof(Word);
-  static constexpr Number kAll = static_cast<Word>(~Word{0});
+  static constexpr unsigned kSpareBits = (8 * sizeof(Number)) - kBits;
   static constexpr Number kSign = Number{1} << (kBits - 1);
-  static constexpr Number kUnwritten = static_cast<Word>(protocol::repeated(Pattern::kUnwritten));
+  static constexpr Number kTop = kSign << kSpareBits;
 
-  WARPSIGHT_ON_GPU void look_at(Unit unit, std::uint64_t address) {
-    for (unsigned bit = 0; bit < 128; bit += kBits)
-      look_at(Number{static_cast<Word>((bit < 64 ? unit.low : unit.high) >> (bit % 64))}, address + (bit / 8));
+  // The order of the tally's peaks, for an element in the top bits. Whatever lies below it does no harm.
+  WARPSIGHT_ON_GPU static Number key_of(Number bits) { return bits ^ (bits >= kTop ? ~Number{0} : kTop); }
+
+  WARPSIGHT_ON_GPU static void widen(Number& lowest, Number& highest, Number key) {
+    lowest = key < lowest ? key : lowest;
+    highest = key > highest ? key : highest;
   }
 
-  WARPSIGHT_ON_GPU void look_at(Number bits, std::uint64_t address) {
+  // Infinities and NaNs have the extreme keys, so the common case needs no test of each element.
+  WARPSIGHT_ON_GPU bool take_if_finite(const std::array<Unit, kLoads>& units) {
+    constexpr Number kKeyOfInfinity = (Infinity << kSpareBits) | kTop;
+    Number lowest = lowest_;
+    Number highest = highest_;
+    for (const Unit& unit : units) {
+      for (unsigned bit = 0; bit < 128; bit += 8 * sizeof(Number)) {
+        const auto bits = static_cast<Number>((bit < 64 ? unit.low : unit.high) >> (bit % 64));
+        widen(lowest, highest, key_of(bits));
+        if (kSpareBits > 0) widen(lowest, highest, key_of(bits << kSpareBits));
+      }
+    }
+    if (highest >= kKeyOfInfinity || lowest <= ~kKeyOfInfinity) return false;
+    lowest_ = lowest;
+    highest_ = highest;
+    return true;
+  }
+
+  WARPSIGHT_ON_GPU void look_into(std::uint64_t unit) {
+    if (is_as_expected({0, 0, Pattern::kUnwritten, Pattern::kNone}, unit)) {
+      tally_.counts[Tally::kUnwritten] += sizeof(Unit) / sizeof(Word);
+    } else {
+      for (std::uint64_t address = unit; address < unit + sizeof(Unit); address += sizeof(Word)) look_at(address);
+    }
+  }
+
+  WARPSIGHT_ON_GPU void look_at(std::uint64_t address) {
+    const Number bits = at<Word>(address);
     const Number magnitude = bits & (kSign - 1);
     if (magnitude < Infinity) {
-      const Number key = bits ^ (bits >= kSign ? kAll : kSign);
-      lowest_ = key < lowest_ ? key : lowest_;
-      highest_ = key > highest_ ? key : highest_;
-    } else if (bits == kUnwritten) {
+      widen(lowest_, highest_, key_of(bits << kSpareBits));
+    } else if (bits == static_cast<Word>(repeated(Pattern::kUnwritten))) {
       tally_.counts[Tally::kUnwritten]++;
     } else if (magnitude > Infinity) {
       tally_.counts[Tally::kFlaws]++;
@@ -181,11 +193,11 @@ class Scanner {
   }
 
   Tally tally_{};
-  Number lowest_ = kAll;
+  Number lowest_ = ~Number{0};
   Number highest_ = 0;
 };
 
-WARPSIGHT_ON_GPU Tally scan_share(const ScannedMemory& memory, std::uint64_t thread) {
+WARPSIGHT_ON_GPU Tally share_of(const ScannedMemory& memory, std::uint64_t thread) {
   using std::uint16_t, std::uint32_t, std::uint64_t;
   const uint64_t threads = uint64_t{memory.blocks} * kThreadsInBlock;
   switch (memory.type) {
