@@ -139,7 +139,7 @@ def test_a_tensor_is_guarded_and_pytorch_keeps_its_own_count(lab):
 
 @pytest.mark.parametrize(("bug", "kinds"), [("none", []), ("overrun", ["overrun"]), ("stale", ["use-after-free"])])
 def test_tensors_that_are_painted_in_batches_are_fresh_and_guarded(lab, bug, kinds):
-    program = check(lab, "memory", "steps", bug)
+    program = check(lab, "memory", "steps", bug, options=["--check-budget", "1G"])
     assert (program.shown["fresh"], [one["kind"] for one in program.findings]) == ([UNWRITTEN], kinds)
     assert ("It was found before its memory was reused." in program.errors) == (bug == "stale")
 
