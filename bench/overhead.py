@@ -52,6 +52,12 @@ def resident_megabytes(program: Program) -> float:
     return int(re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{program.pid}/status").read_text())[0]) * 1024 / 1e6
 
 
+def pin_to_one_core(program: Program) -> None:
+    for thread in os.listdir(f"/proc/{program.pid}/task"):
+        with suppress(ProcessLookupError):  # The agent has brief threads.
+            os.sched_setaffinity(int(thread), {max(os.sched_getaffinity(0))})
+
+
 def one_batch(command: Command, ways: list[Way]) -> Iterator[Sample]:
     with ExitStack() as stack:
         started = {}
@@ -62,9 +68,7 @@ def one_batch(command: Command, ways: list[Way]) -> Iterator[Sample]:
             program.read_until("ready")
             if way.is_detached:
                 measure([WARPSIGHT, "report", program.pid, "--gpu", "always", "--looks", 1])
-            for thread in os.listdir(f"/proc/{program.pid}/task"):
-                with suppress(ProcessLookupError):  # The agent has brief threads.
-                    os.sched_setaffinity(int(thread), {max(os.sched_getaffinity(0))})
+            pin_to_one_core(program)
         turns = [{program: rate_of(program) for program in started} for _ in range(TURNS)]
         sizes = {program: resident_megabytes(program) for program in started}
     bases = [statistics.mean(rate for program, rate in turn.items() if started[program] == PLAIN) for turn in turns]

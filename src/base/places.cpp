@@ -16,6 +16,11 @@ std::filesystem::path folder_by(const xdg::Folder& folder, const VariableLookUp&
   return xdg::path_in(folder, variable(folder.variable).c_str(), variable("HOME").c_str()).data();
 }
 
+std::optional<std::filesystem::path> folder_if_known(const xdg::Folder& kind) {
+  const std::filesystem::path folder = folder_by(kind, environment_variable);
+  return folder.empty() ? std::nullopt : std::optional(folder);
+}
+
 }  // namespace
 
 std::filesystem::path state_folder() { return state_folder_by(environment_variable); }
@@ -26,10 +31,9 @@ std::filesystem::path state_folder_by(const VariableLookUp& variable) {
   return folder;
 }
 
-std::optional<std::filesystem::path> config_folder() {
-  const std::filesystem::path folder = folder_by(xdg::kConfig, environment_variable);
-  return folder.empty() ? std::nullopt : std::optional(folder);
-}
+std::optional<std::filesystem::path> config_folder() { return folder_if_known(xdg::kConfig); }
+
+std::optional<std::filesystem::path> cache_folder() { return folder_if_known(xdg::kCache); }
 
 std::filesystem::path with_home_expanded(const std::string& path, const VariableLookUp& variable) {
   if (path != "~" && !path.starts_with("~/")) return path;

@@ -19,6 +19,9 @@ std::filesystem::path state_folder_by(const VariableLookUp& variable);
 // Its folder in the XDG folder for settings. Null if neither XDG_CONFIG_HOME nor HOME says where.
 std::optional<std::filesystem::path> config_folder();
 
+// The same for what can be made again.
+std::optional<std::filesystem::path> cache_folder();
+
 // A shell leaves the ~ alone in "--flag=~/x", and so does a file of variables.
 std::filesystem::path with_home_expanded(const std::string& path,
                                          const VariableLookUp& variable = environment_variable);

@@ -150,6 +150,26 @@ def test_a_triton_kernel_has_its_arguments(lab, kernel, mark, values):
     assert transcript["continue"]["ended"] == {"exit_code": 0}
 
 
+def test_a_triton_kernels_threads_show_their_shares_of_block_values(lab):
+    def shares(kernel, mark, names, rounds=1):
+        stop = f"break triton_debuggee.py:{line_of(TRITON_DEBUGGEE, mark)} if @blockIdx(0,0,0) && @threadIdx(5,0,0)"
+        commands = [
+            stop,
+            "run",
+            *["continue"] * (rounds - 1),
+            *(f"print {name}" for name in names),
+            "delete",
+            "continue",
+        ]
+        transcript = converse(lab, "debug", "--", sys.executable, ROOT / TRITON_DEBUGGEE, kernel, commands=commands)
+        assert transcript.all("continue")[-1]["ended"] == {"exit_code": 0}
+        return [set(re.findall(r"(?<!repeats )\b[\d.]+", transcript.value(name))) for name in names]
+
+    # All inputs are ones, so each round adds 32 to each element.
+    assert shares("matmul", "@product", ["acc", "x", "y"], rounds=3) == [{"64"}, {"1"}, {"1"}]
+    assert shares("attention", "@decay", ["weights", "new_top", "total"], rounds=2) == [{"1"}, {"4"}, {"32"}]
+
+
 def test_ctrl_c_pauses_a_step_that_cannot_end_and_other_processes_run_on(lab):
     program = lab.run(lab.programs / "debuggee", "spin").wait_for("ready")
     with Console(lab, "attach", program.pid) as console:

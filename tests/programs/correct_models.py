@@ -107,4 +107,4 @@ if __name__ == "__main__":
     torch.manual_seed(0)
     results = globals()[sys.argv[1]]()
     if os.getenv("RANK", "0") == "0":
-        print(json.dumps({"results": results, "peak": torch.cuda.max_memory_allocated()}))
+        print(json.dumps({"results": results, "peak": torch.cuda.memory_stats()["requested_bytes.all.peak"]}))

@@ -51,8 +51,9 @@ def first_send():
 
 def unmatched():
     if IS_ODD:
-        dist.recv(torch.ones(64 << 20, device="cuda"), 0)
-    first_send()
+        dist.recv(data[:1], 0)
+    if RANK == 0:
+        dist.send(data[:1], SIZE - 1)
     first_send()
 
 

@@ -21,7 +21,7 @@ def matmul(a, b, c, rows, columns, depth, stride, alpha, tile: tl.constexpr):
     for k in range(0, depth, tile):
         x = tl.load(a + down[:, None] * depth + (k + across[None, :]) * stride)  # @left
         y = tl.load(b + (k + across[:, None]) * columns + across[None, :])
-        acc += tl.dot(x, y)
+        acc += tl.dot(x, y)  # @product
     out = leaky(acc * alpha, 0.01)
     tl.store(c + down[:, None] * columns + across[None, :], out, mask=down[:, None] < rows)  # @store
 
@@ -37,7 +37,7 @@ def attention(q, k, v, out, length, scale, tile: tl.constexpr):
         scores = tl.dot(queries, tl.trans(tl.load(k + start * tile + square))) * scale
         new_top = tl.maximum(top, tl.max(scores, 1))
         weights = tl.exp(scores - new_top[:, None])
-        decay = tl.exp(top - new_top)
+        decay = tl.exp(top - new_top)  # @decay
         total = total * decay + tl.sum(weights, 1)
         acc = acc * decay[:, None] + tl.dot(weights.to(tl.float16), tl.load(v + start * tile + square))
         top = new_top

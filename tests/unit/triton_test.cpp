@@ -71,15 +71,80 @@ TEST_F(Triton, WithoutItsCacheTheTypesAreThoseOfThePtx) {
 
 TEST_F(Triton, WhatCannotBeShownSaysWhy) {
   open("plain");
-  EXPECT_TRUE(print("acc").starts_with("acc is made from block values"));
+  EXPECT_TRUE(print("acc").ends_with("LLVM_EXTRACT_DI_LOCAL_VARIABLES=1"));
   EXPECT_TRUE(print("stride").ends_with("Triton compiles a constexpr, and an integer that is 1, into the code"));
   EXPECT_TRUE(print("pid").ends_with("LLVM_EXTRACT_DI_LOCAL_VARIABLES=1"));
 }
 
 TEST_F(Triton, OnlyLocalsWhosePlaceIsTrueAreShown) {
   open("locals");
-  EXPECT_EQ(declarations(debugger_.scope().locals()), Texts{"int pid"});
-  EXPECT_TRUE(print("down").starts_with("down is made from block values"));
+  gpu_.takes_forward_branches = true;
+  debugger_.run_to(Location::parse("triton_debuggee.py:24", {}));
+  EXPECT_EQ(declarations(debugger_.scope().locals()),
+            (Texts{"int pid", "float [8] acc", "? down", "? out", "half [16] x", "half [16] y"}));
+  EXPECT_TRUE(print("down").starts_with("down holds computed integers"));
+  EXPECT_TRUE(print("out").starts_with("out has no value at this line"));
+}
+
+TEST_F(Triton, ABlocksShareIsInTheRegistersThatTheNextLineReads) {
+  open("locals");
+  gpu_.takes_forward_branches = true;
+  gpu_.register_in = [](Register one, std::uint32_t) { return std::bit_cast<std::uint32_t>(1.0F * one.number); };
+  debugger_.run_to(Location::parse("triton_debuggee.py:25", {}));
+  const std::string share = print("acc");
+  std::set<std::string> read;
+  gpu_.on_execute = [&](const Frame&, const Instruction& one) {
+    if (one.operation == "FMUL" && read.size() < 8) read.insert(one.operands.at(2).substr(1));
+  };
+  debugger_.step(Step::kOver);
+  EXPECT_EQ(share, "{" + join(read, ", ") + "}");
+}
+
+TEST(PythonAssignments, TheOneThatHoldsIsFoundUnlessItDependsOnTheWay) {
+  constexpr std::string_view kSource = R"(def kernel(x):
+    """a = 0"""
+    a = load(x,
+             other=0)  # b = 1
+    b = zeros()
+    for i in range(4):
+        c = a * b
+        b += c
+        keep(b == c, a=1)
+    if x:
+        a = b
+    (c, d) = pair()
+    store(a, b, c)
+)";
+  const auto found = [&](const char* name, std::uint32_t line) {
+    const std::optional<Assignment> one = assignment_before(kSource, name, line);
+    return one ? std::format("{}-{}{}", one->first_line, one->last_line, one->is_carried ? " carried" : "") : "none";
+  };
+  EXPECT_EQ(found("a", 3), "none");
+  EXPECT_EQ(found("a", 9), "3-4");
+  EXPECT_EQ(found("a", 13), "none");
+  EXPECT_EQ(found("b", 7), "8-8 carried");
+  EXPECT_EQ(found("b", 9), "8-8");
+  EXPECT_EQ(found("b", 13), "8-8 carried");
+  EXPECT_EQ(found("c", 7), "none");
+  EXPECT_EQ(found("c", 8), "7-7");
+  EXPECT_EQ(found("c", 13), "none");
+}
+
+TEST(TritonBlocks, AnyTextsAreReadWithoutHarm) {
+  const auto text = [](const std::string& path) { return read_text(FIXTURES + path).value_or(""); };
+  const TritonBlocks::Texts whole{text("/../programs/triton_debuggee.py"), text("/triton/locals/matmul.source"),
+                                  text("/triton/locals/matmul.ttir"), text("/triton/locals/matmul.ptx")};
+  check_property([&whole] {
+    TritonBlocks::Texts damaged = whole;
+    for (std::string* one : {&damaged.source, &damaged.first_ir, &damaged.ir, &damaged.ptx})
+      one->erase(any_below(one->size()), any_below(60));
+    try {
+      const TritonBlocks blocks(damaged);
+      RC_ASSERT(blocks.share_of("acc", any_below(700)).type->size > 0U);
+    } catch (const Failure& failure) {
+      RC_ASSERT(std::string_view(failure.what()).starts_with("acc "));
+    }
+  });
 }
 
 TEST_F(Triton, AStoresLineStopsAfterTheLinesAboveHaveRun) {

@@ -26,6 +26,8 @@ constinit std::uint64_t unlisted_count = 0;
 
 }  // namespace
 
+void expect_tensor(Address address) { places.prefetch(address); }
+
 void record_tensor(Address address, std::uint64_t size, Address stream, protocol::RecordId stack) {
   const std::scoped_lock guard(lock);
   const std::uint32_t* known = places.find(address);

@@ -1,12 +1,16 @@
 #pragma once
 
 #include <optional>
+
 #include "agent/recorder/record_file.h"
 #include "agent/support/memory.h"
 
 // The live tensors, and the last that were freed. The host runs ahead of the GPU, so it has often freed those of the
 // kernel that is running.
 namespace warpsight::agent {
+
+// A hint that it is about to be made or freed.
+void expect_tensor(Address address);
 
 void record_tensor(Address address, std::uint64_t size, Address stream, protocol::RecordId stack);
 void record_tensor_shape(Address address, const protocol::TensorShape& shape);

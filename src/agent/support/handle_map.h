@@ -17,6 +17,9 @@ class HandleMap {
     return entry.key != 0 ? &entry.value : nullptr;
   }
 
+  // A large table is in no cache. This needs no lock, so it can come before other work.
+  void prefetch(std::uint64_t key) const { __builtin_prefetch(&entries_[home_of(key)], 1); }
+
   // False if it is full.
   bool set(std::uint64_t key, const Value& value) {
     Entry& entry = entries_[place_of(key)];

@@ -13,6 +13,7 @@ struct Folder {
 };
 constexpr Folder kState{"XDG_STATE_HOME", ".local/state"};
 constexpr Folder kConfig{"XDG_CONFIG_HOME", ".config"};
+constexpr Folder kCache{"XDG_CACHE_HOME", ".cache"};
 
 using Path = std::array<char, PATH_MAX>;
 

@@ -3,16 +3,30 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include <algorithm>
 #include <csignal>
+#include <ranges>
 
 #include "agent/protocol/environment.h"
 #include "base/failure.h"
 #include "base/numbers.h"
+#include "base/places.h"
 #include "os/process/agent_link.h"
 
 namespace warpsight {
 
 namespace fs = std::filesystem;
+
+// This is Triton's counterpart of nvcc -G. Triton keeps such kernels apart in its cache. Inductor does not, and would
+// hand their slow code, and the tuning that it did with them, to later runs.
+static void ask_triton_for_variables(Variables& variables) {
+  constexpr const char* kSwitch = "LLVM_EXTRACT_DI_LOCAL_VARIABLES";
+  const std::optional<fs::path> cache = cache_folder();
+  if (!cache || !environment_variable(kSwitch).empty() || std::ranges::count(std::views::keys(variables), kSwitch) > 0)
+    return;
+  variables.emplace_back(kSwitch, "1");
+  variables.emplace_back("TORCHINDUCTOR_CACHE_DIR", *cache / "inductor");
+}
 
 LaunchedProgram::TicketFolder::TicketFolder() {
   std::string folder = fs::absolute(fs::temp_directory_path() / "warpsight-XXXXXX");
@@ -36,6 +50,7 @@ Subprocess LaunchedProgram::start(const ProgramSpec& program) const {
   Variables variables = program.variables;
   variables.insert(variables.begin(), {protocol::kWaitForDebuggerVariable, "all"});
   variables.emplace_back(protocol::kWaitTicketVariable, tickets_.ticket());
+  ask_triton_for_variables(variables);
   return Subprocess({.program = program.command.front(),
                      .arguments = program.command,
                      .descriptors = {program.streams.begin(), program.streams.end()},

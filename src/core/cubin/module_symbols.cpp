@@ -68,6 +68,12 @@ std::vector<Frame> ModuleSymbols::frames_at(const Function& function, CodeAddres
   return frames;
 }
 
+std::uint32_t ModuleSymbols::ptx_line_at(CodeAddress address) const {
+  const LineTable table(cubin_.section(".nv_debug_line_sass"), {});
+  const std::vector<SourceLine> chain = table.chain_at(address);
+  return chain.empty() ? 0 : chain.front().line;
+}
+
 std::string ModuleSymbols::ptx_at(CodeAddress address) const {
   const LineTable table(cubin_.section(".nv_debug_line_sass"), {});
   const std::vector<SourceLine> chain = table.chain_at(address);

@@ -46,6 +46,7 @@ class ModuleSymbols {
 
   // The line of PTX from which the instruction came; empty without -lineinfo or -G.
   std::string ptx_at(CodeAddress address) const;
+  std::uint32_t ptx_line_at(CodeAddress address) const;
 
   // Why the line information could not be used, if it was there but damaged.
   const std::string& damage() const { return damage_; }

@@ -1,6 +1,7 @@
 #include "core/debugger/frame_scope.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/numbers.h"
 #include "core/cubin/names.h"
@@ -82,6 +83,19 @@ bool FrameScope::is_trusted(const Variable& variable) {
          std::ranges::count(function_scope()->variables, variable.name, &Variable::name) == 1;
 }
 
+bool FrameScope::is_block(std::string_view name) {
+  const TritonNames* names = triton();
+  if (names == nullptr || names->blocks == nullptr || place().module->debug_info() == nullptr) return false;
+  const auto local = names->locals.find(name);
+  return local != names->locals.end() && local->second == TritonNames::Local::kBlock;
+}
+
+Value FrameScope::locate_block(std::string_view name) {
+  const CodePlace here = place();
+  const TritonBlocks::Share share = triton()->blocks->share_of(name, here.module->ptx_line_at(storage_.instruction()));
+  return locate_in_registers(*share.type, share.registers, *here.module->debug_info(), *here.function, storage_);
+}
+
 std::vector<FrameScope::Named> FrameScope::variables(bool wants_arguments) {
   std::vector<Named> all;
   const FunctionScope* scope = function_scope();
@@ -128,11 +142,25 @@ std::vector<FrameScope::Named> FrameScope::kernel_arguments(bool is_by_name) {
 std::vector<FrameScope::Named> FrameScope::arguments() {
   return has_variables() && triton() == nullptr ? variables(true) : kernel_arguments(true);
 }
-std::vector<FrameScope::Named> FrameScope::locals() { return variables(false); }
+
+std::vector<FrameScope::Named> FrameScope::locals() {
+  std::vector<Named> all = variables(false);
+  if (triton() == nullptr) return all;
+  for (const std::string& name : std::views::keys(triton()->locals)) {
+    if (!is_block(name)) continue;
+    Named& named = all.emplace_back(name);
+    try {
+      named.value = locate_block(name);
+    } catch (const Failure& failure) {
+      named.problem = failure.what();
+    }
+  }
+  return all;
+}
 
 std::string FrameScope::why_locals_are_missing() {
-  if (const CodePlace here = place(); here && here.module->is_triton())
-    return "Triton does not record where block values are, and for scalars it needs LLVM_EXTRACT_DI_LOCAL_VARIABLES=1";
+  if (const CodePlace here = place(); here && here.module->is_triton() && !has_variables())
+    return std::string(TritonNames::kHasNoPlaces);
   return has_variables() ? "" : "this code has no information on variables: build it with nvcc -G";
 }
 
@@ -210,6 +238,7 @@ std::optional<Value> FrameScope::find(std::string_view name) {
     if (variable != scope->variables.end() && is_trusted(*variable))
       return locate_variable(*variable, *place().module->debug_info(), place().function, storage_);
   }
+  if (is_block(name)) return locate_block(name);
   if (const TritonNames* names = triton(); names != nullptr || (!has_variables() && name.starts_with("arg"))) {
     // That includes an argument that the kernel assigns to, as in `x_ptr += row`.
     if (names != nullptr && names->locals.contains(name)) return std::nullopt;

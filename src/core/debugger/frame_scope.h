@@ -64,6 +64,9 @@ class FrameScope final : public expr::Scope {
   bool has_variables() { return function_scope() != nullptr; }
   const TritonNames* triton() { return debuggee_.triton_names(place()); }
   bool is_trusted(const Variable& variable);
+  bool is_block(std::string_view name);
+  // The thread's share of it. Throws a Failure that says why not.
+  expr::Value locate_block(std::string_view name);
   // By number, as "arg0", unless `is_by_name` and it has one.
   std::vector<Named> kernel_arguments(bool is_by_name);
   std::optional<expr::Value> find_in_source(std::string_view name);

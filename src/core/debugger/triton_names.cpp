@@ -8,44 +8,13 @@
 #include "base/text.h"
 #include "core/analysis/source_text.h"
 #include "core/cubin/triton_code.h"
+#include "core/debugger/triton_ir.h"
 
 namespace warpsight {
 namespace {
 
 namespace fs = std::filesystem;
 using namespace std::string_view_literals;
-
-// Empty if either mark is missing.
-std::string_view between(std::string_view text, std::string_view before, std::string_view after) {
-  const std::size_t start = text.find(before);
-  const std::size_t end = start != std::string::npos ? text.find(after, start + before.size()) : start;
-  return end != std::string::npos ? text.substr(start + before.size(), end - start - before.size()) : "";
-}
-
-// As the IR or PTX spells it. The IR's integers have no sign, and Triton's are signed unless the user says otherwise.
-const Type* type_spelt(std::string_view spelling) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 15> kTypes{{{"i1", "bool"},
-                                                                                  {"i8", "int8_t"},
-                                                                                  {"i16", "short"},
-                                                                                  {"i32", "int"},
-                                                                                  {"i64", "long"},
-                                                                                  {"u8", "int8_t"},
-                                                                                  {"u16", "short"},
-                                                                                  {"u32", "int"},
-                                                                                  {"u64", "long"},
-                                                                                  {"f16", "half"},
-                                                                                  {"bf16", "bf16"},
-                                                                                  {"f32", "float"},
-                                                                                  {"f64", "double"},
-                                                                                  {"f8E4M3FN", "__nv_fp8_e4m3"},
-                                                                                  {"f8E5M2", "__nv_fp8_e5m2"}}};
-  if (spelling.starts_with("!tt.ptr<")) {
-    const Type* element = type_spelt(between(spelling, "<", ">"));
-    return &(element != nullptr ? *element : builtin_type("void")).pointer();
-  }
-  const auto* known = std::ranges::find(kTypes, spelling, [](const auto& one) { return one.first; });
-  return known != kTypes.end() ? &builtin_type(known->second) : nullptr;
-}
 
 std::vector<fs::path> caches_of(const std::string& source, std::int32_t pid) {
   const std::string theirs = '\0' + (pid != 0 ? read_text(std::format("/proc/{}/environ", pid)).value_or("") : "");
@@ -66,51 +35,16 @@ std::vector<fs::path> caches_of(const std::string& source, std::int32_t pid) {
 }
 
 // A cache holds every version of a kernel that was ever compiled. The right one has the same PTX.
-std::optional<std::string> find_ir(const Cubin& cubin, const std::string& kernel, const std::vector<fs::path>& caches) {
+std::optional<fs::path> find_entry(const Cubin& cubin, const std::string& kernel, const std::vector<fs::path>& caches) {
   for (const fs::path& cache : caches) {
     std::error_code missing;
     for (const fs::path& entry : fs::directory_iterator(cache, missing)) {
       const std::optional<std::string> image = read_source(entry / (kernel + ".cubin"));
-      if (image && image->find(ptx_text(cubin)) != std::string::npos) return read_source(entry / (kernel + ".ttir"));
+      if (image && image->find(ptx_text(cubin)) != std::string::npos) return entry;
     }
   }
   return std::nullopt;
 }
-
-// A location is "#loc7", and the IR defines it as a place, as `"acc"(#loc3)`, or as `callsite(#loc5 at #loc6)`.
-class Locations {
- public:
-  explicit Locations(const std::vector<std::string_view>& lines) {
-    for (const std::string_view line : lines) {
-      const std::size_t equals = line.find(" = loc(");
-      if (line.starts_with("#loc") && equals != std::string::npos)
-        defined_[line.substr(0, equals)] = line.substr(equals + 7);
-    }
-  }
-
-  std::string_view definition(std::string_view location) const {
-    const auto found = defined_.find(location);
-    return found != defined_.end() ? found->second : "";
-  }
-
-  static std::string_view name_in(std::string_view definition) {
-    return definition.starts_with('"') && definition.find("\"(") != std::string::npos ? between(definition, "\"", "\"")
-                                                                                      : "";
-  }
-
-  std::vector<std::string_view> names_at_calls() const {
-    std::vector<std::string_view> names;
-    for (const auto& [location, text] : defined_) {
-      if (!text.starts_with("callsite(")) continue;
-      for (const std::string_view part : split(text, "() ")) names.push_back(name_in(definition(part)));
-    }
-    std::erase(names, "");
-    return names;
-  }
-
- private:
-  std::map<std::string_view, std::string_view> defined_;
-};
 
 }  // namespace
 
@@ -123,9 +57,14 @@ TritonNames TritonNames::of(const Cubin& cubin, const Function& kernel, const st
     names.arguments.push_back(
         {{}, is_pointer ? &builtin_type("void").pointer() : type_spelt(between(line, ".param .", " "))});
   }
-  if (const auto ir =
-          symbol.find('/') == std::string::npos ? find_ir(cubin, symbol, caches_of(source, pid)) : std::nullopt)
-    names.read_ir(*ir, symbol);
+  const auto entry = contains_any(symbol, {"/"}) ? std::nullopt : find_entry(cubin, symbol, caches_of(source, pid));
+  if (!entry) return names;
+  const auto cached = [&](const char* suffix) { return read_source(*entry / (symbol + suffix)).value_or(""); };
+  const std::string ir = cached(".ttir");
+  if (!ir.empty()) names.read_ir(ir, symbol);
+  if (names.has_ir && !cubin.section(".nv_debug_info_reg_sass").empty())
+    names.blocks = std::make_shared<TritonBlocks>(
+        TritonBlocks::Texts{read_source(source).value_or(""), cached(".source"), ir, cached(".ptx")});
   return names;
 }
 
@@ -147,19 +86,14 @@ void TritonNames::read_ir(std::string_view ir, std::string_view kernel) {
   arguments = std::move(named);
   has_ir = true;
 
-  const std::vector<std::string_view> lines = lines_in(ir);
-  const Locations locations(lines);
+  const TritonIr parsed(ir);
   const auto note = [this](std::string_view name, Local kind) {
     Local& known = locals[std::string(name)];
     known = std::max(known, kind);
   };
-  for (const std::string_view line : lines) {
-    const std::size_t last = line.rfind(" loc(#");
-    if (last == std::string::npos || !trimmed(line).starts_with('%')) continue;
-    const std::string_view name = Locations::name_in(locations.definition(between(line.substr(last), "(", ")")));
-    if (!name.empty()) note(name, line.find("tensor<") != std::string::npos ? Local::kBlock : Local::kScalar);
-  }
-  for (const std::string_view name : locations.names_at_calls()) note(name, Local::kFromHelper);
+  for (const TritonIr::Step& step : parsed.steps())
+    note(step.name, contains_any(step.text, {"tensor<"}) ? Local::kBlock : Local::kScalar);
+  for (const std::string_view name : parsed.names_at_calls()) note(name, Local::kFromHelper);
 }
 
 std::string TritonNames::explain_missing(std::string_view name) const {
@@ -177,12 +111,9 @@ std::string TritonNames::explain_missing(std::string_view name) const {
   if (const auto argument = std::ranges::find(arguments, name, &Argument::name); argument != arguments.end())
     return std::format("the kernel assigns to {}, so its present value is unknown; arg{} is its value at the launch",
                        name, argument - arguments.begin());
-  if (local->second == Local::kScalar)
-    return std::format(
-        "Triton records where the scalar {} is only if the program runs with LLVM_EXTRACT_DI_LOCAL_VARIABLES=1", name);
-  return std::format(
-      "{} {}, and Triton does not record which registers hold it; tl.device_print or tl.store can show it", name,
-      local->second == Local::kBlock ? "is made from block values" : "passes through a helper");
+  if (blocks == nullptr) return std::format("{} is unknown, because {}", name, kHasNoPlaces);
+  return std::format("{} {}, so Triton does not record where it is; tl.device_print can show it", name,
+                     local->second == Local::kScalar ? "is computed in several steps" : "comes from a helper");
 }
 
 std::optional<std::pair<std::uint32_t, std::uint32_t>> body_of_jit_function(std::string_view source,

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <map>
+#include <memory>
 
 #include "core/cubin/cubin.h"
-#include "core/cubin/type.h"
+#include "core/debugger/triton_blocks.h"
 
 namespace warpsight {
 
@@ -15,6 +16,9 @@ struct TritonNames {
     const Type* type = nullptr;
     bool is_hidden = false;  // Triton adds pointers to its scratch memory.
   };
+
+  static constexpr std::string_view kHasNoPlaces =
+      "Triton records where values are only under 'warpsight debug', or with LLVM_EXTRACT_DI_LOCAL_VARIABLES=1";
 
   enum class Local : std::uint8_t { kScalar, kFromHelper, kBlock };
 
@@ -28,6 +32,7 @@ struct TritonNames {
   std::vector<Argument> arguments;
   std::map<std::string, Local, std::less<>> locals;
   bool has_ir = false;
+  std::shared_ptr<const TritonBlocks> blocks;  // Null unless the code says where its values are.
 };
 
 // The lines of the body of a Python function that is decorated with @triton.jit or the like; null if there is none.

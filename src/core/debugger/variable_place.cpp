@@ -27,6 +27,14 @@ class Locator {
     return std::move(pieces_);
   }
 
+  std::vector<Piece> run(std::span<const std::string_view> registers) && {
+    for (const std::string_view name : registers) {
+      ptx_register_ = name;
+      finish_piece(variable_.type->size / registers.size());
+    }
+    return std::move(pieces_);
+  }
+
  private:
   std::uint64_t& top(const ByteReader& reader) {
     if (stack_.empty()) reader.damaged("an operation has no operand");
@@ -128,6 +136,13 @@ class Locator {
 };
 
 }  // namespace
+
+expr::Value locate_in_registers(const Type& type, std::span<const std::string_view> names, const DebugInfo& info,
+                                const Function& function, FrameStorage& frame) {
+  Variable variable;
+  variable.type = &type;
+  return {&type, Locator(variable, info, &function, frame).run(names)};
+}
 
 expr::Value locate_variable(const Variable& variable, const DebugInfo& info, const Function* function,
                             FrameStorage& frame) {

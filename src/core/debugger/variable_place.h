@@ -8,6 +8,10 @@ namespace warpsight {
 expr::Value locate_variable(const Variable& variable, const DebugInfo& info, const Function* function,
                             FrameStorage& frame);
 
+// A value that lies in these PTX registers, one after another.
+expr::Value locate_in_registers(const Type& type, std::span<const std::string_view> names, const DebugInfo& info,
+                                const Function& function, FrameStorage& frame);
+
 // The driver relocates the address of a __constant__ variable in some places, and leaves it an offset in others.
 constexpr Space space_at(Space declared, std::uint64_t address) {
   constexpr std::uint64_t kBankSize = 1 << 16;
