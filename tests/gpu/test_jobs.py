@@ -87,6 +87,12 @@ def test_the_collective_that_went_wrong_is_named(lab, case, kinds):
     assert all(group["report"]["collectives"] for group in report["groups"])
 
 
+def test_a_job_that_hung_with_nobody_there_is_explained_from_its_folder(lab):
+    job = lab.run(*TORCHRUN, ROOT / "tests/programs/torch_collectives.py", "counts", WARPSIGHT_TEST_HANG_MS="20000")
+    wait_until(lambda: job.errors.count("Saved: ") >= RANKS, lambda: f"the ranks: {job.errors[-3000:]}", 180)
+    assert odd_ones(lab.json("job", "report", lab.folder / "state/warpsight/snapshots")) == [("mismatch", "2")]
+
+
 @pytest.mark.alone
 def test_one_rank_alone_waits_and_stops_at_a_breakpoint(lab: Lab) -> None:
     require_programs("mpirun", "ompi_info")
