@@ -224,6 +224,10 @@ def test_an_elementwise_kernel_is_named_with_its_inputs_range(lab, mode):
     assert re.search(r"Before: .* From -2 to 3.\n", program.errors)
 
 
+def test_a_nan_that_spreads_through_unscanned_memory_is_not_called_new(lab):
+    assert [one["kernel"] for one in check(lab, "nan", "through_a_workspace").findings] == ["first", "second"]
+
+
 @pytest.mark.parametrize("form", ["separate", "packed"])
 def test_typed_pointers_of_a_cpp_kernel_are_scanned(lab, form):
     (fault,) = check(lab, "nan", "typed_pointers", form).findings

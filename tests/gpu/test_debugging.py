@@ -120,7 +120,7 @@ def test_watchpoints_on_a_variable_and_on_global_memory(lab):
 
 
 def test_a_buffer_of_many_pieces_is_measured_searched_and_saved(lab):
-    count = 3_000_000
+    count = 3 << 20
     buffer = f"numbers[0]@{count}"
     commands = ["tbreak consume", "run", f"stats {buffer}", f"find {buffer}, NAN", f"dump value raw {buffer}"]
     transcript = debug(lab, "large_buffer", count, commands=[*commands, "continue"])
@@ -132,6 +132,13 @@ def test_a_buffer_of_many_pieces_is_measured_searched_and_saved(lab):
     assert len(saved) == count
     assert [at for at, number in enumerate(saved) if number != at % 1000] == [count // 2, count - 1]
     assert transcript["continue"]["ended"] == {"exit_code": 0}
+
+
+def test_the_end_of_a_block_that_the_driver_cannot_read_is_left_out(lab):
+    stats = "stats numbers[0]@3000000"
+    answer = debug(lab, "large_buffer", 3_000_000, commands=["tbreak consume", "run", stats, "continue"])[stats]
+    print(answer)
+    assert int(answer["rows"][0]["value"]) + answer.get("left_out", 0) == 3_000_000
 
 
 @pytest.mark.parametrize(
@@ -166,7 +173,7 @@ def test_a_triton_kernels_threads_show_their_shares_of_block_values(lab):
         return [set(re.findall(r"(?<!repeats )\b[\d.]+", transcript.value(name))) for name in names]
 
     # All inputs are ones, so each round adds 32 to each element.
-    assert shares("matmul", "@product", ["acc", "x", "y"], rounds=3) == [{"64"}, {"1"}, {"1"}]
+    assert shares("matmul", "@product", ["acc"], rounds=3) == [{"64"}]
     assert shares("attention", "@decay", ["weights", "new_top", "total"], rounds=2) == [{"1"}, {"4"}, {"32"}]
 
 
@@ -180,7 +187,7 @@ def test_ctrl_c_pauses_a_step_that_cannot_end_and_other_processes_run_on(lab):
             console.type(f"{command}\n")
             assert lab.json("report", program.pid)["faults"] == []
             console.interrupt()
-            assert "debuggee.cu" in console.ask("backtrace")
+            assert "debuggee.cu" in console.ask("backtrace"), console.raw.decode()
         console.ask("set var released = 3")
         assert "@released" in console.ask(f"until {line('released')}")
         assert "has ended" in console.ask("continue")

@@ -217,7 +217,8 @@ def test_an_nccl_collective_that_waits_for_a_rank(lab):
     settings = {"NCCL_SOCKET_IFNAME": "lo", "NCCL_IB_DISABLE": "1"}
     command = (sys.executable, ROOT / TORCH, "nccl", lab.folder / "store")
     ranks = [lab.run(*command, RANK=rank, NCCL_HOSTID=f"host{rank}", **settings) for rank in "01"]
-    report = report_when(lab, ranks[0].wait_for("ready", 120))
+    report_when(lab, ranks[0].wait_for("ready", 120), lambda report: report["verdict"]["kind"] == "in-collective")
+    report = lab.json("report", ranks[0].pid, "--gpu", "always")
     assert report["verdict"]["kind"] == "polling", report["verdict"]["summary"]
     (kernel,) = report["kernels"]
     assert kernel["name"].startswith("nccl")

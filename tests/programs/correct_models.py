@@ -50,7 +50,16 @@ def compiled():
 
 
 def scaled():
-    return train(layers(), torch.autocast("cuda", torch.float16)(on_a_batch), torch.GradScaler(init_scale=2.0**24))
+    """Its overflows pass through the workspaces of cuBLAS and cuDNN."""
+    from torchvision.models.vision_transformer import VisionTransformer
+
+    model, images = (
+        VisionTransformer(64, 8, 2, 3, 192, 768, num_classes=10).cuda(),
+        torch.rand(12, 3, 64, 64, device="cuda"),
+    )
+    nn.init.normal_(model.heads.head.weight)
+    loss_of = torch.autocast("cuda", torch.float16)(lambda model: model(images).square().mean())
+    return train(model, loss_of, torch.GradScaler(init_scale=2.0**20, backoff_factor=2.0**-6))
 
 
 def ddp():

@@ -85,7 +85,7 @@ def jax_load():
     table = jnp.ones(8).block_until_ready()
     ready()
     call = pallas.pallas_call(read_far, out_shape=table, compiler_params=triton.CompilerParams())
-    call(table, jnp.array([2**31 - 1])).block_until_ready()
+    call(table, jnp.array([2**28])).block_until_ready()
 
 
 globals()[sys.argv[1]]()

@@ -26,7 +26,13 @@ class ArrayStorage final : public expr::Storage {
     return find_in(buffer_, expr::Value::of(*buffer_.element, bits), 20, *this, [](std::uint64_t) {}).first_places;
   }
 
+  std::uint64_t unreadable_of(std::uint64_t count) {
+    buffer_.shape = {count};
+    return unreadable_at_end(buffer_, *this);
+  }
+
   Bytes read(MemoryRange range) override {
+    if (range.address + range.size > bytes_.size()) throw expr::Unavailable::unreadable("no memory");
     const ByteView part = ByteView(bytes_).subspan(range.address, range.size);
     return {part.begin(), part.end()};
   }
@@ -55,6 +61,14 @@ void expect_exact_extremes(std::string_view type) {
   EXPECT_EQ(places_of_extremes(found), std::pair(2UL, 3UL));
   EXPECT_EQ(found.mean, std::is_signed_v<Integer> ? -0.5 : static_cast<double>(kMost) / 2);
   EXPECT_EQ(array.places_of(kMost), std::vector{3UL});
+}
+
+TEST(Buffer, AShortEndThatCannotBeReadIsMeasured) {
+  ArrayStorage array("float", std::vector<float>(1000));
+  EXPECT_EQ(array.unreadable_of(1000), 0U);
+  EXPECT_EQ(array.unreadable_of(1001), 1U);
+  EXPECT_EQ(array.unreadable_of(2728), 1728U);
+  EXPECT_EQ(array.unreadable_of(1'000'000), 0U);
 }
 
 TEST(Buffer, IntegersOfEverySizeAreExact) {

@@ -14,6 +14,8 @@ constexpr std::uint8_t kIsLossScaler = 2;
 constexpr std::uint8_t kIsCollective = 4;  // It may write memory that its arguments do not show.
 // One of PyTorch's, whose first pointer is its output. If that is a new tensor, it writes to no old one.
 constexpr std::uint8_t kIsElementwise = 8;
+// Of one launch: it may be given memory that is not scanned, such as a library's workspace.
+constexpr std::uint8_t kHasUnscannedMemory = 16;
 
 struct KernelFacts {
   struct Parameter {

@@ -91,11 +91,12 @@ bool take_as_array(Watched& block, FloatType type, const LaunchArguments& argume
   return size >= size_of(type);
 }
 
-// With `lock` held. It fills `given`, and returns how many there are.
-std::size_t find_given(const LaunchArguments& arguments) {
+// With `lock` held. It fills `given`, adds to `traits`, and returns how many there are.
+std::size_t find_given(const LaunchArguments& arguments, std::uint8_t& traits) {
   std::size_t count = 0;
   arguments.for_each_pointer([&](std::int16_t index, Address word) {
     Watched* one = watched.find(word);
+    if (one == nullptr) traits |= kHasUnscannedMemory;
     if (one == nullptr || one->launch == work_count) return;
     const FloatType pointee = arguments.facts().parameters[index].pointee;
     const bool is_scanned =
@@ -103,6 +104,7 @@ std::size_t find_given(const LaunchArguments& arguments) {
         (one->memory.is_tensor != 0 || (pointee != FloatType::kNone && word == one->memory.record.address &&
                                         take_as_array(*one, pointee, arguments)));
     if (!is_scanned) {
+      traits |= kHasUnscannedMemory;
       one->ticket = 0;
       return;
     }
@@ -154,17 +156,17 @@ void scan(const Inspection& inspection, Address stream, std::uint64_t first, std
 DriverResult launch_and_scan(const DriverCall& call, Address stream, const KernelRequest& request,
                              const LaunchArguments& arguments) {
   if (capturing_graph(stream) != 0) return launch_kernel(call, stream, request);
-  const KernelFacts& facts = arguments.facts();
+  std::uint8_t traits = arguments.facts().traits;
   const Instruments* instruments = is_any_capture_open() ? nullptr : instruments_of(current_context());
   const bool is_readable = instruments != nullptr && arguments.are_readable();
   std::unique_lock guard(lock);
   counts.launches++;
   work_count++;
-  const std::size_t count = is_readable ? find_given(arguments) : 0;
+  const std::size_t count = is_readable ? find_given(arguments, traits) : 0;
   const auto [inspection, before] =
-      count > 0 ? plan_scans(*instruments, facts.traits, count) : std::pair<Inspection*, std::size_t>();
+      count > 0 ? plan_scans(*instruments, traits, count) : std::pair<Inspection*, std::size_t>();
   counts.scanned_launches += inspection != nullptr ? 1 : 0;
-  if (!is_readable || (facts.traits & kIsCollective) != 0) epoch++;
+  if (!is_readable || (traits & kIsCollective) != 0) epoch++;
   guard.unlock();
   if (inspection == nullptr) return launch_kernel(call, stream, request);
 

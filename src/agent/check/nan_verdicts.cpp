@@ -15,6 +15,8 @@ using protocol::Tally;
 
 // One thread judges at a time.
 constinit bool has_seen_nan = false;
+constinit bool has_reported_nan = false;
+constinit bool has_pass_met_infinity = false;  // The backward pass that is under way.
 constinit std::atomic<std::uint64_t> scaled_overflows = 0;
 
 // A loss scaler raises its scale until the backward pass overflows, and then skips that step. So an overflow there
@@ -65,6 +67,8 @@ std::optional<Finding> find_cause(const Inspection& inspection) {
   }
   if (first_with(inspection, [](const Tally& before, const Tally&) { return before.counts[Tally::kFlaws] > 0; }) != 0)
     return std::nullopt;
+  // Once there is a NaN, it can come to this kernel unseen.
+  if (has_reported_nan && (inspection.traits & kHasUnscannedMemory) != 0) return std::nullopt;
   if (const std::uint64_t output =
           first_with(inspection, [](const Tally&, const Tally& after) { return after.counts[Tally::kFlaws] > 0; }))
     return finding_of(inspection, FindingKind::kNewNan, output);
@@ -78,6 +82,11 @@ std::optional<Finding> find_cause(const Inspection& inspection) {
   return output != 0 ? std::optional(finding_of(inspection, FindingKind::kNewInfinity, output)) : std::nullopt;
 }
 
+void report(const Finding& finding) {
+  has_reported_nan |= finding.record.kind != FindingKind::kNewInfinity;
+  report_finding(finding);
+}
+
 }  // namespace
 
 void judge_launch(const Inspection& inspection) {
@@ -89,22 +98,25 @@ void judge_launch(const Inspection& inspection) {
   if (!is_backward && (inspection.traits & kIsCollective) == 0 && first_with(inspection, has_overflowed) != 0)
     report_unclaimed_overflow();
 
+  const auto has_infinity = [](const Tally& before, const Tally&) { return before.infinities() > 0; };
+  has_pass_met_infinity = is_backward && (has_pass_met_infinity || first_with(inspection, has_infinity) != 0);
+
   const std::optional<Finding> finding = find_cause(inspection);
   if (!finding) return;
   has_seen_nan |= finding->record.kind != FindingKind::kNewInfinity;
-  const bool is_overflow =
-      finding->record.kind == FindingKind::kNewInfinity ||
-      first_with(inspection, [](const Tally& before, const Tally&) { return before.infinities() > 0; }) != 0;
+  const bool is_overflow = finding->record.kind == FindingKind::kNewInfinity ||
+                           first_with(inspection, has_infinity) != 0 ||
+                           (has_pass_met_infinity && (inspection.traits & kHasUnscannedMemory) != 0);
   if (is_backward && is_overflow) {
     if (!overflow) overflow = finding;
     return;
   }
   report_unclaimed_overflow();
-  report_finding(*finding);
+  report(*finding);
 }
 
 void report_unclaimed_overflow() {
-  if (const std::optional<Finding> finding = std::exchange(overflow, std::nullopt)) report_finding(*finding);
+  if (const std::optional<Finding> finding = std::exchange(overflow, std::nullopt)) report(*finding);
 }
 
 std::uint64_t scaled_overflow_count() { return scaled_overflows; }

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 #include <numeric>
+#include <ranges>
 
 #include "base/text.h"
 #include "core/expr/floats.h"
@@ -140,6 +141,23 @@ TensorIndex Buffer::index_at(std::uint64_t place) const {
   for (std::size_t axis = 0; axis < shape.size(); axis++)
     index[axis] = place / std::max<std::uint64_t>(strides[axis], 1) % shape[axis];
   return index;
+}
+
+std::uint64_t unreadable_at_end(const Buffer& buffer, expr::Storage& storage) {
+  constexpr std::uint64_t kMostBytes = 128 << 10;
+  const std::uint64_t size = buffer.element->size;
+  const auto is_unreadable = [&](std::uint64_t from_end) {
+    try {
+      storage.read(
+          {buffer.address + ((buffer.count() - 1 - from_end) * size), static_cast<std::uint32_t>(size), buffer.space});
+      return false;
+    } catch (const expr::Unavailable&) {
+      return true;
+    }
+  };
+  const std::uint64_t most = std::min(buffer.count() - 1, kMostBytes / size);
+  if (buffer.shape.size() != 1 || !is_unreadable(0) || is_unreadable(most)) return 0;
+  return *std::ranges::partition_point(std::views::iota(std::uint64_t{0}, most + 1), is_unreadable);
 }
 
 void read_in_pieces(const Buffer& buffer, expr::Storage& storage, const ReadProgress& progress,

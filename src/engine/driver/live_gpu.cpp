@@ -335,9 +335,7 @@ std::optional<Bytes> LiveGpu::read(LaneRef lane, MemoryRange range) {
   switch (range.space) {
     case Space::kGeneric:
       result = api_->readGenericMemory(raw(device), sm, slot, lane.lane, range.address, bytes.data(), range.size);
-      // That call refuses the end of a large block whose size is not round.
-      if (result != CUDBG_ERROR_INVALID_MEMORY_ACCESS) break;
-      [[fallthrough]];
+      break;
     case Space::kGlobal: result = api_->readGlobalMemory(range.address, bytes.data(), range.size); break;
     case Space::kShared:
       result = api_->readSharedMemory(raw(device), sm, slot, range.address, bytes.data(), range.size);

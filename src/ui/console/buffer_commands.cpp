@@ -14,11 +14,23 @@ expr::Value value_in(std::string_view text, FrameScope& scope) {
   return referent(evaluate(expr::Expression::parse(text), scope), scope);
 }
 
+Buffer readable_part(Console& console, Buffer buffer, FrameScope& scope) {
+  const std::uint64_t count = console.debugger.debuggee().is_live() ? unreadable_at_end(buffer, scope) : 0;
+  if (count == 0) return buffer;
+  buffer.shape.front() -= count;
+  console.output.line(
+      std::format("This leaves out the last {}, which the driver cannot read: either the block ends before that, or it "
+                  "is large and its size is not round.",
+                  counted(count, "element")));
+  console.output.field("left_out", count);
+  return buffer;
+}
+
 // An array, or the address at which a known tensor starts.
 Buffer buffer_in(Console& console, std::string_view text, FrameScope& scope) {
   const expr::Value value = value_in(text, scope);
   const bool is_address = !value.type->is(Type::Kind::kArray) && value.type->size == sizeof(std::uint64_t);
-  if (!is_address) return Buffer::of_array(value);
+  if (!is_address) return readable_part(console, Buffer::of_array(value), scope);
   const std::uint64_t address = load_word(value, scope);
   const HostSide& host = console.debugger.host_side(console.debugger.focus());
   const HostState::Tensor* tensor = host.tensor_at(address);

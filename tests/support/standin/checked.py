@@ -367,6 +367,14 @@ def elementwise(mode):
     launch(name, written.address, read.address, does=lambda: written.put(0, math.nan))  # @elementwise
 
 
+def through_a_workspace():
+    load_torch()
+    first, workspace, output = filled(math.nan, name="first"), Tensor(4, element="int32"), Tensor(1)
+    launch("split", first.address, workspace.address)
+    launch("join", workspace.address, output.address, does=lambda: output.put(math.nan))
+    filled(math.nan, name="second")
+
+
 def typed_pointers(packs):
     weights, results, counts = allocate(16), allocate(64), allocate(16)  # @arrays
     cuda.cuMemcpyHtoD_v2(c_uint64(weights), packed("float32", 1, 2, 3, 4), c_size_t(16))
@@ -415,6 +423,8 @@ def overflow(scaler):
         def backward(made=made):
             made += [filled(math.inf, name="scaled_product"), Tensor(1)]
             launch("difference", made[0].address, made[1].address, does=lambda: made[1].put(math.nan))
+            workspace, joined = Tensor(4, element="int32"), Tensor(1)
+            launch("join", workspace.address, joined.address, does=lambda: joined.put(math.nan))
 
         torch.standin_backward(c_size_t(0), ctypes.CFUNCTYPE(None)(backward))
         filled(1, name="next_forward")
