@@ -119,7 +119,7 @@ def full_gpu_dump(options: Namespace) -> Path:
 
 def dump(options: Namespace) -> None:
     path = full_gpu_dump(options)
-    runs = [measure([WARPSIGHT, "report", path], "resident") for _ in range(5)]
+    runs = [measure([WARPSIGHT, "report", path], "on GPU 0") for _ in range(5)]
     command: Command = ["cuda-gdb", "-batch", "-ex", f"target cudacore {path}", *LIST_THREADS]
     ours, theirs = median_seconds(runs), median_seconds([measure(command, "Kernel") for _ in range(2)])
     megabytes = max(run.megabytes for run in runs)

@@ -40,7 +40,7 @@ def test_starting_trainers_finish_under_a_loop_of_reports(lab, count, options):
             statuses.append(report.returncode)
         return statuses.count(0)
 
-    program = (lab.launch if options else lab.run)(sys.executable, PROGRAMS / "starting_trainers.py", count, 6)
+    program = (lab.launch if options else lab.run)(sys.executable, PROGRAMS / "starting_trainers.py", count, 4)
     loops = {}
     with ThreadPoolExecutor(8) as pool:
         while program.process.poll() is None:

@@ -67,7 +67,7 @@ TEST(Buffer, AShortEndThatCannotBeReadIsMeasured) {
   ArrayStorage array("float", std::vector<float>(1000));
   EXPECT_EQ(array.unreadable_of(1000), 0U);
   EXPECT_EQ(array.unreadable_of(1001), 1U);
-  EXPECT_EQ(array.unreadable_of(2728), 1728U);
+  EXPECT_EQ(array.unreadable_of(1704), 704U);
   EXPECT_EQ(array.unreadable_of(1'000'000), 0U);
 }
 

@@ -100,6 +100,17 @@ TEST_F(Triton, ABlocksShareIsInTheRegistersThatTheNextLineReads) {
   EXPECT_EQ(share, "{" + join(read, ", ") + "}");
 }
 
+TEST_F(Triton, WithVariablesAHelperIsFoundAndNextKeepsTheSourcesOrder) {
+  open("locals");
+  gpu_.takes_forward_branches = true;
+  debugger_.run_to(Location::parse("triton_debuggee.py:22", {}));
+  std::vector<std::uint32_t> lines;
+  for (; line() != 26; debugger_.step(Step::kOver)) lines.push_back(line());
+  EXPECT_EQ(lines, (std::vector<std::uint32_t>{22, 23, 24, 21, 25}));
+  const int number = debugger_.add_breakpoint({.location = Location::parse("leaky", {})});
+  EXPECT_EQ(debugger_.breakpoints().at(number).sites().size(), 1U);
+}
+
 TEST(PythonAssignments, TheOneThatHoldsIsFoundUnlessItDependsOnTheWay) {
   constexpr std::string_view kSource = R"(def kernel(x):
     """a = 0"""

@@ -144,7 +144,7 @@ TensorIndex Buffer::index_at(std::uint64_t place) const {
 }
 
 std::uint64_t unreadable_at_end(const Buffer& buffer, expr::Storage& storage) {
-  constexpr std::uint64_t kMostBytes = 128 << 10;
+  constexpr std::uint64_t kMostBytes = 4096;
   const std::uint64_t size = buffer.element->size;
   const auto is_unreadable = [&](std::uint64_t from_end) {
     try {

@@ -24,8 +24,8 @@ struct Buffer {
   TensorIndex index_at(std::uint64_t place) const;
 };
 
-// The driver cannot read the last few KiB of a large block whose size is not round. This is how many elements of a flat
-// buffer lie there; 0 if it ends well, or fails for longer.
+// The driver cannot read the last page of a large block that ends within it. This is how many elements of a flat buffer
+// lie there; 0 if it ends well, or fails for longer.
 std::uint64_t unreadable_at_end(const Buffer& buffer, expr::Storage& storage);
 
 // Gets the bytes that have been read so far. It may throw, to stop the reading.
