@@ -137,7 +137,6 @@ def test_a_buffer_of_many_pieces_is_measured_searched_and_saved(lab):
 def test_the_end_of_a_block_that_the_driver_cannot_read_is_left_out(lab):
     stats = "stats numbers[0]@3000000"
     answer = debug(lab, "large_buffer", 3_000_000, commands=["tbreak consume", "run", stats, "continue"])[stats]
-    print(answer)
     assert int(answer["rows"][0]["value"]) + answer.get("left_out", 0) == 3_000_000
 
 

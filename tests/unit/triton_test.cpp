@@ -29,6 +29,14 @@ class Triton : public testing::Test {
 
   std::uint32_t line() { return debugger_.stack().front().source.line.value_or(0); }
 
+  std::vector<std::uint32_t> lines_from_loop_to_store() {
+    gpu_.takes_forward_branches = true;
+    debugger_.run_to(Location::parse("triton_debuggee.py:22", {}));
+    std::vector<std::uint32_t> lines;
+    for (; line() != 26; debugger_.step(Step::kOver)) lines.push_back(line());
+    return lines;
+  }
+
   static Texts declarations(const std::vector<FrameScope::Named>& variables) {
     Texts all;
     for (const FrameScope::Named& one : variables)
@@ -102,11 +110,7 @@ TEST_F(Triton, ABlocksShareIsInTheRegistersThatTheNextLineReads) {
 
 TEST_F(Triton, WithVariablesAHelperIsFoundAndNextKeepsTheSourcesOrder) {
   open("locals");
-  gpu_.takes_forward_branches = true;
-  debugger_.run_to(Location::parse("triton_debuggee.py:22", {}));
-  std::vector<std::uint32_t> lines;
-  for (; line() != 26; debugger_.step(Step::kOver)) lines.push_back(line());
-  EXPECT_EQ(lines, (std::vector<std::uint32_t>{22, 23, 24, 21, 25}));
+  EXPECT_EQ(lines_from_loop_to_store(), (std::vector<std::uint32_t>{22, 23, 24, 21, 25}));
   const int number = debugger_.add_breakpoint({.location = Location::parse("leaky", {})});
   EXPECT_EQ(debugger_.breakpoints().at(number).sites().size(), 1U);
 }
@@ -178,11 +182,7 @@ TEST_F(Triton, AHelperIsFoundByItsName) {
 
 TEST_F(Triton, NextGoesThroughTheLoopInTheSourcesOrder) {
   open("plain");
-  gpu_.takes_forward_branches = true;
-  debugger_.run_to(Location::parse("triton_debuggee.py:22", {}));
-  std::vector<std::uint32_t> lines;
-  for (; line() != 26; debugger_.step(Step::kOver)) lines.push_back(line());
-  EXPECT_EQ(lines, (std::vector<std::uint32_t>{22, 23, 24, 21, 25, 12, 11}));
+  EXPECT_EQ(lines_from_loop_to_store(), (std::vector<std::uint32_t>{22, 23, 24, 21, 25, 12, 11}));
 }
 
 TEST(TritonNames, AnArgumentThatTheKernelAssignsToPointsToItsValueAtTheLaunch) {

@@ -212,10 +212,12 @@ DriverResult make_checked_call(const DriverCall& call, Variant variant, PlainCal
   DriverResult result = kSuccess;
   {
     const SharedTurn turn;
-    const LaunchArguments arguments(request, packed);
-    if (has_unpainted_tensors()) paint_freed_tensors_in(arguments);
-    result = is_checking(protocol::kCheckNans) ? launch_and_scan(call, stream, request, arguments)
-                                               : launch_kernel(call, stream, request);
+    const bool scans = is_checking(protocol::kCheckNans);
+    std::optional<LaunchArguments> arguments;
+    if (scans || has_unpainted_tensors()) arguments.emplace(request, packed);
+    if (arguments && has_unpainted_tensors()) paint_freed_tensors_in(*arguments);
+    result =
+        scans && arguments ? launch_and_scan(call, stream, request, *arguments) : launch_kernel(call, stream, request);
   }
   judge_inspections();
   return result;

@@ -60,6 +60,10 @@ std::uint64_t first_with(const Inspection& inspection, Test test) {
   return 0;
 }
 
+bool is_given_infinity(const Inspection& inspection) {
+  return first_with(inspection, [](const Tally& before, const Tally&) { return before.infinities() > 0; }) != 0;
+}
+
 std::optional<Finding> find_cause(const Inspection& inspection) {
   for (const std::uint64_t number : tickets_of(inspection)) {
     if (!has_seen_nan && inspection.ticket(number).is_first && inspection.tally(number).counts[Tally::kFlaws] > 0)
@@ -72,9 +76,7 @@ std::optional<Finding> find_cause(const Inspection& inspection) {
   if (const std::uint64_t output =
           first_with(inspection, [](const Tally&, const Tally& after) { return after.counts[Tally::kFlaws] > 0; }))
     return finding_of(inspection, FindingKind::kNewNan, output);
-  if (!is_checking(protocol::kCheckInfinities) ||
-      first_with(inspection, [](const Tally& before, const Tally&) { return before.infinities() > 0; }) != 0)
-    return std::nullopt;
+  if (!is_checking(protocol::kCheckInfinities) || is_given_infinity(inspection)) return std::nullopt;
   const bool makes_masks = (inspection.traits & kMakesMasks) != 0;
   const std::uint64_t output = first_with(inspection, [makes_masks](const Tally&, const Tally& after) {
     return (makes_masks ? after.counts[Tally::kPositiveInfinities] : after.infinities()) > 0;
@@ -98,14 +100,12 @@ void judge_launch(const Inspection& inspection) {
   if (!is_backward && (inspection.traits & kIsCollective) == 0 && first_with(inspection, has_overflowed) != 0)
     report_unclaimed_overflow();
 
-  const auto has_infinity = [](const Tally& before, const Tally&) { return before.infinities() > 0; };
-  has_pass_met_infinity = is_backward && (has_pass_met_infinity || first_with(inspection, has_infinity) != 0);
+  has_pass_met_infinity = is_backward && (has_pass_met_infinity || is_given_infinity(inspection));
 
   const std::optional<Finding> finding = find_cause(inspection);
   if (!finding) return;
   has_seen_nan |= finding->record.kind != FindingKind::kNewInfinity;
-  const bool is_overflow = finding->record.kind == FindingKind::kNewInfinity ||
-                           first_with(inspection, has_infinity) != 0 ||
+  const bool is_overflow = finding->record.kind == FindingKind::kNewInfinity || is_given_infinity(inspection) ||
                            (has_pass_met_infinity && (inspection.traits & kHasUnscannedMemory) != 0);
   if (is_backward && is_overflow) {
     if (!overflow) overflow = finding;

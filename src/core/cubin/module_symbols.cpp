@@ -68,20 +68,18 @@ std::vector<Frame> ModuleSymbols::frames_at(const Function& function, CodeAddres
   return frames;
 }
 
-std::uint32_t ModuleSymbols::ptx_line_at(CodeAddress address) const {
-  const LineTable table(cubin_.section(".nv_debug_line_sass"), {});
-  const std::vector<SourceLine> chain = table.chain_at(address);
-  return chain.empty() ? 0 : chain.front().line;
+SourceLine ModuleSymbols::ptx_place_at(CodeAddress address) const {
+  if (!ptx_lines_) ptx_lines_.emplace(cubin_.section(".nv_debug_line_sass"), ByteView());
+  const std::vector<SourceLine> chain = ptx_lines_->chain_at(address);
+  return chain.empty() ? SourceLine() : chain.front();
 }
 
 std::string ModuleSymbols::ptx_at(CodeAddress address) const {
-  const LineTable table(cubin_.section(".nv_debug_line_sass"), {});
-  const std::vector<SourceLine> chain = table.chain_at(address);
-  if (chain.empty() || chain.front().line == 0) return {};
+  const SourceLine place = ptx_place_at(address);
+  if (place.line == 0) return {};
   // A linked module has several texts, and then the table names the section as if it were a file.
-  const SourceFile* file = chain.front().file;
-  ByteReader text(cubin_.section(file != nullptr ? file->path : ".nv_debug_ptx_txt"), "the PTX text");
-  for (std::uint32_t line = 1; line < chain.front().line && !text.at_end(); line++) text.c_string();
+  ByteReader text(cubin_.section(place.file != nullptr ? place.file->path : ".nv_debug_ptx_txt"), "the PTX text");
+  for (std::uint32_t line = 1; line < place.line && !text.at_end(); line++) text.c_string();
   return text.at_end() ? std::string() : std::string(trimmed(text.c_string()));
 }
 

@@ -46,7 +46,7 @@ class ModuleSymbols {
 
   // The line of PTX from which the instruction came; empty without -lineinfo or -G.
   std::string ptx_at(CodeAddress address) const;
-  std::uint32_t ptx_line_at(CodeAddress address) const;
+  SourceLine ptx_place_at(CodeAddress address) const;
 
   // Why the line information could not be used, if it was there but damaged.
   const std::string& damage() const { return damage_; }
@@ -61,6 +61,7 @@ class ModuleSymbols {
   const Lines& lines();
   Cubin cubin_;
   mutable std::optional<bool> is_triton_;
+  mutable std::optional<LineTable> ptx_lines_;
   std::map<CodeAddress, std::optional<std::set<CodeAddress>>> statements_;
   std::unique_ptr<DebugInfo> debug_info_;
   std::optional<CallFrames> call_frames_;

@@ -92,7 +92,8 @@ bool FrameScope::is_block(std::string_view name) {
 
 Value FrameScope::locate_block(std::string_view name) {
   const CodePlace here = place();
-  const TritonBlocks::Share share = triton()->blocks->share_of(name, here.module->ptx_line_at(storage_.instruction()));
+  const TritonBlocks::Share share =
+      triton()->blocks->share_of(name, here.module->ptx_place_at(storage_.instruction()).line);
   return locate_in_registers(*share.type, share.registers, *here.module->debug_info(), *here.function, storage_);
 }
 
