@@ -156,6 +156,17 @@ def test_a_triton_kernel_has_its_arguments(lab, kernel, mark, values):
     assert transcript["continue"]["ended"] == {"exit_code": 0}
 
 
+def test_a_triton_kernel_is_stepped_by_statements_and_its_helper_has_a_breakpoint(lab):
+    left, product = (line_of(TRITON_DEBUGGEE, mark) for mark in ("@left", "@product"))
+    commands = [f"tbreak triton_debuggee.py:{left}", "run", *["next"] * 3, "tbreak leaky", "continue", "continue"]
+    transcript = converse(lab, "debug", "--", sys.executable, ROOT / TRITON_DEBUGGEE, "matmul", commands=commands)
+    # The loop is pipelined, so its first loads come before its head.
+    assert transcript.lines("next") == [left + 1, left - 1, product]
+    in_helper, ended = transcript.all("continue")
+    assert in_helper["focus"]["line"] == line_of(TRITON_DEBUGGEE, "scaled = x")
+    assert ended["ended"] == {"exit_code": 0}
+
+
 def test_a_triton_kernels_threads_show_their_shares_of_block_values(lab):
     def shares(kernel, mark, names, rounds=1):
         stop = f"break triton_debuggee.py:{line_of(TRITON_DEBUGGEE, mark)} if @blockIdx(0,0,0) && @threadIdx(5,0,0)"

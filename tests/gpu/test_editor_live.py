@@ -42,6 +42,24 @@ def test_break_on_launch_and_an_instruction_breakpoint(lab: Lab) -> None:
         assert int(editor.stack()[0]["instructionPointerReference"], 16) == int(here, 16) + 16
 
 
+def test_a_data_breakpoint_stops_at_the_write(lab: Lab) -> None:
+    with Editor([lab.warpsight, "dap"], lab.environment) as editor:
+        editor.begin("launch", program=str(lab.programs / "debuggee"), args="flow", breakOnLaunch=True)
+        editor.ask("configurationDone")
+        editor.event("stopped")
+        frame = editor.stack()[0]
+        editor.type("set var ring[40] = -1", frame)
+        place = editor.ask("dataBreakpointInfo", frameId=frame["id"], name="ring[40]")["dataId"]
+        editor.ask("setDataBreakpoints", breakpoints=[{"dataId": place}])
+        assert editor.move("continue")["reason"] == "data breakpoint"
+        frame = editor.stack()[0]
+        values = [editor.ask("evaluate", expression=one, frameId=frame["id"]) for one in ("ring[40]", "threadIdx.x")]
+        assert [value["result"] for value in values] == ["80", "40"]
+        editor.ask("setDataBreakpoints", breakpoints=[])
+        editor.ask("continue", threadId=1)
+        assert editor.event("exited") == {"exitCode": 0}
+
+
 def test_a_full_gpu_is_a_few_threads(lab: Lab) -> None:
     program = lab.run(lab.programs / "hangs", "full", "8").wait_for("ready")
     with Editor([lab.warpsight, "dap"], lab.environment) as editor:

@@ -19,6 +19,8 @@ def train(model, loss_of, scaler=None):
         loss = loss_of(model)
         scaler.scale(loss).backward(), scaler.step(optimizer), scaler.update()
         losses.append(loss.item())
+        if len(losses) == 1:  # What autotuning allocates depends on the compiler's cache, which other runs fill.
+            torch.cuda.reset_peak_memory_stats()
     return losses
 
 
