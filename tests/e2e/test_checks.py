@@ -22,16 +22,15 @@ UNWRITTEN, FREED, DRIVERS_OWN = 0x7FF57FF5, 0x7FF37FF3, 0xFFFFFFFF
 INVALID_VALUE, OUT_OF_MEMORY = 1, 2
 
 
-def start(lab, checks, *arguments, options=()):
+def start(lab, checks, *arguments, options=(), **variables):
     options = ["--check", checks, "--on-fault-exec", "cat >>findings; echo , >>findings", *options]
-    return lab.run(
-        sys.executable, ROOT / PROGRAM, *arguments, options=options, PYTHONPATH=str(ROOT / "python"), **STANDIN
-    )
+    variables = STANDIN | {"PYTHONPATH": str(ROOT / "python")} | variables
+    return lab.run(sys.executable, ROOT / PROGRAM, *arguments, options=options, **variables)
 
 
-def check(lab, checks, *arguments, options=(), status=0):
+def check(lab, checks, *arguments, options=(), status=0, **variables):
     """The program, with what it has shown and its findings."""
-    program, path = start(lab, checks, *arguments, options=options), lab.folder / "findings"
+    program, path = start(lab, checks, *arguments, options=options, **variables), lab.folder / "findings"
     assert program.status(100) == status, program.errors
     program.reports = json.loads(f"[{path.read_text().rstrip()[:-1]}]") if path.exists() else []
     program.findings = [report["faults"][0] for report in program.reports]
@@ -142,6 +141,15 @@ def test_tensors_that_are_painted_in_batches_are_fresh_and_guarded(lab, bug, kin
     program = check(lab, "memory", "steps", bug, options=["--check-budget", "1G"])
     assert (program.shown["fresh"], [one["kind"] for one in program.findings]) == ([UNWRITTEN], kinds)
     assert ("It was found before its memory was reused." in program.errors) == (bug == "stale")
+
+
+def test_a_step_that_repeats_its_sizes_takes_one_launch_for_16_tensors(lab):
+    assert check(lab, "memory", "phases", STANDIN_SCRIPT="real-memory large-gpu").shown["launches"] == 3 * 160 / 16
+
+
+def test_on_a_full_gpu_tensors_of_new_sizes_take_the_pages_of_old_ones(lab):
+    errors = check(lab, "memory", "new_sizes", options=["--check-budget", "1G"]).errors
+    assert int(re.search(r"(\d+) of 401 allocations were guarded", errors)[1]) == 400, errors
 
 
 def test_a_tensor_that_another_stream_uses_is_left_as_it_is_until_that_has_finished(lab):

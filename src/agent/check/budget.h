@@ -16,6 +16,7 @@ class Budget {
   bool admits(std::uint64_t cost);
 
   bool has_room_for(std::uint64_t cost) const { return taken + cost <= limit_; }
+  bool is_ample() const { return has_room_for(limit_ / 4); }
 
   // Other programs, and the driver itself, need memory that we cannot give back in time.
   bool leaves_enough(std::uint64_t free, std::uint64_t size) const { return free >= size + (total_ / 8); }

@@ -161,11 +161,6 @@ DriverResult end_context_with_checks(const DriverCall& call, Variant variant, Pl
   return plain(call, variant);
 }
 
-void paint_freed_tensors_in(const LaunchArguments& arguments) {
-  if (!arguments.are_readable()) return paint_freed_tensors();
-  arguments.for_each_pointer([](std::int16_t, Address word) { paint_if_freed(word); });
-}
-
 DriverResult dispatch_checked(const DriverCall& call, Variant variant, PlainCall plain) {
   switch (variant.wrapped->role) {
     case Role::kAllocate:

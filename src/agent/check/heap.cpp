@@ -69,16 +69,24 @@ struct Spare {
   std::uint64_t renewed_size;  // Of its block, or 0 until that is renewed.
 };
 
+// The same for a freed tensor that waits for its batch, with the addresses of its pages and guards.
+struct Unpainted {
+  Slot* slot;
+  Address start;
+  std::uint64_t size;
+};
+
 struct Gpu {
   Budget budget;
   std::uint32_t peers = 0;
+  bool is_crowded = false;  // The last new pages could not be had.
 };
 
 // It is not held during a launch, which may be paced for long.
 constinit SpinLock lock;
 constinit RangeIndex<Slot, kMostSlots> slots;
 constinit Queue<Slot*, kMostSlots> waiting;
-constinit Queue<Slot*, kBatch> batch;  // All of one stream.
+constinit Queue<Unpainted, kBatch> batch;  // All of one stream.
 constinit std::atomic<bool> has_batch = false;
 constinit Queue<Spare, kMostSlots> spares;
 constinit Queue<Slot*, 1024> unmapped;
@@ -171,7 +179,9 @@ void retire(Slot& slot, Address stream, Occasion occasion) {
 
 // With `lock` held, as above.
 void paint_batch() {
-  Queue<Slot*, kBatch> freed = std::exchange(batch, {});
+  Queue<Slot*, kBatch> freed;
+  for (const Unpainted& one : batch.items()) freed.add(one.slot);
+  batch = {};
   has_batch = false;
   if (freed.items().empty()) return;
   const Slot& first = *freed.items().front();
@@ -211,9 +221,9 @@ void add_to_batch(Slot& slot) {
     return other->stream == slot.stream && other->context == slot.context;
   };
   set_state(slot, kInUse);
-  while (!batch.items().empty() && !is_like(batch.items().front())) paint_batch();
+  while (!batch.items().empty() && !is_like(batch.items().front().slot)) paint_batch();
   set_state(slot, kWaiting);
-  batch.add(&slot);
+  batch.add({&slot, slot.block.pages.start - kGuardSize, slot.block.pages.size + (2 * kGuardSize)});
   has_batch = true;
   if (batch.is_full()) paint_batch();
 }
@@ -225,7 +235,17 @@ void retire_waiting(std::uint64_t finished) {
   }
 }
 
-Slot* take_spare(const Slot& wanted, std::uint64_t size, std::uint64_t finished, bool is_short) {
+// For how many frees pages are kept from a block that they have not been renewed for. A tensor's get the time to be
+// renewed, or none would ever be. All small tensors have one page, and would take each other's in every step, at a
+// launch each. So while the budget allows, those wait through a long step for their own size.
+std::uint64_t least_age_for(const Slot& wanted, std::uint64_t size, const Gpu& gpu) {
+  constexpr std::uint64_t kFreesInLongStep = 2048;
+  if (gpu.is_crowded) return 0;
+  if (wanted.twin == 0) return kQuarantine;
+  return size == kPageSize && gpu.budget.is_ample() ? kFreesInLongStep : 2 * kQuarantine;
+}
+
+Slot* take_spare(const Slot& wanted, std::uint64_t size, std::uint64_t finished, std::uint64_t least_age) {
   const auto fits = [&](const Slot& slot) {
     return slot.state == kSpare && slot.context == wanted.context &&
            slot.block.memory.kind == wanted.block.memory.kind && slot.is_reusable() &&
@@ -234,8 +254,6 @@ Slot* take_spare(const Slot& wanted, std::uint64_t size, std::uint64_t finished,
   for (Spare& spare : spares.items()) {
     if (spare.renewed_size == wanted.block.size() && fits(*spare.slot)) return spares.take(spare).slot;
   }
-  // A tensor's pages get the time to be renewed, or none would ever be.
-  const std::uint64_t least_age = is_short ? 0 : wanted.twin != 0 ? 2 * kQuarantine : kQuarantine;
   for (Spare& spare : spares.items()) {
     if (spare.number + least_age > free_count) break;
     if (spare.size == size && fits(*spare.slot)) return spares.take(spare).slot;
@@ -268,6 +286,7 @@ Slot* add_slot(Slot wanted, int device, std::uint64_t size) {
   const bool has_room = gpu.budget.leaves_enough(FreeMemory().free, size);
   std::optional<Pages> pages = has_room ? map_new_pages(device, size, gpu.peers) : std::nullopt;
   lock.lock();
+  gpu_numbered(device).is_crowded = !pages;
   if (pages) {
     wanted.block.pages = *pages;
     wanted.state = kUnmapped;
@@ -287,8 +306,9 @@ Slot* find_slot(const Slot& wanted, int device, std::uint64_t size) {
   retire_waiting(finished);
   const auto is_short = [&] { return !budget.has_room_for(cost) || slots.is_full(); };
   if (budget.admits(cost)) {
+    const std::uint64_t age = is_short() ? 0 : least_age_for(wanted, size, gpu_numbered(device));
     // A block that is freed at once is unmapped, so it has no use for pages whose addresses have been another's.
-    if (Slot* spare = wanted.stream != 0 ? take_spare(wanted, size, finished, is_short()) : nullptr) return spare;
+    if (Slot* spare = wanted.stream != 0 ? take_spare(wanted, size, finished, age) : nullptr) return spare;
     while (is_short() && unmap_a_spare(device, finished)) continue;
     if (!is_short()) return add_slot(wanted, device, size);
   }
@@ -314,7 +334,7 @@ void free_slot(Slot& slot, Address stream, Occasion occasion) {
 
 void forget_queued(Address context) {
   waiting.erase_if([context](const Slot* slot) { return slot->context == context; });
-  batch.erase_if([context](const Slot* slot) { return slot->context == context; });
+  batch.erase_if([context](const Unpainted& one) { return one.slot->context == context; });
   spares.erase_if([context](const Spare& spare) { return spare.slot->context == context; });
 }
 
@@ -479,9 +499,15 @@ void paint_freed_tensors() {
   paint_batch();
 }
 
-void paint_if_freed(Address address) {
+void paint_freed_tensors_in(const LaunchArguments& arguments) {
   const std::scoped_lock guard(lock);
-  if (const Slot* slot = slots.find(address); slot != nullptr && slot->state == kWaiting) paint_batch();
+  bool is_given = !arguments.are_readable();
+  if (!is_given) {
+    arguments.for_each_pointer([&is_given](std::int16_t, Address word) {
+      for (const Unpainted& one : batch.items()) is_given |= word - one.start < one.size;
+    });
+  }
+  if (is_given) paint_batch();
 }
 
 void forget_stream_in_heap(Address stream) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "agent/check/kernel_facts.h"
 #include "agent/check/painting.h"
 
 // Gives out blocks that lie against an unmapped page, and keeps freed ones in quarantine.
@@ -40,7 +41,7 @@ bool free_at_once(Address address, Occasion occasion);
 // Freed tensors are painted in batches. A write to one that is not painted yet would be missed, so these hurry that.
 bool has_unpainted_tensors();
 void paint_freed_tensors();
-void paint_if_freed(Address address);
+void paint_freed_tensors_in(const LaunchArguments& arguments);
 
 void forget_stream_in_heap(Address stream);
 void open_heap_to_peer(Address context, int peer);

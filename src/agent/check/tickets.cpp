@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "agent/support/ring.h"
 #include "agent/support/spin_lock.h"
 
 namespace warpsight::agent {
@@ -11,6 +12,8 @@ namespace {
 constexpr std::uint64_t kMostTickets = device::kOutcomes / 2;
 // So many more may be given out between is_recent and begin_inspection.
 constexpr std::uint64_t kMargin = 1024;
+// About as many as the next launch takes.
+constexpr std::uint64_t kTicketsAhead = 4;
 
 constinit SpinLock lock;
 constinit std::array<Inspection, 4096> inspections{};
@@ -67,9 +70,11 @@ Inspection* begin_inspection(Inspection inspection, std::span<const Ticket> tick
                             candidate.memory.record.address == ticket.memory.record.address;
     all_tickets[next_ticket++ % kMostTickets] = {ticket.memory, ticket.is_first, follows_up ? first++ : ticket.earlier,
                                                  ticket.is_unchanged};
+    prefetch_for_writing(inspection.ticket(next_ticket + kTicketsAhead));
   }
   Inspection& placed = inspection_at(begun) = inspection;
   begun++;
+  prefetch_for_writing(inspection_at(begun));
   return &placed;
 }
 

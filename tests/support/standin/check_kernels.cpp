@@ -12,8 +12,11 @@ namespace {
 
 using namespace warpsight::device;
 
+std::atomic<int> launch_count = 0;
+
 template <typename Job>
 void run(void** arguments, unsigned columns, unsigned rows) {
+  launch_count++;
   const auto& job = *static_cast<Job*>(arguments[0]);
   for (const auto& memory : std::span(job.memory).first(rows)) {
     Tally sum{};
@@ -30,6 +33,8 @@ void run(void** arguments, unsigned columns, unsigned rows) {
 }
 
 }  // namespace
+
+extern "C" [[gnu::visibility("default")]] int standin_check_launches() { return launch_count; }
 
 void* standin::checks_kernel(std::string_view name) {
   if (!name.starts_with("warpsight_") || !program_state().has("real-memory")) return nullptr;

@@ -215,6 +215,23 @@ def steps(bug):
     show(fresh=list(fresh))
 
 
+def phases():
+    """As a model's layers and then its optimizer do, each phase holds many tensors at once."""
+    load_torch()
+    for _ in range(6):
+        before = cuda.standin_check_launches()
+        for first in (1, 11, 21):
+            for one in [Tensor(first + index % 10) for index in range(160)]:
+                one.delete()
+    show(launches=cuda.standin_check_launches() - before)
+
+
+def new_sizes():
+    load_torch()
+    for count in range(1, 401):
+        Tensor(count).delete()
+
+
 def other_stream():
     load_torch()
     tensor = filled(1, 2)

@@ -17,7 +17,7 @@
 
 namespace {
 
-constexpr std::size_t kTotal = 256 << 20;
+std::size_t total_size() { return std::size_t{standin::program_state().has("large-gpu") ? 8192U : 256U} << 20; }
 constexpr std::size_t kPage = 2 << 20;
 
 struct Physical {
@@ -48,7 +48,7 @@ CUresult map(CUdeviceptr address, std::size_t size, int flags, int file) {
 
 bool take(std::size_t size) {
   const std::scoped_lock lock(memory.mutex);
-  if (size > kTotal - memory.used) return false;
+  if (size > total_size() - memory.used) return false;
   memory.used += size;
   return true;
 }
@@ -92,8 +92,8 @@ CUresult cuMemAllocPitch(CUdeviceptr* address, std::size_t* pitch, std::size_t w
 
 CUresult cuMemGetInfo(std::size_t* free, std::size_t* total) {
   const std::scoped_lock lock(memory.mutex);
-  *free = kTotal - memory.used;
-  *total = kTotal;
+  *free = total_size() - memory.used;
+  *total = total_size();
   return CUDA_SUCCESS;
 }
 

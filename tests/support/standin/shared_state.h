@@ -29,6 +29,7 @@
 //   no-channels      the kernel driver refuses to stop a channel
 //   slow-init        cuInit does not return
 //   real-memory      allocations are of the host's memory: see memory_side.cpp
+//   large-gpu        that memory is 8 GiB
 //   loses-context    the context is gone after the first resume
 namespace standin {
 
