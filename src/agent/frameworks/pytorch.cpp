@@ -70,7 +70,6 @@ TensorLayout layout_of(Format format) { return format.is_given ? format.layout :
   constexpr std::int8_t kCuda = 1;
   report_memory(block, size, used, reserved, device);
   if (device.type != kCuda || block == 0 || !is_recording()) return;
-  expect_tensor(block);
   const protocol::RecordId stack = store_users_stack(address_of(__builtin_frame_address(0)));
   if (size < 0) {
     if (is_checking(protocol::kCheckNans)) stop_watching(block);

@@ -14,19 +14,39 @@ using protocol::TensorRecord;
 
 constexpr std::uint32_t kMostLive = 110'000;
 
+// A table for the most tensors would be in no cache, and each look at it would cost as much as the rest of a record. So
+// it only takes those that a small one has no room for.
+class Places {
+ public:
+  const std::uint32_t* find(Address address) {
+    const std::uint32_t* place = few_.find(address);
+    return place != nullptr || rest_.is_empty() ? place : rest_.find(address);
+  }
+
+  void add(Address address, std::uint32_t place) {
+    if (!few_.set(address, place)) rest_.set(address, place);
+  }
+
+  void erase(Address address) {
+    if (!few_.erase(address)) rest_.erase(address);
+  }
+
+ private:
+  HandleMap<std::uint32_t, 8192, 4096> few_;
+  HandleMap<std::uint32_t, 131'072, kMostLive> rest_;
+};
+
 constinit SpinLock lock;
 // Places are reused at once, so that a program with few tensors touches few pages.
 constinit std::array<TensorRecord, kMostLive> live{};
 constinit std::array<std::uint32_t, kMostLive> free_places{};
 constinit std::uint32_t free_count = 0;
 constinit std::uint32_t places_used = 0;
-constinit HandleMap<std::uint32_t, 131'072, kMostLive> places;
+constinit Places places;
 constinit Ring<TensorRecord, 8192> freed;
 constinit std::uint64_t unlisted_count = 0;
 
 }  // namespace
-
-void expect_tensor(Address address) { places.prefetch(address); }
 
 void record_tensor(Address address, std::uint64_t size, Address stream, protocol::RecordId stack) {
   const std::scoped_lock guard(lock);
@@ -36,7 +56,7 @@ void record_tensor(Address address, std::uint64_t size, Address stream, protocol
     return;
   }
   const std::uint32_t place = known != nullptr ? *known : free_count > 0 ? free_places[--free_count] : places_used++;
-  places.set(address, place);
+  if (known == nullptr) places.add(address, place);
   live[place] = {address, size, stream, latest_serial(), stack, {}, 0, 0, 0};
 }
 

@@ -9,9 +9,6 @@
 // kernel that is running.
 namespace warpsight::agent {
 
-// A hint that it is about to be made or freed.
-void expect_tensor(Address address);
-
 void record_tensor(Address address, std::uint64_t size, Address stream, protocol::RecordId stack);
 void record_tensor_shape(Address address, const protocol::TensorShape& shape);
 void record_freed_tensor(Address address, protocol::RecordId stack);

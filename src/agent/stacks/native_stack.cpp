@@ -17,19 +17,22 @@ constexpr unsigned kRuleBits = 29;
 constexpr unsigned kOffsetShift = 3 + arch::kSavedFramePointerBits;
 constexpr unsigned kMostOffset = (1 << (kRuleBits - kOffsetShift)) - 1;
 constexpr unsigned kMostSaved = (1 << arch::kSavedFramePointerBits) - 1;
-constinit std::array<std::atomic<std::uint64_t>, 1U << kIndexBits> known_rules{};
+// In pairs, as two addresses of a training step would otherwise push each other out in every round.
+constinit std::array<std::array<std::atomic<std::uint64_t>, 2>, 1U << kIndexBits> known_rules{};
 
 FrameRule cached_rule(Address instruction) {
   const std::uint64_t tag = instruction >> kIndexBits;
-  std::atomic<std::uint64_t>& entry = known_rules[(instruction ^ tag) % known_rules.size()];
-  const std::uint64_t word = entry.load(std::memory_order_relaxed);
+  auto& [newer, older] = known_rules[(instruction ^ tag) % known_rules.size()];
+  std::uint64_t word = newer.load(std::memory_order_relaxed);
+  if (word >> kRuleBits != tag) word = older.load(std::memory_order_relaxed);
   if (word >> kRuleBits == tag) [[likely]] {
     return {static_cast<Base>(word & 7), static_cast<std::uint32_t>(word >> kOffsetShift & kMostOffset) * 8,
             static_cast<std::uint32_t>(word >> 3 & kMostSaved) * 8};
   }
   const FrameRule rule = find_frame_rule(instruction);
   if ((rule.offset | rule.saved_bp) % 8 == 0 && rule.offset / 8 <= kMostOffset && rule.saved_bp / 8 <= kMostSaved) {
-    entry =
+    older = newer.load();
+    newer =
         tag << kRuleBits | rule.offset / 8 << kOffsetShift | rule.saved_bp / 8 << 3 | static_cast<unsigned>(rule.base);
   }
   return rule;

@@ -17,8 +17,7 @@ class HandleMap {
     return entry.key != 0 ? &entry.value : nullptr;
   }
 
-  // A large table is in no cache. This needs no lock, so it can come before other work.
-  void prefetch(std::uint64_t key) const { __builtin_prefetch(&entries_[home_of(key)], 1); }
+  bool is_empty() const { return count_ == 0; }
 
   // False if it is full.
   bool set(std::uint64_t key, const Value& value) {
@@ -29,9 +28,10 @@ class HandleMap {
     return true;
   }
 
-  void erase(std::uint64_t key) {
+  // False if it is not there.
+  bool erase(std::uint64_t key) {
     std::size_t hole = place_of(key);
-    if (entries_[hole].key == 0) return;
+    if (entries_[hole].key == 0) return false;
     for (std::size_t at = (hole + 1) % Size; entries_[at].key != 0; at = (at + 1) % Size) {
       if ((at - home_of(entries_[at].key)) % Size < (at - hole) % Size) continue;
       entries_[hole] = entries_[at];
@@ -39,6 +39,7 @@ class HandleMap {
     }
     entries_[hole].key = 0;
     count_--;
+    return true;
   }
 
   template <typename Condition>
