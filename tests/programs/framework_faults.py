@@ -80,12 +80,12 @@ def jax_load():
     from jax.experimental.pallas import triton
 
     def read_far(table, index, out):
-        out[0] = table[index[0]]
+        out[0] = sum(table[index[at]] for at in range(8))
 
     table = jnp.ones(8).block_until_ready()
     ready()
     call = pallas.pallas_call(read_far, out_shape=table, compiler_params=triton.CompilerParams())
-    call(table, jnp.array([2**28])).block_until_ready()
+    call(table, jnp.arange(1, 9) * 2**25).block_until_ready()  # Any one of these places may be mapped.
 
 
 globals()[sys.argv[1]]()
