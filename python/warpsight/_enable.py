@@ -55,7 +55,10 @@ def _show_faults_with_errors() -> None:
 
     sys.excepthook = show_error
     if "IPython.display" in sys.modules and (shell := sys.modules["IPython"].get_ipython()):
+        from ._cells import save_cells
+
         shell.events.register("post_run_cell", show_in_cell)
+        save_cells(shell.compile)
 
 
 def _has_cuda_started() -> bool:

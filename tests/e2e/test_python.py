@@ -153,6 +153,24 @@ def test_a_faults_report_appears_in_the_notebooks_cell(lab, python):
     assert fault["text/html"].startswith("<iframe sandbox")
 
 
+def test_a_report_quotes_the_cells_line_from_a_file_that_goes_with_the_kernel(lab, python):
+    script = """
+        from jupyter_client.manager import start_new_kernel
+        manager, kernel = start_new_kernel()
+        prepare = "import checked; free = checked.cuda.cuMemFree_v2"
+        for cell in ("import warpsight; warpsight.enable(check='memory')", prepare, "pass\\nfree(16)  # é"):
+            kernel.execute_interactive(cell, timeout=60, output_hook=lambda one: print(one["content"].get("data")))
+        manager.shutdown_kernel()
+        """
+    shutil.copy(ROOT / "tests/support/standin/checked.py", lab.folder)
+    lab.environment |= {"HOME": str(lab.folder), "TMPDIR": str(lab.folder)}
+    variables = {"STANDIN_DUMP": str(SCENARIOS["calls"].dump), "STANDIN_SCRIPT": "real-memory"}
+    program = lab.launch(python, "-c", textwrap.dedent(script), **variables)
+    assert program.status(90) == 0, program.errors
+    assert "2 | free(16)  # é" in program.output
+    assert list(lab.folder.glob("ipykernel_*/*")) == []
+
+
 @pytest.mark.parametrize("flags", [[], ["--warpsight"]])
 def test_pytest_files_a_report_under_its_test_only_if_asked(lab, python, flags):
     tests = (
