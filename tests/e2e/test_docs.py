@@ -84,3 +84,9 @@ def test_every_link_leads_to_a_page_and_heading():
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append((page.name, path, anchor))
     assert broken == []
+
+
+def test_the_tutorial_prints_a_kernels_argument_from_an_inlined_frame(lab):
+    commands = ["--batch", "--ex", "frame", "--ex", "print arg3"]
+    text = lab.command("attach", ROOT / "tests/fixtures/bad_index.core.gz", *commands).stdout
+    assert "#0  load_row ()" in text and text.endswith("$1 = 0.5\n")

@@ -113,13 +113,16 @@ std::vector<FrameScope::Named> FrameScope::variables(bool wants_arguments) {
 }
 
 std::vector<FrameScope::Named> FrameScope::kernel_arguments(bool is_by_name) {
-  const CodePlace here = place();
-  const bool is_kernel =
-      here && here.function->is_kernel &&
-      (here.module->is_triton() || inlined_ + 1 >= here.module->chain_at(shown_instruction()).size()) &&
-      inlined_ != kReturnedFrame;
+  CodePlace here = place();
+  const Grid* grid = has_thread_ && !is_by_name ? storage_.thread().grid() : nullptr;
+  if (grid != nullptr) here = debuggee_.locate(storage_.thread(), grid->entry);
+  const auto is_kernels_frame = [&] {
+    return inlined_ != kReturnedFrame &&
+           (here.module->is_triton() || inlined_ + 1 >= here.module->chain_at(shown_instruction()).size());
+  };
+  const bool is_visible = here && here.function->is_kernel && (!is_by_name || is_kernels_frame());
   const std::optional<KernelParameters> layout =
-      is_kernel ? here.module->cubin().parameters_of(*here.function) : std::nullopt;
+      is_visible ? here.module->cubin().parameters_of(*here.function) : std::nullopt;
   if (!layout) return {};
   std::vector<std::string> types = parameter_types(here.function->symbol);
   if (types.size() != layout->slots.size()) types.assign(layout->slots.size(), "");

@@ -67,7 +67,7 @@ class FrameScope final : public expr::Scope {
   bool is_block(std::string_view name);
   // The thread's share of it. Throws a Failure that says why not.
   expr::Value locate_block(std::string_view name);
-  // By number, as "arg0", unless `is_by_name` and it has one.
+  // By number, as "arg0", in any frame. With `is_by_name`, only in the kernel's frame, and by the names that they have.
   std::vector<Named> kernel_arguments(bool is_by_name);
   std::optional<expr::Value> find_in_source(std::string_view name);
   std::optional<expr::Value> find_built_in(std::string_view name);
