@@ -72,6 +72,14 @@ def test_a_stop_that_the_driver_gives_up_is_made_again_and_gets_no_second_look(l
     program.assert_unharmed()
 
 
+def test_a_fault_whose_stop_the_driver_gives_up_is_read_without_a_resume(lab):
+    program = lab.start("assert", script="stops-late")
+    assert program.status(60) == CUDA_ERROR
+    assert "GPU fault: assert in" in program.errors
+    journal = wait_for_detach(lab, program)
+    assert journal.index("stop channel 0") < journal.index("resume 0")
+
+
 def test_a_context_that_is_gone_at_the_second_look(lab):
     program = lab.start("calls", script="loses-context").wait_for("ready")
     report = lab.json("report", program.pid)

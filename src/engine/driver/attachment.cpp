@@ -18,7 +18,7 @@ using protocol::Refusal;
 
 // Just under the 5 s after which suspendDevice gives up, and says that it has succeeded.
 constexpr std::chrono::milliseconds kDriversTimeout{4900};
-constexpr std::chrono::milliseconds kRunBetweenStops{100};
+constexpr std::chrono::milliseconds kPauseBetweenStops{100};
 // A context that has failed may never confirm the detach.
 constexpr std::chrono::milliseconds kFailedDetachTimeout{500};
 
@@ -209,8 +209,14 @@ std::set<DeviceId> Attachment::suspend() {
 bool Attachment::suspend_again(DeviceId device) {
   write_log(LogLevel::kWarning, "GPU {} did not stop in time, and is stopped again", raw(device));
   api_->resumeDevice(raw(device));
-  std::this_thread::sleep_for(kRunBetweenStops);
+  std::this_thread::sleep_for(kPauseBetweenStops);
   return suspend_in_time(device);
+}
+
+void Attachment::suspend_without_running(DeviceId device) {
+  write_log(LogLevel::kWarning, "GPU {} shows no fault, and is stopped again", raw(device));
+  std::this_thread::sleep_for(kPauseBetweenStops);
+  suspend_in_time(device);
 }
 
 void Attachment::resume() {

@@ -33,6 +33,7 @@ class Attachment {
   std::set<DeviceId> suspend();
   // Lets one of those run, and stops it again. False if it is as doubtful as before.
   bool suspend_again(DeviceId device);
+  void suspend_without_running(DeviceId device);
   void resume();
   // Once the driver has given up a stop, it gives up the later ones too, and each takes 5 s.
   bool has_slow_stops() const { return has_slow_stops_; }

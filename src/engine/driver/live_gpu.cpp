@@ -50,7 +50,22 @@ void LiveGpu::stop() {
     }
     devices_.push_back(std::move(device));
   }
+  if (attachment_.status().is_held != 0) look_for_held_fault(!doubtful.empty());
   excuses_breaks_ = false;
+}
+
+// A stop that shows no fault of a held program has not taken effect, or has done so unnoticed. To let the GPU run
+// would lose the fault, so the driver is only made to look again.
+void LiveGpu::look_for_held_fault(bool is_doubtful) {
+  const auto shows_fault = [is_doubtful](const Device& device) {
+    return is_doubtful ? std::ranges::any_of(device.warps, &Warp::has_fault) : device.has_fault();
+  };
+  for (int stops = 1; stops < kMostStops && std::ranges::none_of(devices_, shows_fault); stops++) {
+    for (Device& device : devices_) {
+      attachment_.suspend_without_running(device.id);
+      device = look_at(device.id);
+    }
+  }
 }
 
 Device LiveGpu::look_at(DeviceId id) {

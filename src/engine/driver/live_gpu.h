@@ -49,6 +49,7 @@ class LiveGpu final : public Inspect {
 
  private:
   Device look_at(DeviceId id);
+  void look_for_held_fault(bool is_doubtful);
   Device describe(DeviceId id) const;
   void read_warps(Device& device);
   void read_grids(Device& device) const;
