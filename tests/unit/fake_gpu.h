@@ -38,6 +38,14 @@ class FakeGpu final : public Inspect, public Control {
     warp().pcs.fill(devices_.front().grids.front().entry = Cubin(image_).functions().front().start);
   }
 
+  // A warp of another block, which rests where this one does.
+  Warp& add_stranger() {
+    Warp stranger = warp();
+    stranger.ref.slot++;
+    stranger.block_idx.x++;
+    return devices_.front().warps.emplace_back(stranger);
+  }
+
   int free_runs = 0;
   bool takes_forward_branches = false;
   // A test stands in for the arithmetic: it hears of each instruction, and lays its results over the dump's state.

@@ -54,6 +54,17 @@ TEST_P(Stepping, FinishStopsInTheCallersLineWithTheResult) {
   EXPECT_EQ(place(), "relay+3");
 }
 
+TEST_P(Stepping, AWarpThatBreaksWhileAnotherStepsIsAHit) {
+  steps(Step::kOver, 1);
+  const std::string here = std::format("debuggee.cu:{}", relay_line_ + 1);
+  const int number = debugger_.add_breakpoint({.location = Location::parse(here, {})});
+  Warp& stranger = gpu_.add_stranger();
+  stranger.at_breakpoint = 0;
+  gpu_.on_execute = [&stranger](const Frame&, const Instruction&) { stranger.at_breakpoint = 1; };
+  EXPECT_EQ(debugger_.step(Step::kOver).breakpoints, std::set{number});
+  EXPECT_EQ(debugger_.require_focus().warp, &stranger);
+}
+
 TEST_P(Stepping, NextStopsAtABreakpointInsideTheCall) {
   const int number = debugger_.add_breakpoint({.location = Location::parse("store_at", {})});
   steps(Step::kOver, 3);

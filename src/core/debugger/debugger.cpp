@@ -26,6 +26,16 @@ std::optional<expr::Value> returned_value(const Type* type, FrameScope scope) {
   return settled(expr::Value{type, {piece(4), piece(5)}}.part(*type, 0), scope);
 }
 
+std::set<WarpRef> broken_warps(Debuggee& debuggee) {
+  std::set<WarpRef> broken;
+  for (const Device& device : debuggee.target().devices()) {
+    for (const Warp& warp : device.warps) {
+      if (warp.at_breakpoint != 0) broken.insert(warp.ref);
+    }
+  }
+  return broken;
+}
+
 }  // namespace
 
 Stop Debugger::open(Inspect& target, Control* control) {
@@ -237,11 +247,7 @@ std::optional<Stop> Debugger::run_freely(const std::set<CodeSite>& also) {
   using enum TargetEvent::Kind;
   if (std::optional<Stop> stop; breakpoints_.has_watch() && pass_watched_stores(debuggee().warps(), stop)) return stop;
   // The driver takes broken warps past their breakpoint. Others that rest on one meet it again.
-  for (const Device& device : debuggee().target().devices()) {
-    for (const Warp& warp : device.warps) {
-      if (warp.at_breakpoint != 0) program().counted.erase(warp.ref);
-    }
-  }
+  for (const WarpRef warp : broken_warps(debuggee())) program().counted.erase(warp);
   program().mover.note_free_run();
   program().hidden = 0;
   TargetEvent event{kCodeLoaded, {}};
@@ -291,13 +297,17 @@ std::optional<Stop> Debugger::move_frozen(const Thread& thread, const Goal& goal
   if (std::optional<Stop> stop; pass_watched_stores(block, stop)) return stop;
   std::map<WarpRef, CodeAddress> before;
   for (const Thread& mate : block) before[mate.warp->ref] = mate.pc();
+  const std::set<WarpRef> broken = broken_warps(debuggee());
   std::set<CodeSite> stops = breakpoints_.enabled_sites();
   stops.merge(goal.targets());
   // No move passes one of them, so the driver needs none, and never has to step over one.
   debuggee().control().set_breakpoints({});
   is_stuck = !program().mover.advance(thread, goal, stops);
-  return examine(
-      [&before](const Warp& warp) { return before.contains(warp.ref) && before.at(warp.ref) != warp.active_pc(); });
+  // The driver would take any other warp that is broken now past its breakpoint, unseen.
+  return examine([&](const Warp& warp) {
+    return before.contains(warp.ref) ? before.at(warp.ref) != warp.active_pc()
+                                     : warp.at_breakpoint != 0 && !broken.contains(warp.ref);
+  });
 }
 
 Stop Debugger::pursue(const MakeGoal& make_goal, Moves moves) {
