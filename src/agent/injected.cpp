@@ -1,10 +1,7 @@
 // Starts an agent that --inject has loaded into a program in which CUDA already runs.
-#include <dlfcn.h>
-
 #include <atomic>
 
 #include "agent/attach/call_gate.h"
-#include "agent/attach/exit_guard.h"
 #include "agent/intercept/contexts.h"
 #include "agent/intercept/dispatch_table.h"
 #include "agent/intercept/driver.h"
@@ -44,7 +41,6 @@ extern "C" [[gnu::visibility("default")]] void warpsight_start_injected(const ch
   start_log(*log != 0 ? log : std::getenv(protocol::kLogVariable));
   write_log(LogLevel::kInfo, "injected");
   use_helper(helper);
-  guard_debugger_library(dlopen("libcudadebugger.so.1", RTLD_LAZY));
   start_in_running_program();
   if (!intercept_dispatch_table()) write_log(LogLevel::kInfo, "this driver's calls cannot be seen");
   note_unseen_calls();

@@ -1,5 +1,7 @@
 #include "agent/lifecycle.h"
 
+#include <dlfcn.h>
+
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
@@ -19,11 +21,11 @@
 #include "agent/faults/fault_policy.h"
 #include "agent/faults/fault_route.h"
 #include "agent/intercept/contexts.h"
-#include "agent/intercept/loaded_object.h"
 #include "agent/protocol/environment.h"
 #include "agent/recorder/hang_watch.h"
 #include "agent/recorder/recording.h"
 #include "agent/recorder/work_watch.h"
+#include "agent/support/fork_guard.h"
 #include "agent/support/helper.h"
 #include "agent/support/log.h"
 #include "agent/support/system.h"
@@ -37,7 +39,7 @@ constinit std::atomic<bool> active = false;
 
 // The child has none of our threads, and must not keep the parent's sockets open.
 void reset_after_fork() {
-  reset_object_lists();
+  forget_fork_guards_after_fork();
   starting = {};
   active = false;
   forget_service_after_fork();
@@ -59,8 +61,7 @@ void reset_after_fork() {
 // NOLINTBEGIN(bugprone-reserved-identifier)
 extern "C" [[gnu::weak]] int __register_atfork(void (*)(), void (*)(), void (*)(), void*);
 void follow_forks() {
-  if (__register_atfork != nullptr)
-    __register_atfork(hold_object_lists, release_object_lists, reset_after_fork, nullptr);
+  if (__register_atfork != nullptr) __register_atfork(await_fork_guards, allow_fork_guards, reset_after_fork, nullptr);
 }
 // NOLINTEND(bugprone-reserved-identifier)
 
@@ -110,6 +111,10 @@ void start_in_running_program() {
   leave_faults_to_program();
   start_following_work(true);
   follow_forks();
+  {
+    const ForkGuard guard;
+    guard_debugger_library(dlopen("libcudadebugger.so.1", RTLD_LAZY));
+  }
   guard_exit();
   start_service();
 }

@@ -80,6 +80,15 @@ def test_a_fault_whose_stop_the_driver_gives_up_is_read_without_a_resume(lab):
     assert journal.index("stop channel 0") < journal.index("resume 0")
 
 
+@pytest.mark.parametrize("options", [(), None], ids=["preloaded", "injected"])
+def test_no_child_is_forked_while_an_attach_loads_the_drivers_library(lab, options):
+    program = start_job(lab, "keep_forking", options=options, script="slow-handshake").wait_for("ready")
+    lab.command("report", program.pid, "--inject", "--gpu", "always", "--looks", "1")
+    so_far = program.output.count("forked")
+    wait_until(lambda: program.output.count("forked") > so_far, "another fork")
+    assert "would hang" not in program.output
+
+
 def test_a_context_that_is_gone_at_the_second_look(lab):
     program = lab.start("calls", script="loses-context").wait_for("ready")
     report = lab.json("report", program.pid)

@@ -20,6 +20,7 @@
 #include "agent/faults/fault_route.h"
 #include "agent/intercept/contexts.h"
 #include "agent/intercept/driver.h"
+#include "agent/support/fork_guard.h"
 #include "agent/support/helper.h"
 #include "agent/support/system.h"
 
@@ -72,6 +73,7 @@ Refusal begin_attach(std::uint32_t revision, bool is_early) {
   write_driver_variable("cudbgSessionId", 0);
   write_driver_variable("cudbgDebuggerCapabilities", protocol::kDebuggerCapabilities);
   constexpr std::uint32_t kLateAttach = 2;
+  const ForkGuard guard;  // The first time, the driver loads libcudadebugger on this thread.
   if (!is_early) call_driver("cudbgApiInit", kLateAttach);
   return Refusal::kNone;
 }

@@ -12,6 +12,7 @@
 #include "agent/faults/wait_guard.h"
 #include "agent/intercept/loaded_object.h"
 #include "agent/lifecycle.h"
+#include "agent/support/fork_guard.h"
 #include "agent/support/system.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier): glibc's entries for destructors.
@@ -70,6 +71,7 @@ int register_behind_guard(void (*function)(void*), void* argument, void* library
     std::free(data);
     if (!has_debugger_lost_context) own.function(own.argument);
   };
+  const ForkGuard guard;
   const int result = __cxa_atexit(run, handler, library);
   // An injected agent has no destructor on the main thread, so its guard must be the last handler.
   guard_exit();
@@ -82,11 +84,15 @@ void guard_debugger_library(void* library) {
   const auto object = LoadedObject::opened_as(library);
   if (!object || !is_debugger_file(object->name())) return;
   redirect_import(object, "__cxa_atexit", reinterpret_cast<void*>(register_behind_guard));
+  redirect_import(object, "dl_iterate_phdr", reinterpret_cast<void*>(iterate_objects));
 }
 
 void note_context_lost_to_debugger() { has_debugger_lost_context = true; }
 
-void guard_exit() { std::atexit(before_exit); }
+void guard_exit() {
+  const ForkGuard guard;
+  std::atexit(before_exit);
+}
 
 bool is_exiting() { return now() - exit_start < kUsualExit; }
 

@@ -1,27 +1,22 @@
 #include "agent/intercept/loaded_object.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <mutex>
+
+#include "agent/support/fork_guard.h"
+#include "agent/support/spin_lock.h"
 
 namespace warpsight::agent {
 
 extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start, etext;  // NOLINT(bugprone-reserved-identifier)
 
-static constinit pthread_rwlock_t list_users = PTHREAD_RWLOCK_INITIALIZER;
-
-void iterate_objects(int (*visit)(dl_phdr_info*, std::size_t, void*), void* data) {
-  // It fails only on the forking thread, in another library's fork handler.
-  const bool is_locked = pthread_rwlock_rdlock(&list_users) == 0;
-  dl_iterate_phdr(visit, data);
-  if (is_locked) pthread_rwlock_unlock(&list_users);
+int iterate_objects(int (*visit)(dl_phdr_info*, std::size_t, void*), void* data) {
+  const ForkGuard guard;
+  return dl_iterate_phdr(visit, data);
 }
-
-void hold_object_lists() { pthread_rwlock_wrlock(&list_users); }
-void release_object_lists() { pthread_rwlock_unlock(&list_users); }
-void reset_object_lists() { list_users = PTHREAD_RWLOCK_INITIALIZER; }
 
 bool is_agents_own(const void* address) { return address >= &__ehdr_start && address < &etext; }
 
@@ -114,6 +109,10 @@ bool LoadedObject::overwrite(void** slot, void* value) const {
     return segment.p_type == PT_GNU_RELRO && page >= (start & -page_size) &&
            page < ((start + segment.p_memsz) & -page_size);
   });
+  // Another thread could protect the same page again, before this one has written.
+  static constinit SpinLock lock;
+  const ForkGuard guard;
+  const std::scoped_lock alone(lock);
   if (is_protected && mprotect(pointer_to(page), page_size, PROT_READ | PROT_WRITE) != 0) return false;
   *slot = value;
   if (is_protected) mprotect(pointer_to(page), page_size, PROT_READ);

@@ -11,12 +11,8 @@
 
 namespace warpsight::agent {
 
-// dl_iterate_phdr, whose lock glibc does not reset in the child of a fork. A child that was forked meanwhile would hang
-// at its first dlopen, so the next three are fork handlers that make a fork wait.
-void iterate_objects(int (*visit)(dl_phdr_info*, std::size_t, void*), void* data);
-void hold_object_lists();
-void release_object_lists();
-void reset_object_lists();
+// dl_iterate_phdr, under a ForkGuard.
+int iterate_objects(int (*visit)(dl_phdr_info*, std::size_t, void*), void* data);
 
 // The program or one of its shared libraries, as the loader has mapped it.
 class LoadedObject {

@@ -298,6 +298,16 @@ def keep_loading():
         cuda.cuFuncLoad(OTHER)
 
 
+def keep_forking():
+    threading.Thread(target=time.sleep, args=[60], daemon=True).start()  # For --inject to borrow.
+    cuda.standin_is_loading.restype = ctypes.c_bool
+    print("ready", flush=True)
+    while True:
+        if (child := os.fork()) == 0:
+            os._exit(cuda.standin_is_loading())
+        print("would hang" if os.waitpid(child, 0)[1] else "forked", flush=True)
+
+
 def stay_in_capture():
     launch(OTHER)
     capture(lambda: print("ready", flush=True), lambda: time.sleep(60))

@@ -176,8 +176,14 @@ EXPORT int cuGetProcAddress_v2(const char* name, void** function, int, std::uint
   return 0;
 }
 
+// It stands for a lock of libc's, which the real driver holds while it loads its debugger's library.
+static std::atomic<bool> is_loading = false;
+EXPORT bool standin_is_loading() { return is_loading; }
+
 EXPORT void cudbgApiInit(std::uint32_t) {
+  is_loading = true;
   state->linger_if_slow();
+  is_loading = false;
   show_state_to_engine();
   read_error_state();
   state->is_attached = true;
