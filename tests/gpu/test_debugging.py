@@ -64,6 +64,14 @@ def test_one_thread_of_a_million_and_every_warp_is_counted_once(lab):
     assert [row["hits"] for row in transcript["info breakpoints"]["rows"]] == [1, 4096 * 8]
 
 
+def test_a_step_in_a_full_gpu_loses_no_warp_and_no_later_hit(lab):
+    commands = [f"break {at('million')}", "run", "info warps", "next", "info warps", "ignore 1 1000000", "continue"]
+    transcript = debug(lab, "debuggee", "million", commands=[*commands, "info breakpoints"])
+    before, after = (len(answer["rows"]) for answer in transcript.all("info warps"))
+    assert before == after > 4096
+    assert [row["hits"] for row in transcript["info breakpoints"]["rows"]] == [4096 * 8]
+
+
 def test_a_program_with_an_opengl_context_stops_at_breakpoints(lab):
     if lab.launch(lab.programs / "debuggee", "egl").status() == 77:
         pytest.skip("this machine has no libEGL.so.1")

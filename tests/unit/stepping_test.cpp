@@ -54,15 +54,21 @@ TEST_P(Stepping, FinishStopsInTheCallersLineWithTheResult) {
   EXPECT_EQ(place(), "relay+3");
 }
 
-TEST_P(Stepping, AWarpThatBreaksWhileAnotherStepsIsAHit) {
-  steps(Step::kOver, 1);
-  const std::string here = std::format("debuggee.cu:{}", relay_line_ + 1);
-  const int number = debugger_.add_breakpoint({.location = Location::parse(here, {})});
+TEST_P(Stepping, AWarpThatWaitedAtABreakpointDuringAStepIsAHitWhenItComesAgain) {
+  const auto add = [this](int line) {
+    return debugger_.add_breakpoint({.location = Location::parse(std::format("debuggee.cu:{}", line), {})});
+  };
+  const Breakpoint& first = debugger_.breakpoints().at(add(relay_line_ + 1));
+  add(relay_line_ + 3);
   Warp& stranger = gpu_.add_stranger();
-  stranger.at_breakpoint = 0;
+  stranger.pcs.fill(first.sites().front().code.address);
+  stranger.at_breakpoint = 1;
+  EXPECT_EQ(debugger_.resume().warps, 2U);
+  gpu_.on_execute = [&stranger](const Frame&, const Instruction&) { stranger.at_breakpoint = 0; };
+  steps(Step::kOver, 1);
   gpu_.on_execute = [&stranger](const Frame&, const Instruction&) { stranger.at_breakpoint = 1; };
-  EXPECT_EQ(debugger_.step(Step::kOver).breakpoints, std::set{number});
-  EXPECT_EQ(debugger_.require_focus().warp, &stranger);
+  debugger_.resume();
+  EXPECT_EQ(first.hits, 3U);
 }
 
 TEST_P(Stepping, NextStopsAtABreakpointInsideTheCall) {

@@ -26,16 +26,6 @@ std::optional<expr::Value> returned_value(const Type* type, FrameScope scope) {
   return settled(expr::Value{type, {piece(4), piece(5)}}.part(*type, 0), scope);
 }
 
-std::set<WarpRef> broken_warps(Debuggee& debuggee) {
-  std::set<WarpRef> broken;
-  for (const Device& device : debuggee.target().devices()) {
-    for (const Warp& warp : device.warps) {
-      if (warp.at_breakpoint != 0) broken.insert(warp.ref);
-    }
-  }
-  return broken;
-}
-
 }  // namespace
 
 Stop Debugger::open(Inspect& target, Control* control) {
@@ -182,8 +172,10 @@ void Debugger::prepare_to_move() {
   take_in_loads();
   breakpoints_.accept_assignments();
   // As in gdb, a breakpoint where the thread already is does not stop it again.
-  if (const std::optional<Thread> thread = focus(); thread && thread->is_active())
-    program().counted[thread->warp->ref] = thread->pc();
+  if (const std::optional<Thread> thread = focus(); thread && thread->is_active()) {
+    Arrival& arrival = program().counted[thread->warp->ref];
+    arrival = {thread->pc(), thread->warp->at_breakpoint != 0 || (arrival.pc == thread->pc() && arrival.was_broken)};
+  }
 }
 
 std::optional<Stop> Debugger::examine(const std::function<bool(const Warp&)>& has_arrived, const Store* store) {
@@ -224,15 +216,16 @@ bool Debugger::pass_watched_stores(const std::vector<Thread>& leaders, std::opti
 
 std::optional<Stop> Debugger::examine_breakpoints(const std::function<bool(const Warp&)>& has_arrived) {
   const std::set<CodeSite> sites = breakpoints_.enabled_sites();
-  const std::map<WarpRef, CodeAddress> before = std::exchange(program().counted, {});
+  const std::map<WarpRef, Arrival> before = std::exchange(program().counted, {});
   std::vector<Thread> arrivals;
   for (const Thread& leader : sites.empty() ? std::vector<Thread>() : debuggee().warps()) {
     if (!sites.contains({leader.device->id, leader.pc()})) continue;
     const auto known = before.find(leader.warp->ref);
-    const bool is_counted = known != before.end() && known->second == leader.pc();
+    const bool is_counted = known != before.end() && known->second.pc == leader.pc();
     if (!is_counted && !has_arrived(*leader.warp)) continue;
     if (!is_counted) arrivals.push_back(leader);
-    program().counted[leader.warp->ref] = leader.pc();
+    const bool was_broken = leader.warp->at_breakpoint != 0 || (is_counted && known->second.was_broken);
+    program().counted[leader.warp->ref] = {leader.pc(), was_broken};
   }
   const std::optional<Hit> hit = breakpoints_.examine(debuggee(), kept_, arrivals, program().focus, listener_);
   if (!hit) return std::nullopt;
@@ -246,8 +239,8 @@ std::optional<Stop> Debugger::examine_breakpoints(const std::function<bool(const
 std::optional<Stop> Debugger::run_freely(const std::set<CodeSite>& also) {
   using enum TargetEvent::Kind;
   if (std::optional<Stop> stop; breakpoints_.has_watch() && pass_watched_stores(debuggee().warps(), stop)) return stop;
-  // The driver takes broken warps past their breakpoint. Others that rest on one meet it again.
-  for (const WarpRef warp : broken_warps(debuggee())) program().counted.erase(warp);
+  // Other warps that rest on a breakpoint meet it again.
+  std::erase_if(program().counted, [](const auto& one) { return one.second.was_broken; });
   program().mover.note_free_run();
   program().hidden = 0;
   TargetEvent event{kCodeLoaded, {}};
@@ -297,17 +290,13 @@ std::optional<Stop> Debugger::move_frozen(const Thread& thread, const Goal& goal
   if (std::optional<Stop> stop; pass_watched_stores(block, stop)) return stop;
   std::map<WarpRef, CodeAddress> before;
   for (const Thread& mate : block) before[mate.warp->ref] = mate.pc();
-  const std::set<WarpRef> broken = broken_warps(debuggee());
   std::set<CodeSite> stops = breakpoints_.enabled_sites();
   stops.merge(goal.targets());
   // No move passes one of them, so the driver needs none, and never has to step over one.
   debuggee().control().set_breakpoints({});
   is_stuck = !program().mover.advance(thread, goal, stops);
-  // The driver would take any other warp that is broken now past its breakpoint, unseen.
-  return examine([&](const Warp& warp) {
-    return before.contains(warp.ref) ? before.at(warp.ref) != warp.active_pc()
-                                     : warp.at_breakpoint != 0 && !broken.contains(warp.ref);
-  });
+  return examine(
+      [&before](const Warp& warp) { return before.contains(warp.ref) && before.at(warp.ref) != warp.active_pc(); });
 }
 
 Stop Debugger::pursue(const MakeGoal& make_goal, Moves moves) {

@@ -96,6 +96,12 @@ class Debugger {
 
  private:
   // What belongs to one program.
+  struct Arrival {
+    CodeAddress pc;
+    // The driver takes a broken warp past its breakpoint, though it stops calling it broken once another has stepped.
+    bool was_broken;
+  };
+
   struct Program {
     Program(Inspect& target, Control* control) : debuggee(target, control) {}
 
@@ -107,7 +113,7 @@ class Debugger {
     std::vector<Fault> faults;
     std::unique_ptr<HostSide> host_side;
     std::optional<std::pair<DeviceId, GridId>> host_sides_grid;
-    std::map<WarpRef, CodeAddress> counted;  // Warps whose arrival at a breakpoint has been dealt with.
+    std::map<WarpRef, Arrival> counted;  // Warps whose arrival at a breakpoint has been dealt with.
     HostCatches catches;
   };
 

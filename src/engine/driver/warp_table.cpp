@@ -38,10 +38,12 @@ void WarpTable::apply(ByteView response) {
   const auto info = reader.read_versioned<CUDBGDeviceInfo>(sizes_.deviceInfoSize);
   const Attributes attributes(reader, info.deviceAttributeFlags, &sizes_.deviceInfoAttributeSizes);
   for (std::uint32_t sm = 0; sm < sms_; sm++) {
-    if (!attributes.has_bit(CUDBG_DEVICE_ATTRIBUTE_SM_ACTIVE_MASK, sm, false)) {
-      warps_by_sm_.erase(sm);
-    } else if (attributes.has_bit(CUDBG_DEVICE_ATTRIBUTE_SM_UPDATE_MASK, sm, true)) {
+    // The mask of active ones can leave out a multiprocessor that is full, and has not changed.
+    if (!attributes.has_bit(CUDBG_DEVICE_ATTRIBUTE_SM_UPDATE_MASK, sm, true)) continue;
+    if (attributes.has_bit(CUDBG_DEVICE_ATTRIBUTE_SM_ACTIVE_MASK, sm, false)) {
       read_sm(reader, sm);
+    } else {
+      warps_by_sm_.erase(sm);
     }
   }
   if (!reader.at_end()) reader.damaged("it is longer than its masks say");
