@@ -31,7 +31,10 @@ def test_100_pytorch_asserts_of_100_are_reported(lab):
     assert program.output.count("device-side assert triggered") == 100, program.output
 
 
-@pytest.mark.parametrize(("count", "options"), [(200, ()), (40, ("--inject",))], ids=["preloaded", "injected"])
+# 200 in all. The driver takes attaches one at a time, so each 50 need over 2 minutes.
+@pytest.mark.parametrize(
+    ("count", "options"), [*[(50, ())] * 4, (40, ("--inject",))], ids=[*["preloaded"] * 4, "injected"]
+)
 def test_starting_trainers_finish_under_a_loop_of_reports(lab, count, options):
     def report_until_it_ends(pid):
         statuses = []
@@ -49,6 +52,15 @@ def test_starting_trainers_finish_under_a_loop_of_reports(lab, count, options):
             time.sleep(0.02)
     assert re.findall(r"ended \d+ (\S+)", program.output) == ["0"] * count
     assert sum(loop.result() for loop in loops.values()) >= count
+
+
+def test_workers_that_are_forked_during_a_first_attach_do_not_hang(lab):
+    jobs = [lab.run(sys.executable, PROGRAMS / "busy_job.py") for _ in range(8)]
+    for job in jobs:
+        job.wait_for("epoch", 120)
+    for job in jobs:
+        lab.command("report", job.pid, "--gpu", "always", "--looks", "1")
+        job.assert_unharmed()  # It first finishes its epoch.
 
 
 def test_a_busy_job_finishes_under_500_reports_of_which_some_are_interrupted(lab):

@@ -1,5 +1,6 @@
 """A healthy job with a graph, streams, threads and forked workers. It runs until SIGUSR1, and checks every result."""
 
+import faulthandler
 import signal
 import threading
 
@@ -16,6 +17,7 @@ def on_own_stream():
                 wrong.append(total)
 
 
+faulthandler.enable()
 signal.alarm(900)
 signal.signal(signal.SIGUSR1, lambda *_: is_ending.set())
 given = torch.zeros(64, 64, device="cuda")
