@@ -18,9 +18,9 @@ def _save(path: str) -> None:
         os.makedirs(folder, 0o700, exist_ok=True)
         if os.lstat(folder).st_uid != os.geteuid():
             return
-        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8") as file:
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
             _saved.add(path)
-            file.writelines(linecache.getlines(path))
+            file.write("".join(linecache.getlines(path)).encode(errors="replace"))
         os.utime(path, (0, 0))  # A file that is newer than its process counts as edited since, and is not quoted.
 
 

@@ -5,6 +5,7 @@
 #include "agent/attach/call_gate.h"
 #include "agent/recorder/launches.h"
 #include "agent/recorder/streams.h"
+#include "agent/support/fork_guard.h"
 
 namespace warpsight::agent {
 
@@ -37,6 +38,7 @@ DriverResult load(Instruments& instruments) {
   constexpr std::size_t kBytes = sizeof(device::Outcome) * device::kOutcomes;
   const InContext inside(instruments.context);
   const GatedCall gated(this_thread, coarse_now());
+  const ForkGuard guard;  // The driver loads its compiler for our kernels.
   Address module = 0;
   DriverResult result = call_driver("cuCtxGetDevice", &instruments.device);
   const auto then = [&result](const char* name, auto... arguments) {

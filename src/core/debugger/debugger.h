@@ -95,13 +95,13 @@ class Debugger {
   Stop run_to(const Location& location);
 
  private:
-  // What belongs to one program.
   struct Arrival {
     CodeAddress pc;
     // The driver takes a broken warp past its breakpoint, though it stops calling it broken once another has stepped.
     bool was_broken;
   };
 
+  // What belongs to one program.
   struct Program {
     Program(Inspect& target, Control* control) : debuggee(target, control) {}
 
