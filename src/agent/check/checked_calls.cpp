@@ -205,14 +205,13 @@ DriverResult make_checked_call(const DriverCall& call, Variant variant, PlainCal
 [[gnu::noinline]] DriverResult make_checked_launch(const DriverCall& call, Address stream, const KernelRequest& request,
                                                    Address packed) {
   DriverResult result = kSuccess;
-  {
-    const SharedTurn turn;
-    const bool scans = is_checking(protocol::kCheckNans);
-    std::optional<LaunchArguments> arguments;
-    if (scans || has_unpainted_tensors()) arguments.emplace(request, packed);
-    if (arguments && has_unpainted_tensors()) paint_freed_tensors_in(*arguments);
-    result =
-        scans && arguments ? launch_and_scan(call, stream, request, *arguments) : launch_kernel(call, stream, request);
+  if (const SharedTurn turn; is_checking(protocol::kCheckNans)) {
+    const LaunchArguments arguments(request, packed);
+    if (has_unpainted_tensors()) paint_freed_tensors_in(arguments);
+    result = launch_and_scan(call, stream, request, arguments);
+  } else {
+    if (has_unpainted_tensors()) paint_freed_tensors_in(LaunchArguments(request, packed));
+    result = launch_kernel(call, stream, request);
   }
   judge_inspections();
   return result;

@@ -223,7 +223,7 @@ void add_to_batch(Slot& slot) {
   set_state(slot, kInUse);
   while (!batch.items().empty() && !is_like(batch.items().front().slot)) paint_batch();
   set_state(slot, kWaiting);
-  batch.add({&slot, slot.block.pages.start - kGuardSize, slot.block.pages.size + (2 * kGuardSize)});
+  batch.add({&slot, slot.block.pages.reserved_start(), slot.block.pages.reserved_size()});
   has_batch = true;
   if (batch.is_full()) paint_batch();
 }
@@ -290,7 +290,7 @@ Slot* add_slot(Slot wanted, int device, std::uint64_t size) {
   if (pages) {
     wanted.block.pages = *pages;
     wanted.state = kUnmapped;
-    if (Slot* slot = slots.add(pages->start - kGuardSize, size + (2 * kGuardSize), wanted)) return slot;
+    if (Slot* slot = slots.add(pages->reserved_start(), pages->reserved_size(), wanted)) return slot;
     unmap_pages(*pages);
     free_addresses(*pages);
   }
@@ -500,13 +500,12 @@ void paint_freed_tensors() {
 }
 
 void paint_freed_tensors_in(const LaunchArguments& arguments) {
+  if (!arguments.are_readable()) return paint_freed_tensors();
   const std::scoped_lock guard(lock);
-  bool is_given = !arguments.are_readable();
-  if (!is_given) {
-    arguments.for_each_pointer([&is_given](std::int16_t, Address word) {
-      for (const Unpainted& one : batch.items()) is_given |= word - one.start < one.size;
-    });
-  }
+  bool is_given = false;
+  arguments.for_each_pointer([&is_given](std::int16_t, Address word) {
+    for (const Unpainted& one : batch.items()) is_given |= word - one.start < one.size;
+  });
   if (is_given) paint_batch();
 }
 

@@ -96,7 +96,7 @@ void unmap_pages(Pages& pages) {
 }
 
 void free_addresses(const Pages& pages) {
-  call_driver("cuMemAddressFree", pages.start - kGuardSize, pages.size + (2 * kGuardSize));
+  call_driver("cuMemAddressFree", pages.reserved_start(), pages.reserved_size());
 }
 
 bool move_to_host(Pages& pages, const Instruments& instruments) {

@@ -22,6 +22,9 @@ struct Pages {
   bool is_read_only = false;
 
   Address end() const { return start + size; }
+  // With the unmapped guards on both sides.
+  Address reserved_start() const { return start - kGuardSize; }
+  std::uint64_t reserved_size() const { return size + (2 * kGuardSize); }
 };
 
 // `peers` has a bit for each other GPU that may access them.

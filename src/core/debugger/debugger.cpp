@@ -158,6 +158,12 @@ void Debugger::require_movable() {
         "error");
 }
 
+Debugger::Arrival Debugger::arrival_of(const Thread& thread, const Arrivals& earlier) {
+  const auto known = earlier.find(thread.warp->ref);
+  const bool was_broken_here = known != earlier.end() && known->second.pc == thread.pc() && known->second.was_broken;
+  return {thread.pc(), thread.warp->at_breakpoint != 0 || was_broken_here};
+}
+
 void Debugger::prepare_to_move() {
   require_movable();
   Control& control = debuggee().control();
@@ -172,10 +178,8 @@ void Debugger::prepare_to_move() {
   take_in_loads();
   breakpoints_.accept_assignments();
   // As in gdb, a breakpoint where the thread already is does not stop it again.
-  if (const std::optional<Thread> thread = focus(); thread && thread->is_active()) {
-    Arrival& arrival = program().counted[thread->warp->ref];
-    arrival = {thread->pc(), thread->warp->at_breakpoint != 0 || (arrival.pc == thread->pc() && arrival.was_broken)};
-  }
+  if (const std::optional<Thread> thread = focus(); thread && thread->is_active())
+    program().counted[thread->warp->ref] = arrival_of(*thread, program().counted);
 }
 
 std::optional<Stop> Debugger::examine(const std::function<bool(const Warp&)>& has_arrived, const Store* store) {
@@ -216,7 +220,7 @@ bool Debugger::pass_watched_stores(const std::vector<Thread>& leaders, std::opti
 
 std::optional<Stop> Debugger::examine_breakpoints(const std::function<bool(const Warp&)>& has_arrived) {
   const std::set<CodeSite> sites = breakpoints_.enabled_sites();
-  const std::map<WarpRef, Arrival> before = std::exchange(program().counted, {});
+  const Arrivals before = std::exchange(program().counted, {});
   std::vector<Thread> arrivals;
   for (const Thread& leader : sites.empty() ? std::vector<Thread>() : debuggee().warps()) {
     if (!sites.contains({leader.device->id, leader.pc()})) continue;
@@ -224,8 +228,7 @@ std::optional<Stop> Debugger::examine_breakpoints(const std::function<bool(const
     const bool is_counted = known != before.end() && known->second.pc == leader.pc();
     if (!is_counted && !has_arrived(*leader.warp)) continue;
     if (!is_counted) arrivals.push_back(leader);
-    const bool was_broken = leader.warp->at_breakpoint != 0 || (is_counted && known->second.was_broken);
-    program().counted[leader.warp->ref] = {leader.pc(), was_broken};
+    program().counted[leader.warp->ref] = arrival_of(leader, before);
   }
   const std::optional<Hit> hit = breakpoints_.examine(debuggee(), kept_, arrivals, program().focus, listener_);
   if (!hit) return std::nullopt;

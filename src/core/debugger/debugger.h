@@ -100,6 +100,8 @@ class Debugger {
     // The driver takes a broken warp past its breakpoint, though it stops calling it broken once another has stepped.
     bool was_broken;
   };
+  using Arrivals = std::map<WarpRef, Arrival>;
+  static Arrival arrival_of(const Thread& thread, const Arrivals& earlier);
 
   // What belongs to one program.
   struct Program {
@@ -113,7 +115,7 @@ class Debugger {
     std::vector<Fault> faults;
     std::unique_ptr<HostSide> host_side;
     std::optional<std::pair<DeviceId, GridId>> host_sides_grid;
-    std::map<WarpRef, Arrival> counted;  // Warps whose arrival at a breakpoint has been dealt with.
+    Arrivals counted;  // Warps whose arrival at a breakpoint has been dealt with.
     HostCatches catches;
   };
 
