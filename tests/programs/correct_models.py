@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 
-def train(model, loss_of, scaler=None):
+def train(model, loss_of, scaler=None, autotunes=False):
     optimizer, scaler = torch.optim.AdamW(model.parameters(), 1e-4), scaler or torch.GradScaler(enabled=False)
     losses = []
     for _ in range(4):
@@ -19,7 +19,8 @@ def train(model, loss_of, scaler=None):
         loss = loss_of(model)
         scaler.scale(loss).backward(), scaler.step(optimizer), scaler.update()
         losses.append(loss.item())
-        if len(losses) == 1:  # What autotuning allocates depends on the compiler's cache, which other runs fill.
+        # What autotuning allocates depends on the compiler's cache, which other runs fill.
+        if autotunes and len(losses) == 1:
             torch.cuda.reset_peak_memory_stats()
     return losses
 
@@ -48,7 +49,7 @@ def resnet():
 
 
 def compiled():
-    return train(torch.compile(layers(), mode="reduce-overhead"), on_a_batch)
+    return train(torch.compile(layers(), mode="reduce-overhead"), on_a_batch, autotunes=True)
 
 
 def scaled():

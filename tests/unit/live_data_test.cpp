@@ -16,10 +16,15 @@ WarpTable table_of(const Device& device) {
 TEST(WarpTable, KeepsItsWarpsOnAnEmptyUpdate) {
   const Device device = fixture("two")->devices().at(0);
   WarpTable table = table_of(device);
-  Bytes update = wire::pack(CUDBGDeviceInfo{CUDBG_RESPONSE_TYPE_UPDATE, 3});
-  update.resize(update.size() + 24 + 24);  // No multiprocessor is updated, and none is called active.
-  table.apply(update);
-  EXPECT_EQ(table.warps().size(), device.warps.size());
+  const Bytes full = standin::encode_device_info(device.warps);
+  const Bytes none(24);
+  for (const ByteView active_mask : {ByteView(full).subspan(sizeof(CUDBGDeviceInfo), 24), ByteView(none)}) {
+    Bytes update = wire::pack(CUDBGDeviceInfo{CUDBG_RESPONSE_TYPE_UPDATE, 3});
+    append(update, none);
+    append(update, active_mask);
+    table.apply(update);
+    EXPECT_EQ(table.warps().size(), device.warps.size());
+  }
   table.apply(standin::encode_device_info({}));
   EXPECT_TRUE(table.warps().empty());
 }
