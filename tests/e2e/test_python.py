@@ -236,7 +236,11 @@ def test_debugpy_holds_the_python_while_the_editor_reads_the_gpu(lab, python):
     lab.environment["DEBUGPY_PROCESS_SPAWN_TIMEOUT"] = "120"
     program = start(lab, python.parent / "warpsight", "run", "--", *words, scenario="calls")
     wait_until(lambda: f":{port:04X} 00000000:0000 0A" in Path("/proc/net/tcp").read_text(), "debugpy to listen", 90)
-    with Editor([sys.executable, "-c", CONNECT, port]) as host, Editor([lab.warpsight, "dap"], lab.environment) as gpu:
+    # debugpy frees its lock between numbering a message and writing it, so its threads' messages can change places.
+    with (
+        Editor([sys.executable, "-c", CONNECT, port], is_ordered=False) as host,
+        Editor([lab.warpsight, "dap"], lab.environment) as gpu,
+    ):
         host.ask("initialize", adapterID="debugpy")
         host.to_adapter.write(host.message("attach", justMyCode=True))
         host.take(lambda message: message.get("event") == "initialized")

@@ -22,12 +22,15 @@ def framed(message: object) -> bytes:
 
 
 class Editor:
-    def __init__(self, command: Sequence[object], environment: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, command: Sequence[object], environment: Mapping[str, str] | None = None, *, is_ordered: bool = True
+    ) -> None:
         self.process = subprocess.Popen(
             [str(word) for word in command], env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
         )
         assert self.process.stdin and self.process.stdout
         self.to_adapter, self.from_adapter = self.process.stdin, self.process.stdout
+        self.is_ordered = is_ordered
         self.seq = 0
         self.unread = b""
         self.received: list[Message] = []
@@ -56,7 +59,7 @@ class Editor:
                 raise RuntimeError(f"the adapter says no more, after {self.received[-6:]}")
             self.unread += more
         message, self.unread = json.loads(rest[:length]), rest[length:]
-        assert message["seq"] == len(self.received) + 1
+        assert not self.is_ordered or message["seq"] == len(self.received) + 1, (message, self.received[-3:])
         self.received.append(message)
         self.untaken.append(message)
 
