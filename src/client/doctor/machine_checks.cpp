@@ -88,14 +88,17 @@ Check check_yama() {
 
 Check check_nvdisasm() {
   const auto lack = [](const std::string& cause) {
-    return Check::warning("nvdisasm", {reason::kNoNvdisasm, cause + ", so a fault's report lacks its instruction",
-                                       "install the CUDA toolkit, or 'export WARPSIGHT_NVDISASM=PATH'"});
+    return Check::warning(
+        "nvdisasm",
+        {reason::kNoNvdisasm,
+         cause + ", so machine code is not shown, and a fault in a function with rare instructions lacks its address",
+         "'pip install nvidia-cuda-nvdisasm', install the CUDA toolkit, or 'export WARPSIGHT_NVDISASM=PATH'"});
   };
   try {
     const std::string path = find_nvdisasm();
     return access(path.c_str(), X_OK) == 0 ? Check::ok("nvdisasm", path) : lack(path + " cannot be run");
   } catch (const Failure&) {
-    return lack("it is not in PATH, $CUDA_HOME/bin or /usr/local/cuda/bin");
+    return lack("it is not in PATH, $CUDA_HOME/bin, /usr/local/cuda/bin or a Python environment");
   }
 }
 
