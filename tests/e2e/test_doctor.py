@@ -96,7 +96,7 @@ def test_what_is_wrong_around_warpsight_is_all_reported_at_once(public_lab):
         "runtime-folder": "folder-unwritable",
         "snapshot-folder": "folder-unwritable",
     }
-    assert "pip install nvidia-cuda-nvdisasm" in checks["nvdisasm"]["fix"]
+    assert checks["nvdisasm"]["fix"].startswith("correct or remove WARPSIGHT_NVDISASM")
     assert checks["attach"]["result"] == "skipped"
 
 

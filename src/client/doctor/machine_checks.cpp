@@ -87,18 +87,20 @@ Check check_yama() {
 }
 
 Check check_nvdisasm() {
-  const auto lack = [](const std::string& cause) {
+  const auto lack = [](const std::string& cause, const std::string& fix) {
     return Check::warning(
         "nvdisasm",
         {reason::kNoNvdisasm,
          cause + ", so machine code is not shown, and a fault in a function with rare instructions lacks its address",
-         "'pip install nvidia-cuda-nvdisasm', install the CUDA toolkit, or 'export WARPSIGHT_NVDISASM=PATH'"});
+         fix});
   };
   try {
     const std::string path = find_nvdisasm();
-    return access(path.c_str(), X_OK) == 0 ? Check::ok("nvdisasm", path) : lack(path + " cannot be run");
+    if (access(path.c_str(), X_OK) == 0) return Check::ok("nvdisasm", path);
+    return lack(path + " cannot be run",
+                std::format("correct or remove {}, or the setting 'nvdisasm'", kNvdisasmVariable));
   } catch (const Failure&) {
-    return lack("it is not in PATH, $CUDA_HOME/bin, /usr/local/cuda/bin or a Python environment");
+    return lack("it is not in PATH, $CUDA_HOME/bin, /usr/local/cuda/bin or a Python environment", kHowToGetNvdisasm);
   }
 }
 

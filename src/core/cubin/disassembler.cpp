@@ -39,7 +39,7 @@ std::vector<Instruction> parse_listing(std::string_view listing, std::size_t cou
 }  // namespace
 
 std::string find_nvdisasm() {
-  if (std::string chosen = environment_variable("WARPSIGHT_NVDISASM"); !chosen.empty()) return chosen;
+  if (std::string chosen = environment_variable(kNvdisasmVariable); !chosen.empty()) return chosen;
   const std::string folders =
       environment_variable("PATH") + ":" + environment_variable("CUDA_HOME") + "/bin:/usr/local/cuda/bin";
   for (const std::string_view folder : split(folders, ":")) {
@@ -60,9 +60,7 @@ std::string find_nvdisasm() {
       }
     }
   }
-  fail(
-      "nvdisasm was not found; install it with 'pip install nvidia-cuda-nvdisasm' or the CUDA toolkit, or set "
-      "WARPSIGHT_NVDISASM to its path");
+  fail("nvdisasm was not found; {}", kHowToGetNvdisasm);
 }
 
 Instruction Instruction::parse(std::string_view text) {

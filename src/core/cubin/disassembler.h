@@ -20,7 +20,11 @@ struct Instruction {
   bool has(std::string_view modifier) const;
 };
 
-// Fails if there is none.
+constexpr const char* kNvdisasmVariable = "WARPSIGHT_NVDISASM";
+constexpr const char* kHowToGetNvdisasm =
+    "'pip install nvidia-cuda-nvdisasm', install the CUDA toolkit, or 'export WARPSIGHT_NVDISASM=PATH'";
+
+// Fails if there is none. A path that the user chose is not checked.
 std::string find_nvdisasm();
 
 // Runs NVIDIA's nvdisasm, which takes a third of a second to start.
