@@ -158,6 +158,12 @@ def test_a_tensor_that_another_stream_uses_is_left_as_it_is_until_that_has_finis
     assert program.findings == []
 
 
+@pytest.mark.parametrize(("makes_another", "kept"), [("no", 0x3F800000), ("yes", FREED)])
+def test_a_freed_tensor_is_left_to_another_stream_until_pytorch_could_reuse_it(lab, makes_another, kept):
+    program = check(lab, "memory", "joined_later", makes_another)
+    assert (program.shown, program.findings) == ({"kept": kept, "later": FREED}, [])
+
+
 def test_a_capture_gets_none_of_our_work(lab):
     program = check(lab, "memory,nan", "during_capture")
     assert program.shown == {"inside": DRIVERS_OWN, "before": UNWRITTEN}

@@ -103,6 +103,22 @@ def two_streams():
     return [one.item() for one in sums]
 
 
+def joined_later():
+    """No record_stream is needed, as the first stream makes no tensor until it has waited for the second."""
+    side, sums = torch.cuda.Stream(), []
+    for step in range(50):
+        values = torch.full((1 << 16,), float(step), device="cuda")
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):
+            torch.cuda._sleep(10_000_000)
+            doubled = values * 2
+            del values
+            sums.append(doubled.sum())
+            del doubled
+        torch.cuda.current_stream().wait_stream(side)
+    return [one.item() for one in sums]
+
+
 def double(values):
     values *= 2
     torch.cuda.synchronize()

@@ -53,6 +53,8 @@ struct Slot {
 
   bool is_reusable() const { return !is_shared && !is_on_host && !block.pages.is_read_only && context != 0; }
 
+  bool has_stream_of(const Slot& other) const { return stream == other.stream && context == other.context; }
+
   // A tensor has PyTorch's block too, which keeps PyTorch's statistics as they are.
   std::uint64_t extra_bytes() const {
     if (is_on_host || state == State::kUnmapped) return 0;
@@ -74,6 +76,7 @@ struct Unpainted {
   Slot* slot;
   Address start;
   std::uint64_t size;
+  bool is_given_up = false;  // Its stream has made a tensor since, for which PyTorch could have taken its memory.
 };
 
 struct Gpu {
@@ -177,19 +180,34 @@ void retire(Slot& slot, Address stream, Occasion occasion) {
   add_spare(slot);
 }
 
-// With `lock` held, as above.
-void paint_batch() {
-  Queue<Slot*, kBatch> freed;
-  for (const Unpainted& one : batch.items()) freed.add(one.slot);
+// PyTorch leaves a freed tensor as it is until its stream makes another. So a correct program may free one that another
+// stream still uses, and join the streams only afterwards, as torch.compile does. Such a tensor has to wait.
+Queue<Slot*, kBatch> take_paintable_of_batch(const Instruments* instruments, Address stream) {
+  const std::uint64_t elsewhere =
+      instruments != nullptr ? unfinished_serial_beside(instruments->context, std::array{stream, instruments->stream})
+                             : 0;
+  Queue<Slot*, kBatch> paintable;
+  for (const Unpainted& one : batch.items()) {
+    const bool is_unused = one.is_given_up || elsewhere <= one.slot->block.memory.record.born;
+    instruments != nullptr&& is_unused ? paintable.add(one.slot) : waiting.add(one.slot);
+  }
   batch = {};
   has_batch = false;
-  if (freed.items().empty()) return;
-  const Slot& first = *freed.items().front();
+  return paintable;
+}
+
+void give_up_batch_to(const Slot& made) {
+  if (batch.items().empty() || !batch.items().front().slot->has_stream_of(made)) return;
+  for (Unpainted& one : batch.items()) one.is_given_up = true;
+}
+
+// With `lock` held, as above.
+void paint_batch() {
+  if (batch.items().empty()) return;
+  const Slot& first = *batch.items().front().slot;
   const Instruments* instruments = first.stream == 0 || is_any_capture_open() ? nullptr : instruments_of(first.context);
-  if (instruments == nullptr) {
-    for (Slot* slot : freed.items()) waiting.add(slot);
-    return;
-  }
+  Queue<Slot*, kBatch> freed = take_paintable_of_batch(instruments, first.stream);
+  if (freed.items().empty()) return;
   Painter painter(*instruments, first.stream);
   for (Slot* slot : freed.items()) {
     set_state(*slot, kInUse);
@@ -199,9 +217,7 @@ void paint_batch() {
   for (Spare& spare : spares.items()) {
     if (spare.number + kQuarantine > free_count || renewed.is_full()) break;
     Slot& slot = *spare.slot;
-    if (spare.renewed_size != 0 || slot.twin == 0 || !slot.is_reusable() || slot.stream != first.stream ||
-        slot.context != first.context)
-      continue;
+    if (spare.renewed_size != 0 || slot.twin == 0 || !slot.is_reusable() || !slot.has_stream_of(first)) continue;
     spare.renewed_size = slot.block.size();
     slot.is_renewed = true;
     set_state(slot, kInUse);
@@ -217,11 +233,8 @@ void paint_batch() {
 
 // With `lock` held, as above.
 void add_to_batch(Slot& slot) {
-  const auto is_like = [&slot](const Slot* other) {
-    return other->stream == slot.stream && other->context == slot.context;
-  };
   set_state(slot, kInUse);
-  while (!batch.items().empty() && !is_like(batch.items().front().slot)) paint_batch();
+  while (!batch.items().empty() && !slot.has_stream_of(*batch.items().front().slot)) paint_batch();
   set_state(slot, kWaiting);
   batch.add({&slot, slot.block.pages.reserved_start(), slot.block.pages.reserved_size()});
   has_batch = true;
@@ -381,6 +394,7 @@ Address allocate_guarded(protocol::CheckedMemory wanted, const char* call, Addre
   std::unique_lock guard(lock);
   if (Budget& budget = gpu_numbered(instruments->device).budget; !budget.is_open()) budget.open(FreeMemory().total);
   Slot made{{{}, wanted}, instruments->context, twin, stream, 0, kLive};
+  if (twin != 0) give_up_batch_to(made);
   Slot* slot = find_slot(made, instruments->device, rounded_up(aligned, kPageSize));
   const bool wants_progress = slot == nullptr || !waiting.items().empty() || slot->state != kSpare;
   if (slot == nullptr) {

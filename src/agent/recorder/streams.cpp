@@ -329,6 +329,18 @@ std::uint64_t finished_serial() {
   return serial;
 }
 
+std::uint64_t unfinished_serial_beside(Address context, std::span<const Address> handles) {
+  const std::scoped_lock guard(lock);
+  std::uint64_t serial = has_overflowed && latest_serial() > synchronised_serial ? latest_serial() : 0;
+  for (const Stream& stream : streams()) {
+    const Stream::State& state = stream.state;
+    const bool is_left_out = state.context == context && std::ranges::count(handles, state.handle) > 0;
+    if (!is_left_out && state.submitted.serial > state.finished.serial)
+      serial = std::max(serial, state.submitted.serial);
+  }
+  return serial;
+}
+
 Address current_context() {
   Address context = 0;
   get_current_context(&context);

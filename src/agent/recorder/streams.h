@@ -26,6 +26,10 @@ std::uint64_t latest_serial();
 // All work up to this serial number is known to have finished.
 std::uint64_t finished_serial();
 
+// That of the last work that is not known to have finished, on any stream but these of that context. 0 if there is
+// none.
+std::uint64_t unfinished_serial_beside(Address context, std::span<const Address> handles);
+
 struct Stream;
 
 // One piece of work, from before the call that queues it until after.

@@ -24,9 +24,16 @@ bool is_wrapper(const HostFrame& frame) {
   const std::string file = frame.file.value_or("<");
   const std::string function = frame.function.value_or("");
   // Python 3.10 gives no qualified names, in which a decorator's closure shows.
-  constexpr std::array<std::string_view, 8> kNames{
-      "_call_impl",       "_wrapped_call_impl",  "__call__", "wrapper", "wrapped", "inner",
-      "decorate_context", "_engine_run_backward"};
+  constexpr std::array<std::string_view, 10> kNames{"_call_impl",
+                                                    "_wrapped_call_impl",
+                                                    "__call__",
+                                                    "wrapper",
+                                                    "wrapped",
+                                                    "inner",
+                                                    "decorate_context",
+                                                    "_engine_run_backward",
+                                                    "__torch_function__",
+                                                    "handle_torch_function"};
   return file.starts_with('<') || is_inductor_file(file) || function.find("<locals>") != std::string::npos ||
          std::ranges::count(kNames, std::string_view(function).substr(function.rfind('.') + 1)) > 0 ||
          contains_any(

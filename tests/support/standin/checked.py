@@ -247,6 +247,23 @@ def other_stream():
     show(kept=kept, later=word_at(tensor.address))
 
 
+def joined_later(makes_another):
+    """Without record_stream, that is correct for as long as the tensor's own stream makes no other."""
+    load_torch()
+    tensor = filled(1, 2)
+    launch("reader", tensor.address, stream=SIDE, shared_bytes=HANGS)
+    tensor.delete()
+    if makes_another == "yes":
+        Tensor(2)
+    torch.standin_use_stream(SIDE)
+    Tensor(2).delete()
+    kept = word_at(tensor.address)
+    cuda.standin_signal()
+    cuda.cuCtxSynchronize()
+    Tensor(2)
+    show(kept=kept, later=word_at(tensor.address))
+
+
 def during_capture():
     before, graph = allocate(512, STREAM), c_void_p()
     cuda.cuStreamBeginCapture_v2(STREAM, 0)
