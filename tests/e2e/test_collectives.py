@@ -44,6 +44,7 @@ def line(name):
             f"Ranks disagree at collective 1 {WORLD}: rank 3 called all-reduce (sum) of 1,024 int32",
         ),
         ("swapped", [("mismatch", "3")], "rank 3 called all-gather of 8 float32"),
+        ("one_more", [("mismatch", "3")], "rank 3 called all-gather of 8 float32"),
         ("cycle", [("cycle", "3")], "The ranks wait for each other: ranks 0-2 wait for rank 3 in collective 1"),
         ("cycle_on_two_streams", [("cycle", "3")], "The ranks probably wait for each other"),
         ("cycle", [("cycle", "3")], "on another communicator of those ranks."),

@@ -32,6 +32,7 @@ class Judge {
       if (verdicts_.causes.size() >= kMostOfKind) break;
       std::optional<Disagreement> mismatch = find_mismatch(communicator);
       if (!mismatch) continue;
+      note_those_in(communicator, mismatch->table.first_difference);
       add_skipped_call(communicator);
       add(std::move(*mismatch));
     }
@@ -74,6 +75,16 @@ class Judge {
     if (std::optional<Disagreement> skip = find_skipped_call(communicator)) add(std::move(*skip));
   }
 
+  // Calls that do not match need not end when all have begun them, so the replay says nothing of these ranks.
+  void note_those_in(const JobCommunicator& communicator, std::optional<std::uint64_t> mismatch) {
+    for (const Member& member : std::views::values(communicator.members)) {
+      const auto is_it = [&](const NumberedCall& one) {
+        return one.communicator == member.index && !one.call->is_transfer() && one.number == mismatch;
+      };
+      if (std::ranges::any_of(member.participant->history->unfinished, is_it)) in_mismatch_.insert(member.participant);
+    }
+  }
+
   void add_latest_calls(const Participant& participant) {
     for (const JobCommunicator* one : std::views::take(participant.communicators, kMostOfKind))
       add(calls_around(*one, one->members.begin()->second.calls().collectives));
@@ -90,7 +101,8 @@ class Judge {
   // False if no rank at rest waits.
   bool follow_waits(Order order) {
     std::vector<Wait> waits = replay(job_, order);
-    std::erase_if(waits, [this](const Wait& wait) { return is_moving(wait.waiter); });
+    std::erase_if(waits,
+                  [this](const Wait& wait) { return is_moving(wait.waiter) || in_mismatch_.contains(wait.waiter); });
     std::unordered_map<const Participant*, const Wait*> first_waits;
     for (const Wait& wait : waits) first_waits.try_emplace(wait.waiter, &wait);
     if (!name_roots(waits, first_waits) && !waits.empty()) name_cycle(waits, first_waits, order);
@@ -118,6 +130,7 @@ class Judge {
       for (const Member& member : *wait.awaited) {
         if (waiting.contains(member.participant)) continue;
         has_root = true;
+        if (in_mismatch_.contains(member.participant)) continue;
         if (is_moving(member.participant) && wait.waiter->own->seconds_since_call < kLongWait) continue;
         if (!root.roots.empty() && !wait.call.call->is_transfer() &&
             made_by(member, wait) != made_by(root.member, wait))
@@ -230,6 +243,7 @@ class Judge {
   JobCommunicators job_;
   CollectiveVerdicts verdicts_;
   std::set<const JobCommunicator*> examined_;
+  std::set<const Participant*> in_mismatch_;
 };
 
 }  // namespace

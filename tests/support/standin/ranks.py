@@ -79,6 +79,13 @@ def swapped():
         call()
 
 
+def one_more():
+    hang()
+    if IS_ODD:
+        nccl.ncclAllGather(None, None, c_size_t(8), FLOAT32, WORLD, STREAM)
+    all_reduce()
+
+
 def cycle(streams=(STREAM, STREAM)):
     calls = list(zip([WORLD, join("other")], streams, strict=True))
     for communicator, stream in reversed(calls) if IS_ODD else calls:
