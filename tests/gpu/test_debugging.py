@@ -127,6 +127,15 @@ def test_watchpoints_on_a_variable_and_on_global_memory(lab):
     assert changes == [*(("value", str(value)) for value in (124, 130, 100, 101, 102)), ("out[65]", "102")]
 
 
+def test_a_write_by_an_intrinsic_is_shown_at_the_users_line(lab):
+    commands = ["tbreak consume", "run", "watch numbers[0]", "continue", "print numbers[1]", "frame 0", "info locals"]
+    transcript = debug(lab, "large_buffer", commands=[*commands, "delete", "continue"])
+    number = line_of("tests/programs/large_buffer.cu", "@consume")
+    assert f"in consume at large_buffer.cu:{number}." in transcript.all("continue")[0]["text"]
+    assert transcript.value("numbers[1]") == "1"
+    assert "'up' selects its caller" in transcript["info locals"]["text"]
+
+
 def test_a_buffer_of_many_pieces_is_measured_searched_and_saved(lab):
     count = 3 << 20
     buffer = f"numbers[0]@{count}"
@@ -190,8 +199,9 @@ def test_a_triton_kernels_threads_show_their_shares_of_block_values(lab):
         assert transcript.all("continue")[-1]["ended"] == {"exit_code": 0}
         return [set(re.findall(r"(?<!repeats )\b[\d.]+", transcript.value(name))) for name in names]
 
-    # All inputs are ones, so each round adds 32 to each element.
+    # The products' inputs are ones, so each round adds 32 to each element.
     assert shares("matmul", "@product", ["acc"], rounds=3) == [{"64"}]
+    assert shares("softmax", "@weights", ["scores"]) + shares("softmax", "@share", ["weights"]) == [{"1.5"}, {"1"}]
     assert shares("attention", "@decay", ["weights", "new_top", "total"], rounds=2) == [{"1"}, {"4"}, {"32"}]
 
 

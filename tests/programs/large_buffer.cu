@@ -14,7 +14,7 @@ __global__ void spoil(float* numbers, size_t count) {
   numbers[count - 1] = -INFINITY;
 }
 
-__global__ void consume(float* numbers) { numbers[0] = numbers[1]; }
+__global__ void consume(float* numbers) { atomicAdd(numbers, numbers[1]); }  // @consume
 
 int main(int argc, char** argv) {
   const size_t count = argc > 1 ? std::strtoull(argv[1], nullptr, 10) : 1000;

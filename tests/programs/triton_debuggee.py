@@ -1,4 +1,4 @@
-"""triton_debuggee.py matmul | attention: the Triton kernels that the debugger's tests stop in."""
+"""triton_debuggee.py matmul | attention | softmax: the Triton kernels that the debugger's tests stop in."""
 
 import sys
 
@@ -44,6 +44,14 @@ def attention(q, k, v, out, length, scale, tile: tl.constexpr):
     tl.store(out + tl.program_id(0) * tile * tile + square, acc / total[:, None])  # @attend
 
 
+@triton.jit
+def softmax(rows, out, tile: tl.constexpr):
+    places = tl.program_id(0) * tile + tl.arange(0, tile)
+    scores = tl.load(rows + places) * 0.5
+    weights = tl.exp(scores - tl.max(scores, 0))  # @weights
+    tl.store(out + places, weights / tl.sum(weights, 0))  # @share
+
+
 def main():
     import torch
 
@@ -51,6 +59,8 @@ def main():
     result = torch.zeros(64, 32, device="cuda")
     if sys.argv[1] == "matmul":
         matmul[(2,)](left, right, result, 64, 32, 96, 1, 0.5, tile=32)
+    elif sys.argv[1] == "softmax":
+        softmax[(2,)](result + 3, result, tile=128)
     else:
         attention[(2,)](right, right, right, result, 96, 0.125, tile=32)
     print("total:", result.sum().item())

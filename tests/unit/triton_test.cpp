@@ -20,9 +20,9 @@ class Triton : public testing::Test {
     unsetenv("TRITON_CACHE_DIR");
   }
 
-  void open(const std::string& build, const char* cache = FIXTURES "/triton") {
+  void open(const std::string& build, const char* cache = FIXTURES "/triton", const std::string& kernel = "matmul") {
     setenv("TRITON_CACHE_DIR", cache, 1);
-    const std::string path = FIXTURES "/triton/" + build + "/matmul.cubin";
+    const std::string path = FIXTURES "/triton/" + build + "/" + kernel + ".cubin";
     gpu_.replace_code(map_file(Descriptor(::open(path.c_str(), O_RDONLY)).get(), path));
     debugger_.open(gpu_, &gpu_);
   }
@@ -106,6 +106,24 @@ TEST_F(Triton, ABlocksShareIsInTheRegistersThatTheNextLineReads) {
   };
   debugger_.step(Step::kOver);
   EXPECT_EQ(share, "{" + join(read, ", ") + "}");
+}
+
+TEST_F(Triton, ABlockIsShownAtALineThatBeginsInsideAReduction) {
+  open("locals", FIXTURES "/triton", "softmax");
+  gpu_.takes_forward_branches = true;
+  gpu_.register_in = [](Register one, std::uint32_t) { return std::bit_cast<std::uint32_t>(1.0F * one.number); };
+  debugger_.add_breakpoint({.location = Location::parse("triton_debuggee.py:51", {})});
+  debugger_.resume();
+  EXPECT_EQ(line(), 51U);
+  const std::string share = print("scores");
+  std::string shuffled;
+  gpu_.on_execute = [&](const Frame&, const Instruction& one) {
+    if (one.operation == "FMNMX" && shuffled.empty()) shuffled = one.operands.at(1).substr(1);
+  };
+  debugger_.step(Step::kOver);
+  EXPECT_EQ(share, "{" + shuffled + "}");
+  EXPECT_EQ(line(), 52U);
+  EXPECT_TRUE(print("weights").starts_with('{')) << print("weights");
 }
 
 TEST_F(Triton, WithVariablesAHelperIsFoundAndNextKeepsTheSourcesOrder) {

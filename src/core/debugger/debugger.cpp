@@ -137,10 +137,21 @@ std::optional<Stop> Debugger::examine_faults() {
   return stop;
 }
 
+// A store may be deep inside atomicAdd or a library's container.
+void Debugger::select_users_frame() {
+  const std::vector<StackFrame> frames = stack();
+  const auto is_users = [](const StackFrame& frame) { return frame.source.line && !frame.source.library; };
+  if (const auto own = std::ranges::find_if(frames, is_users); own != frames.end())
+    program().frame = own - frames.begin();
+}
+
 // Keeps the focus if its thread still lives.
 Stop Debugger::settle(Stop stop) {
   program().frame = 0;
-  if (focus()) return stop;
+  if (focus()) {
+    if (stop.reason == Reason::kWatchpoint) select_users_frame();
+    return stop;
+  }
   const std::vector<Thread> warps = debuggee().warps();
   const std::optional<ThreadId> old = std::exchange(program().focus, std::nullopt);
   const auto neighbour = std::ranges::find_if(warps, [&](const Thread& one) {

@@ -139,6 +139,7 @@ class Debugger {
   Stop pursue(const MakeGoal& make_goal, Moves moves);
   std::optional<Stop> move_frozen(const Thread& thread, const Goal& goal, bool& is_stuck);
   std::optional<Stop> move_all(const Thread& thread, const Goal& goal);
+  void select_users_frame();
   Stop settle(Stop stop);
 
   Listener listener_;

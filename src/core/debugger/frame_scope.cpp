@@ -92,8 +92,10 @@ bool FrameScope::is_block(std::string_view name) {
 
 Value FrameScope::locate_block(std::string_view name) {
   const CodePlace here = place();
-  const TritonBlocks::Share share =
-      triton()->blocks->share_of(name, here.module->ptx_place_at(storage_.instruction()).line);
+  const std::vector<SourceLine> chain = here.module->chain_at(storage_.instruction());
+  const bool is_caller = inlined_ > 0 && inlined_ + 1 == chain.size();
+  const TritonBlocks::Share share = triton()->blocks->share_of(
+      name, here.module->ptx_place_at(storage_.instruction()).line, is_caller ? chain.back().line : 0);
   return locate_in_registers(*share.type, share.registers, *here.module->debug_info(), *here.function, storage_);
 }
 
@@ -163,9 +165,13 @@ std::vector<FrameScope::Named> FrameScope::locals() {
 }
 
 std::string FrameScope::why_locals_are_missing() {
-  if (const CodePlace here = place(); here && here.module->is_triton() && !has_variables())
-    return std::string(TritonNames::kHasNoPlaces);
-  return has_variables() ? "" : "this code has no information on variables: build it with nvcc -G";
+  if (has_variables()) return "";
+  const CodePlace here = place();
+  if (here && here.module->is_triton()) return std::string(TritonNames::kHasNoPlaces);
+  // With -G, some of CUDA's intrinsics are calls of functions that have no source.
+  if (here && here.module->has_debug_info() && here.module->chain_at(storage_.instruction()).empty())
+    return "this function has no source: 'up' selects its caller";
+  return "this code has no information on variables: build it with nvcc -G";
 }
 
 const Type* FrameScope::result_type() { return has_variables() ? function_scope()->result : nullptr; }

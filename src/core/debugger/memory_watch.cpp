@@ -67,7 +67,8 @@ class MemoryWatch final : public Watch {
     std::optional<Store> store = stores_.ahead_of(debuggee_, leader, context_);
     const auto is_threat = [this](const Store::Lane& lane) { return may_reach(lane, range_); };
     if (!store || std::ranges::none_of(store->lanes, is_threat)) return std::nullopt;
-    const std::vector<Frame> frames = debuggee_.code().frames(leader.device->id, leader.grid(), leader.pc(), {});
+    const std::vector<Frame> frames =
+        debuggee_.code().frames(leader.device->id, leader.grid(), leader.pc(), debuggee_.callers(leader));
     store->source = *own_frame(frames);
     return store;
   }

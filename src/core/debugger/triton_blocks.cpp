@@ -121,10 +121,13 @@ bool TritonBlocks::holds_at(const PtxInstruction& here, Assignment assignment, c
   return assignment.is_carried && is_set_elsewhere && here.ptx_line <= first_write;
 }
 
-TritonBlocks::Share TritonBlocks::share_of(std::string_view name, std::uint32_t ptx_line) const {
-  const auto here = std::ranges::lower_bound(ptx_, ptx_line, {}, &PtxInstruction::ptx_line);
-  if (here == ptx_.end() || here->line == 0) fail("{} is shown only at a line of the kernel itself", name);
-  const std::optional<Assignment> assignment = assignment_before(texts_.source, name, here->line);
+TritonBlocks::Share TritonBlocks::share_of(std::string_view name, std::uint32_t ptx_line,
+                                           std::uint32_t call_line) const {
+  const auto next = std::ranges::lower_bound(ptx_, ptx_line, {}, &PtxInstruction::ptx_line);
+  PtxInstruction here = next != ptx_.end() ? *next : PtxInstruction();
+  if (call_line != 0 && next != ptx_.end()) here.line = call_line;
+  if (here.line == 0) fail("{} is shown only at a line of the kernel itself", name);
+  const std::optional<Assignment> assignment = assignment_before(texts_.source, name, here.line);
   if (!assignment) fail("{} has no value at this line, or one that depends on the way here", name);
   const TritonIr::Step& step = last_step(name, *assignment);
   const Type* element = element_type_of(step);
@@ -136,8 +139,7 @@ TritonBlocks::Share TritonBlocks::share_of(std::string_view name, std::uint32_t 
   // A narrow load fills only part of its register.
   const bool is_whole = size % element->size == 0 && !contains_any(own.back()->opcode, {".b8", ".u8", ".s8"});
   if (!is_whole) refuse(name, "is packed in a way that warpsight does not know");
-  if (!holds_at(*here, *assignment, own, registers))
-    fail("{} is being computed at this point; try the next line", name);
+  if (!holds_at(here, *assignment, own, registers)) fail("{} is being computed at this point; try the next line", name);
   return {&element->array(registers.size() * size / element->size), std::move(registers)};
 }
 

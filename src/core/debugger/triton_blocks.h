@@ -28,8 +28,9 @@ class TritonBlocks {
   TritonBlocks(const TritonBlocks&) = delete;
   TritonBlocks& operator=(const TritonBlocks&) = delete;
 
-  // Just before that line of the PTX runs. Throws a Failure that says why not.
-  Share share_of(std::string_view name, std::uint32_t ptx_line) const;
+  // Just before that line of the PTX runs. If it is an inlined function's, such as tl.max, `call_line` is the kernel's
+  // line that calls it. Throws a Failure that says why not.
+  Share share_of(std::string_view name, std::uint32_t ptx_line, std::uint32_t call_line = 0) const;
 
  private:
   using Instructions = std::vector<const PtxInstruction*>;
