@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.host import JOB, marks, start_job
 from tests.support.lab import CUDA_ERROR, wait_until
 
 
@@ -86,6 +87,11 @@ def test_a_gpu_that_cannot_be_read_still_gives_a_report(lab, script, cause):
     assert program.status() == CUDA_ERROR
     assert program.errors.count("GPU fault") == 1
     assert "warp" not in program.errors.replace("warpsight", "")
+
+
+def test_a_gpu_that_cannot_be_read_leaves_the_last_launch_as_a_lead(lab):
+    errors = start_job(lab, "fault", "load", script="fail-initialize").wait_for("Host thread").errors
+    assert f", from job.py:{marks(JOB, 'fault')[0]}. The fault may be an earlier one's." in errors
 
 
 def test_nothing_is_armed_under_the_multi_process_service(lab):

@@ -9,12 +9,22 @@
 #include "core/analysis/host_facts.h"
 #include "core/analysis/host_threads.h"
 #include "core/analysis/memory_notes.h"
+#include "core/analysis/origins.h"
+#include "core/model/host_frames.h"
 #include "core/report/verdict_summary.h"
 
 namespace warpsight {
 namespace {
 
 constexpr std::size_t kMostGridsTraced = 64;
+
+void note_last_launch(const HostState& host, Fault& fault) {
+  if (host.launches.empty() || host.is_known_finished(host.launches.back())) return;
+  const HostState::Launch& last = host.launches.back();
+  fault.notes.push_back(std::format("The last launch was of {}, from {}. The fault may be an earlier one's.",
+                                    last.graph ? "a graph" : kernel_of(host, last.call).value_or("a kernel"),
+                                    host_place(launch_stack(host, last.call))));
+}
 
 void describe_process(Report& report, const ProcessFacts& facts) {
   report.process = {facts.pid, facts.host, facts.command};
@@ -124,6 +134,7 @@ Report report_of_unread_fault(const ProcessFacts& process, const HostState* host
   describe_process(report, process);
   if (host != nullptr) {
     add_memory_notes(*host, fault);
+    note_last_launch(*host, fault);
     add_host_threads(report, *host);
   }
   report.faults.push_back(std::move(fault));
