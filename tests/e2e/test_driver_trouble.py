@@ -114,6 +114,13 @@ def test_the_callback_is_set_before_the_driver_can_send_events(lab):
     assert calls.index(" setNotifyNewEventCallback41(") < calls.index(" initialize(")
 
 
+def test_a_context_that_the_driver_does_not_announce_is_read_all_the_same(lab):
+    hung, faulted = (lab.start(name, script="drops-event").wait_for("ready") for name in ("calls", "assert"))
+    assert [kernel["name"] for kernel in lab.json("report", hung.pid)["kernels"]] == ["three_callers"]
+    assert faulted.status() == CUDA_ERROR
+    assert "GPU fault: assert in" in faulted.errors
+
+
 def test_an_engine_that_is_told_to_end_says_by_whom(lab):
     program = lab.start("calls", script="stall-attach").wait_for("ready")
     command = lab.launch(lab.warpsight, "report", program.pid, "--timeout", "60s")

@@ -111,6 +111,7 @@ void Attachment::handle_events() {
       phase_ == Phase::kDetaching && status_.lasting_error != 0 && Clock::now() > detach_start_ + kFailedDetachTimeout;
   if (!std::exchange(is_step_complete_, false)) return;
   if (phase_ == Phase::kDetaching) return finish_detach();
+  write_log(LogLevel::kInfo, "attached; contexts: {}, modules: {}", contexts_.size(), images_.size());
   // An event for every launch would halve the program's speed again.
   api_->setKernelLaunchNotificationMode(CUDBG_KNL_LAUNCH_NOTIFY_DEFER);
   tell_agent(Operation::kFinishAttach);
@@ -133,7 +134,7 @@ void Attachment::drain_events() {
   for (const auto queue : {CUDBG_EVENT_QUEUE_TYPE_ASYNC, CUDBG_EVENT_QUEUE_TYPE_SYNC}) {
     for (CUDBGEvent event; api_->getNextEvent(queue, &event) == CUDBG_SUCCESS && event.kind != CUDBG_EVENT_INVALID;) {
       needs_acknowledgement |= queue == CUDBG_EVENT_QUEUE_TYPE_SYNC;
-      write_log(LogLevel::kTrace, "event of kind {}", static_cast<int>(event.kind));
+      write_log(LogLevel::kDebug, "event of kind {}", static_cast<int>(event.kind));
       handle(event);
     }
   }
@@ -150,6 +151,9 @@ void Attachment::handle(const CUDBGEvent& event) {
           ModuleId{image.module}, ContextId{image.context}, image.size,
           DeviceId{image.dev},    code_revision_,           image.properties & CUDBG_ELF_IMAGE_PROPERTIES_SYSTEM};
       images_[{module.device, module.id}] = {module, image.handle};
+      // The first event of an attach, which announces a context, is sometimes lost. Each context has modules.
+      if (contexts_.try_emplace(module.context, module.device).second)
+        write_log(LogLevel::kInfo, "context {:#x} is known only from its modules", image.context);
       break;
     }
     case CUDBG_EVENT_FUNCTIONS_LOADED: {

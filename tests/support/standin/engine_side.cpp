@@ -24,8 +24,6 @@ std::unique_ptr<DumpFile> dump;
 std::list<CUDBGEvent> events;
 bool is_attach_pending;
 bool is_detach_pending = false;
-bool has_callback = false;
-bool has_dropped_event = false;  // As the real driver can, between initialize and a later callback.
 bool has_given_up = false;
 bool has_missed_stop = false;  // The GPU is stopped, and the driver takes it for running.
 
@@ -50,13 +48,13 @@ bool find_target() {
 void complete_attach() {
   state->linger_if_slow();
   for (U32 dev = 0; dev < state->device_count(); dev++) {
-    if (!has_dropped_event) {
+    if (!state->has("drops-event")) {
       post(CUDBG_EVENT_CTX_CREATE);
       events.back().cases.contextCreate = {dev, 0, dev + 1};
     }
     for (const Module& module : dump->modules()) {
       post(CUDBG_EVENT_ELF_IMAGE_LOADED);
-      events.back().cases.elfImageLoaded = {dev, raw(module.context), raw(module.id), module.size, raw(module.id), 0};
+      events.back().cases.elfImageLoaded = {dev, dev + 1, raw(module.id), module.size, raw(module.id), 0};
     }
   }
   post(CUDBG_EVENT_ATTACH_COMPLETE);
@@ -102,11 +100,10 @@ CUDBGResult get_number(U32, U32* number) {
 
 void add_session_calls(CUDBGAPI_st& api) {
   api.initialize = [] {
-    has_dropped_event = !has_callback;
     return find_target() && state->has("fail-initialize") ? CUDBG_ERROR_INITIALIZATION_FAILURE : CUDBG_SUCCESS;
   };
   api.initializeAttachStub = [] { return result_of(is_attach_pending = true); };
-  api.setNotifyNewEventCallback41 = [](CUDBGNotifyNewEventCallback41) { return result_of(has_callback = true); };
+  api.setNotifyNewEventCallback41 = [](CUDBGNotifyNewEventCallback41) { return CUDBG_SUCCESS; };
   api.setKernelLaunchNotificationMode = [](CUDBGKernelLaunchNotifyMode) { return CUDBG_SUCCESS; };
   api.acknowledgeSyncEvents = api.clearAttachState = [] { return CUDBG_SUCCESS; };
   api.getErrorStringEx = [](char*, U32, U32*) { return CUDBG_SUCCESS; };

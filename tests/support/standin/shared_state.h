@@ -30,6 +30,7 @@
 //   slow-init        cuInit does not return
 //   real-memory      allocations are of the host's memory: see memory_side.cpp
 //   large-gpu        that memory is 8 GiB
+//   drops-event      an attach does not announce the context
 //   loses-context    the context is gone after the first resume
 namespace standin {
 
