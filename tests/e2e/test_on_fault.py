@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.host import JOB, marks, start_job
+from tests.support.host import JOB, start_job
 from tests.support.lab import CUDA_ERROR, wait_until
+from tests.support.scenarios import line_of
 
 
 def test_the_default_reports_saves_and_lets_the_error_through(lab):
@@ -90,8 +91,9 @@ def test_a_gpu_that_cannot_be_read_still_gives_a_report(lab, script, cause):
 
 
 def test_a_gpu_that_cannot_be_read_leaves_the_last_launch_as_a_lead(lab):
-    errors = start_job(lab, "fault", "load", script="fail-initialize").wait_for("Host thread").errors
-    assert f", from job.py:{marks(JOB, 'fault')[0]}. The fault may be an earlier one's." in errors
+    launch = {"block_at": (1 << 32, 4096), "arguments": [1 << 32]}
+    errors = start_job(lab, "fault", "load", launch=launch, script="fail-initialize").wait_for("Host thread").errors
+    assert f"The last launch was of bad_load, from job.py:{line_of(JOB, 'cuda.cuLaunchKernel(function')}." in errors
 
 
 def test_nothing_is_armed_under_the_multi_process_service(lab):
