@@ -131,9 +131,10 @@ def test_a_write_by_an_intrinsic_is_shown_at_the_users_line(lab):
     commands = ["tbreak consume", "run", "watch numbers[0]", "continue", "print numbers[1]", "frame 0", "info locals"]
     transcript = debug(lab, "large_buffer", commands=[*commands, "delete", "continue"])
     number = line_of("tests/programs/large_buffer.cu", "@consume")
-    assert f"in consume at large_buffer.cu:{number}." in transcript.all("continue")[0]["text"]
+    cause = f"Written by block (0,0,0), thread (0,0,0), in consume at large_buffer.cu:{number}."
+    assert cause in transcript.all("continue")[0]["text"]
     assert transcript.value("numbers[1]") == "1"
-    assert "'up' selects its caller" in transcript["info locals"]["text"]
+    assert transcript["info locals"]["text"] == ["This function has no source: 'up' selects its caller."]
 
 
 def test_a_buffer_of_many_pieces_is_measured_searched_and_saved(lab):

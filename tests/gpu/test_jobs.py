@@ -85,6 +85,8 @@ def test_the_collective_that_went_wrong_is_named(lab, case, kinds):
     assert odd_ones(report) == [(kind, "0" if case == "first_send" else "2") for kind in kinds]
     assert ("torch_collectives.py:" in report["summary"]) == (kinds not in ([], ["slow"]))
     assert all(group["report"]["collectives"] for group in report["groups"])
+    if kinds == ["mismatch"]:  # Only NCCL's kernels are left, so no GPU is stopped.
+        assert not any(group["report"]["devices"] for group in report["groups"])
 
 
 def test_a_job_that_hung_with_nobody_there_is_explained_from_its_folder(lab):

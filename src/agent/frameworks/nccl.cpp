@@ -86,7 +86,9 @@ int on_collective(Address a, Address b, Address c, Address d, Address e, Address
                                     0};
     record_collective(words[kLayout.communicator], call, words[kLayout.communicator + 1], ask_place);
   }
-  return call_real<Index>(a, b, c, d, e, f, g, h);
+  const int result = call_real<Index>(a, b, c, d, e, f, g, h);
+  note_nccl_returned();
+  return result;
 }
 
 enum class Other : std::uint8_t { kInit, kInitConfig, kInitScalable, kSplit, kDestroy, kAbort, kGroupStart, kGroupEnd };
@@ -130,7 +132,9 @@ int on_group_start() {
 
 int on_group_end() {
   record_group_end();
-  return call_real<Other::kGroupEnd>();
+  const int result = call_real<Other::kGroupEnd>();
+  note_nccl_returned();
+  return result;
 }
 
 template <typename Visit>

@@ -59,6 +59,7 @@ constinit std::uint64_t call_count = 0;
 constinit protocol::NcclPlace largest{};
 constinit bool has_several_ranks = false;
 [[gnu::tls_model("initial-exec")]] constinit thread_local Group group{};
+[[gnu::tls_model("initial-exec")]] constinit thread_local std::uint64_t serial_after_nccl = 0;
 
 std::size_t index_of(const Communicator& communicator) { return &communicator - communicators.data(); }
 
@@ -160,7 +161,7 @@ void record_collective(Address handle, Collective call, Address stream, AskPlace
   stream = std::max(stream, kLegacyStream);
   const Address graph_handle = capturing_graph(stream);
   const std::uint32_t graph = graph_handle != 0 ? number_of_graph(graph_handle) : 0;
-  const std::scoped_lock guard(lock);
+  std::unique_lock guard(lock);
   Communicator* communicator = find(handle);
   if (communicator != nullptr && communicator->record.size == 0) [[unlikely]] {
     protocol::NcclPlace place{};
@@ -175,10 +176,16 @@ void record_collective(Address handle, Collective call, Address stream, AskPlace
   call.joins_group = is_grouped && std::exchange(group.has_call, true) ? 1 : 0;
   if (graph_handle != 0) return capture(*communicator, call, graph);
   add(*communicator, call, stream, is_grouped ? kNotQueued : latest_serial());
-  if (!is_grouped) return;
-  communicator->calls_in_open_group++;
-  group.communicators |= std::uint64_t{1} << index_of(*communicator);
+  if (is_grouped) {
+    communicator->calls_in_open_group++;
+    group.communicators |= std::uint64_t{1} << index_of(*communicator);
+  }
+  guard.unlock();
+  // A report can then tell that only NCCL's kernel is left, and need not attach. A run of collectives needs one marker.
+  if (latest_serial() != serial_after_nccl) mark_work_so_far(stream);
 }
+
+void note_nccl_returned() { serial_after_nccl = latest_serial(); }
 
 void record_group_start() { group.depth++; }
 

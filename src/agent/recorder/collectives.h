@@ -22,6 +22,8 @@ void record_end_of_communicator(Address handle);
 using AskPlace = void (*)(Address handle, protocol::NcclPlace& place);
 // Before the call, which can block while NCCL connects the ranks.
 void record_collective(Address handle, protocol::Collective call, Address stream, AskPlace ask_place);
+// After a call that may have launched its kernel.
+void note_nccl_returned();
 void record_group_start();
 void record_group_end();
 

@@ -80,12 +80,14 @@ struct Name {
   Address context;
   pid_t thread;
 
-  Name(const DriverCall& call, Address stream)
+  Name(const DriverCall& call, Address stream) : Name(stream, stream == kPerThreadStream ? call.thread_id() : 0) {}
+
+  explicit Name(Address stream, pid_t owner = 0)
       : handle(stream),
         context(stream > kPerThreadStream   ? 0
                 : only_context() != nullptr ? address_of(only_context())
                                             : current_context()),
-        thread(stream == kPerThreadStream ? call.thread_id() : 0) {}
+        thread(owner) {}
 
   Stream* find() const {
     for (Stream& stream : streams()) {
@@ -389,6 +391,22 @@ void QueuedWork::finish(DriverResult result) {
   } else if (needs_marker_) {
     add_marker(*stream_, stream_number_);
   }
+}
+
+void mark_work_so_far(Address handle) {
+  const Name name(handle);
+  std::unique_lock guard(lock);
+  Stream* stream = name.find();
+  if (stream == nullptr) return;
+  const Stream::State& state = stream->state;
+  if (state.submitted.serial <= std::max(state.finished.serial, state.marked_serial)) return;
+  const std::uint32_t number = state.number;
+  guard.unlock();
+  ask_driver(*stream);
+  guard.lock();
+  const bool has_room = !has_pending_marker(state);  // Pacing needs the other markers.
+  guard.unlock();
+  if (has_room) add_marker(*stream, number);
 }
 
 std::uint64_t submitted_serial(const DriverCall& call) {

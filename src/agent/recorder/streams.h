@@ -56,6 +56,10 @@ class QueuedWork {
   bool needs_marker_ = false;
 };
 
+// Lets a later look tell that the stream has come this far, unless it is still short of an earlier marker. The stream
+// is not being captured.
+void mark_work_so_far(Address handle);
+
 // Taken before a wait, and given to one of the next two if the wait succeeds.
 std::uint64_t submitted_serial(const DriverCall& call);
 void note_stream_finished(const DriverCall& call, Address stream, std::uint64_t serial);

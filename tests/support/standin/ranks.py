@@ -61,6 +61,8 @@ def skip():
 def counts():
     all_reduce()
     settle()
+    cuda.standin_kernel.restype = c_void_p
+    cuda.cuLaunchKernel(c_void_p(cuda.standin_kernel(b"fill", 0, None)), 1, 1, 1, 32, 1, 1, 0, STREAM, None, None)
     if IS_ODD:
         hang()
     all_reduce(12 << 20 if IS_ODD else 4 << 20)  # @counts
