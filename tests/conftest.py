@@ -24,6 +24,8 @@ def pytest_runtest_makereport(item):
     if report.failed and report.when == "call" and (lab := item.funcargs.get("lab")):
         for program in lab.started:
             report.sections.append((" ".join(program.process.args), program.output[-3000:] + program.errors[-6000:]))
+        if lab.log.exists():
+            report.sections.append(("log", lab.log.read_text()[-20_000:]))
     return report
 
 
@@ -53,6 +55,7 @@ def public_lab(lab):
         lab.fixtures = Path(shutil.copytree(lab.fixtures, lab.folder / "fixtures"))
         lab.environment["LD_LIBRARY_PATH"] = str(programs / "standin")
     lab.warpsight, lab.programs = lab.folder / "bin/warpsight", programs
+    lab.environment["WARPSIGHT_LOG"] = ""  # Only one user could write it.
     lab.environment["ASAN_OPTIONS"] = "detect_leaks=0"  # The leak checker needs ptrace.
     lab.as_user = lambda uid: setattr(lab, "prefix", [programs / "deny_ptrace", uid])
     lab.ordinary_user = os.geteuid() or NOBODY

@@ -96,13 +96,16 @@ class Lab:
         self.programs = BUILD / "programs" if is_gpu else SUPPORT
         self.prefix = []
         self.started = []
+        self.log = folder / "lab.log"
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("WARPSIGHT_ON", "NSIGHT_", "LD_PRELOAD"))}
         self.environment = inherited | {"XDG_STATE_HOME": str(folder / "state"), "STANDIN_DIR": str(folder)}
         self.environment |= {"XDG_CONFIG_HOME": str(folder / "config"), "WARPSIGHT_LOG": ""}
         self.environment["TRITON_CACHE_DIR"] = str(folder / "triton")
         if not is_gpu:
             self.environment["LD_LIBRARY_PATH"] = str(SUPPORT / "standin")
-        elif "PYTEST_XDIST_WORKER" in os.environ:
+            return
+        self.environment["WARPSIGHT_LOG"] = f"info:{self.log}"  # A failure on a GPU may not come again.
+        if "PYTEST_XDIST_WORKER" in os.environ:
             # Parallel tests queue for the kernel driver's one lock.
             (folder / "config/warpsight").mkdir(parents=True)
             (folder / "config/warpsight/config.toml").write_text('timeout = "40s"\n')
