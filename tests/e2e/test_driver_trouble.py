@@ -105,6 +105,15 @@ def test_no_detach_cuts_a_load_of_code_short(lab, options):
     assert "load cut by a detach" not in lab.journal(program)
 
 
+def test_no_context_is_ended_while_the_program_is_read(lab):
+    program = start_job(lab, "keep_resetting").wait_for("ready")
+    for _ in range(5):
+        lab.command("report", program.pid, "--gpu", "always", "--looks", "1")
+    wait_until(lambda: lab.journal(program)[-1] == "reset", "the program to go on")
+    assert lab.journal(program).count("detached") == 5
+    assert "reset while attached" not in lab.journal(program)
+
+
 def test_the_callback_is_set_before_the_driver_can_send_events(lab):
     program = lab.start("calls").wait_for("ready")
     log = lab.folder / "log"

@@ -7,6 +7,7 @@
 
 #include "agent/attach/api_errors.h"
 #include "agent/attach/call_gate.h"
+#include "agent/attach/context_gate.h"
 #include "agent/attach/exit_guard.h"
 #include "agent/attach/monitor_call.h"
 #include "agent/attach/ptracer.h"
@@ -33,6 +34,7 @@ using protocol::Refusal;
 
 constexpr int kMostRecoveries = 3;
 constexpr Milliseconds kErrorTimeout = 20;
+constexpr Milliseconds kContextsTimeout = 3'000;
 constexpr Milliseconds kLongestReading = 30'000;
 
 constinit std::atomic<int> connection = -1;
@@ -61,12 +63,23 @@ void note_fault(const protocol::AgentRequest& request) {
   if (request.value != 0) expect_error(static_cast<DriverResult>(request.value));
 }
 
+// It ends as attaching, whether or not they have become steady.
+void await_steady_contexts() {
+  wait_for(kContextsTimeout, [] {
+    attachment = Attachment::kAttaching;
+    if (is_held() || are_contexts_steady()) return true;
+    attachment = Attachment::kDetached;
+    return false;
+  });
+  attachment = Attachment::kAttaching;
+}
+
 Refusal begin_attach(std::uint32_t revision, bool is_early) {
   if (!is_early && !is_driver_ready()) return Refusal::kNotNow;
   if (!is_early && has_failed_context()) return Refusal::kContextFailed;
   reading_start = now();
+  await_steady_contexts();
   note_attach_began();
-  attachment = Attachment::kAttaching;
   if (!is_early) watch_fatal_pages();
   write_driver_variable("cudbgApiClientPid", engine_pid);
   write_driver_variable("cudbgApiClientRevision", revision);
@@ -205,6 +218,7 @@ void forget_engine_after_fork() {
   attachment = Attachment::kDetached;
   debugged = false;
   notices = {};
+  forget_context_changes_after_fork();
   open_call_gate();
 }
 

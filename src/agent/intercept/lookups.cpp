@@ -5,8 +5,10 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <optional>
 #include <utility>
 
+#include "agent/attach/context_gate.h"
 #include "agent/check/replaced_calls.h"
 #include "agent/faults/error_codes.h"
 #include "agent/faults/wait_guard.h"
@@ -45,7 +47,11 @@ void wrap_looked_up(const DriverCall& call) {
   const Role role = variant.wrapped->role;
   if (role == Role::kInit) before_cuda_starts();
   const DriverCall call(variant.wrapped->name, real, arguments, frame);
+  std::optional<ContextChange> change;
+  const bool may_destroy = role == Role::kDestroyContext || role == Role::kReleaseDevice;
+  if (may_destroy || role == Role::kRetainContext || role == Role::kCreateContext) change.emplace(may_destroy);
   const DriverResult result = follow_call(call, variant);
+  change.reset();
   if (result != kSuccess && role == Role::kInit) after_cuda_failed_to_start();
   if (result != kSuccess) return warpsight_pass_to_program(result);
   switch (role) {

@@ -228,7 +228,7 @@ std::optional<double> EngineServer::run_briefly(std::chrono::milliseconds durati
 }
 
 // A detach in the middle of a load of code can hang the program: see agent/attach/call_gate.h. A load needs the GPU to
-// run.
+// run, and its event to be acknowledged.
 void EngineServer::drain_calls() {
   const auto have_drained = [this] { return attachment_->tell_agent(Operation::kHoldCalls, 1).value != 0; };
   if (have_drained() || attachment_->has_slow_stops()) return;
@@ -240,7 +240,10 @@ void EngineServer::drain_calls() {
     attachment_->resume();
   }
   const Deadline end = Clock::now() + kDrainTimeout;
-  while (!have_drained() && Clock::now() < end) poll(nullptr, 0, 1);
+  while (!have_drained() && Clock::now() < end) {
+    poll(nullptr, 0, 1);
+    attachment_->handle_events();
+  }
   write_log(LogLevel::kInfo, "the program's calls {}", Clock::now() < end ? "have drained" : "did not drain");
   if (may_run) stop_gpus();
   if (is_held_) attachment_->tell_agent(Operation::kHoldCalls, 0);

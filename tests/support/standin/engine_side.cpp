@@ -105,9 +105,13 @@ void add_session_calls(CUDBGAPI_st& api) {
   api.initializeAttachStub = [] { return result_of(is_attach_pending = true); };
   api.setNotifyNewEventCallback41 = [](CUDBGNotifyNewEventCallback41) { return CUDBG_SUCCESS; };
   api.setKernelLaunchNotificationMode = [](CUDBGKernelLaunchNotifyMode) { return CUDBG_SUCCESS; };
-  api.acknowledgeSyncEvents = api.clearAttachState = [] { return CUDBG_SUCCESS; };
+  api.clearAttachState = [] { return CUDBG_SUCCESS; };
+  api.acknowledgeSyncEvents = [] {
+    state->awaits_acknowledgement = false;
+    return CUDBG_SUCCESS;
+  };
   api.getErrorStringEx = [](char*, U32, U32*) { return CUDBG_SUCCESS; };
-  api.getNextEvent = [](CUDBGEventQueueType, CUDBGEvent* event) {
+  api.getNextEvent = [](CUDBGEventQueueType queue, CUDBGEvent* event) {
     if (state == nullptr) is_attach_pending = find_target();
     if (state == nullptr) return CUDBG_ERROR_NO_EVENT_AVAILABLE;
     if (is_attach_pending &&
@@ -115,6 +119,8 @@ void add_session_calls(CUDBGAPI_st& api) {
       complete_attach();
     if (is_detach_pending && state->is_signalled) complete_detach();
     if (state->has_stop_event.exchange(false)) post(CUDBG_EVENT_ALL_DEVICES_SUSPENDED);
+    if (queue == CUDBG_EVENT_QUEUE_TYPE_SYNC && state->has_load_event.exchange(false))
+      post(CUDBG_EVENT_FUNCTIONS_LOADED);
     if (events.empty()) return CUDBG_ERROR_NO_EVENT_AVAILABLE;
     *event = events.front();
     events.pop_front();

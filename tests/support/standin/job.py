@@ -298,6 +298,14 @@ def keep_loading():
         cuda.cuFuncLoad(OTHER)
 
 
+def keep_resetting():
+    print("ready", flush=True)
+    while True:
+        cuda.cuDevicePrimaryCtxReset_v2(0)
+        cuda.cuDevicePrimaryCtxRetain(byref(c_void_p()), 0)
+        time.sleep(0.02)
+
+
 def keep_forking():
     threading.Thread(target=time.sleep, args=[60], daemon=True).start()  # For --inject to borrow.
     cuda.standin_is_loading.restype = ctypes.c_bool

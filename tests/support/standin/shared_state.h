@@ -43,6 +43,8 @@ struct SharedState {
   std::atomic<bool> is_faulted;
   std::atomic<bool> is_swallowed;
   std::atomic<bool> has_stop_event;
+  std::atomic<bool> has_load_event;
+  std::atomic<bool> awaits_acknowledgement;
   std::atomic<std::uint32_t> suspended;
 
   bool has(std::string_view word) const;

@@ -185,13 +185,15 @@ EXPORT int cuEventDestroy_v2(const bool* event) {
 // It waits for the context's work.
 EXPORT int cuCtxDestroy_v2(Handle) { return standin::wait_for_hung_kernels(); }
 
-// As a real load, it needs the GPU to run, and must not meet a detach.
+// As a real load, it needs the GPU to run and a debugger to acknowledge it, and must not meet a detach.
 extern "C" [[gnu::used]] int standin_load_function(void*) {
-  const standin::SharedState& state = standin::program_state();
+  standin::SharedState& state = standin::program_state();
   const bool was_attached = state.is_attached;
   do {
     usleep(20'000);
   } while (state.suspended != 0);
+  state.has_load_event = state.awaits_acknowledgement = was_attached;
+  while (state.awaits_acknowledgement && state.is_attached) usleep(1'000);
   if (was_attached && !state.is_attached) state.record("load cut by a detach");
   return 0;
 }
