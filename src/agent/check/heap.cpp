@@ -182,17 +182,16 @@ void retire(Slot& slot, Address stream, Occasion occasion) {
 
 // PyTorch leaves a freed tensor as it is until its stream makes another. So a correct program may free one that another
 // stream still uses, and join the streams only afterwards, as torch.compile does. Such a tensor has to wait.
-Queue<Slot*, kBatch> take_paintable_of_batch(const Instruments* instruments, Address stream) {
-  const std::uint64_t elsewhere =
-      instruments != nullptr ? unfinished_serial_beside(instruments->context, std::array{stream, instruments->stream})
-                             : 0;
+Queue<Slot*, kBatch> take_paintable(std::span<const Unpainted> freed, const Instruments& instruments, Address stream) {
+  const std::uint64_t elsewhere = unfinished_serial_beside(instruments.context, std::array{stream, instruments.stream});
   Queue<Slot*, kBatch> paintable;
-  for (const Unpainted& one : batch.items()) {
-    const bool is_unused = one.is_given_up || elsewhere <= one.slot->block.memory.record.born;
-    instruments != nullptr&& is_unused ? paintable.add(one.slot) : waiting.add(one.slot);
+  for (const Unpainted& one : freed) {
+    if (one.is_given_up || elsewhere <= one.slot->block.memory.record.born) {
+      paintable.add(one.slot);
+    } else {
+      waiting.add(one.slot);
+    }
   }
-  batch = {};
-  has_batch = false;
   return paintable;
 }
 
@@ -204,9 +203,15 @@ void give_up_batch_to(const Slot& made) {
 // With `lock` held, as above.
 void paint_batch() {
   if (batch.items().empty()) return;
-  const Slot& first = *batch.items().front().slot;
+  Queue<Unpainted, kBatch> taken = std::exchange(batch, {});
+  has_batch = false;
+  const Slot& first = *taken.items().front().slot;
   const Instruments* instruments = first.stream == 0 || is_any_capture_open() ? nullptr : instruments_of(first.context);
-  Queue<Slot*, kBatch> freed = take_paintable_of_batch(instruments, first.stream);
+  if (instruments == nullptr) {
+    for (const Unpainted& one : taken.items()) waiting.add(one.slot);
+    return;
+  }
+  Queue<Slot*, kBatch> freed = take_paintable(taken.items(), *instruments, first.stream);
   if (freed.items().empty()) return;
   Painter painter(*instruments, first.stream);
   for (Slot* slot : freed.items()) {

@@ -190,6 +190,10 @@ bool has_pending_marker(const Stream::State& state) {
   return !state.has_failed && state.marked_serial > state.finished.serial;
 }
 
+bool has_unmarked_work(const Stream::State& state) {
+  return state.submitted.serial > std::max(state.finished.serial, state.marked_serial);
+}
+
 // A launch waits for room only if a marker is queued, as nothing else can show progress.
 Room room_in(const Stream::State& state, std::uint32_t load) {
   if (!has_pending_marker(state) || state.is_unpaced) return Room::kEnough;
@@ -257,9 +261,7 @@ void make_orphan(Stream& stream) {
   lock.lock();
   const Stream::State state = stream.state;
   lock.unlock();
-  if (state.submitted.serial > std::max(state.finished.serial, state.marked_serial) &&
-      capturing_graph(state.handle) == 0)
-    add_marker(stream, state.number);
+  if (has_unmarked_work(state) && capturing_graph(state.handle) == 0) add_marker(stream, state.number);
   const std::scoped_lock marker_guard(stream.marker_lock);
   const std::scoped_lock guard(lock);
   if (stream.state.number == state.number) stream.state.handle = 0;
@@ -397,14 +399,12 @@ void mark_work_so_far(Address handle) {
   const Name name(handle);
   std::unique_lock guard(lock);
   Stream* stream = name.find();
-  if (stream == nullptr) return;
-  const Stream::State& state = stream->state;
-  if (state.submitted.serial <= std::max(state.finished.serial, state.marked_serial)) return;
-  const std::uint32_t number = state.number;
+  if (stream == nullptr || !has_unmarked_work(stream->state)) return;
+  const std::uint32_t number = stream->state.number;
   guard.unlock();
   ask_driver(*stream);
   guard.lock();
-  const bool has_room = !has_pending_marker(state);  // Pacing needs the other markers.
+  const bool has_room = !has_pending_marker(stream->state);  // Pacing needs the other markers.
   guard.unlock();
   if (has_room) add_marker(*stream, number);
 }

@@ -26,6 +26,8 @@ struct Frame {
   bool operator==(const Frame&) const = default;
 };
 
+inline bool is_users_line(const Frame& frame) { return frame.line && !frame.library; }
+
 inline bool lacks_lines(std::span<const Frame> frames) {
   return !frames.empty() && std::ranges::none_of(frames, [](const Frame& frame) { return frame.line.has_value(); });
 }

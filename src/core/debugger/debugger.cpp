@@ -140,8 +140,7 @@ std::optional<Stop> Debugger::examine_faults() {
 // A store may be deep inside atomicAdd or a library's container.
 void Debugger::select_users_frame() {
   const std::vector<StackFrame> frames = stack();
-  const auto is_users = [](const StackFrame& frame) { return frame.source.line && !frame.source.library; };
-  if (const auto own = std::ranges::find_if(frames, is_users); own != frames.end())
+  if (const auto own = std::ranges::find_if(frames, is_users_line, &StackFrame::source); own != frames.end())
     program().frame = own - frames.begin();
 }
 

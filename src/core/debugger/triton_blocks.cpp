@@ -124,9 +124,10 @@ bool TritonBlocks::holds_at(const PtxInstruction& here, Assignment assignment, c
 TritonBlocks::Share TritonBlocks::share_of(std::string_view name, std::uint32_t ptx_line,
                                            std::uint32_t call_line) const {
   const auto next = std::ranges::lower_bound(ptx_, ptx_line, {}, &PtxInstruction::ptx_line);
-  PtxInstruction here = next != ptx_.end() ? *next : PtxInstruction();
-  if (call_line != 0 && next != ptx_.end()) here.line = call_line;
-  if (here.line == 0) fail("{} is shown only at a line of the kernel itself", name);
+  if (next == ptx_.end() || (next->line == 0 && call_line == 0))
+    fail("{} is shown only at a line of the kernel itself", name);
+  PtxInstruction here = *next;
+  if (call_line != 0) here.line = call_line;
   const std::optional<Assignment> assignment = assignment_before(texts_.source, name, here.line);
   if (!assignment) fail("{} has no value at this line, or one that depends on the way here", name);
   const TritonIr::Step& step = last_step(name, *assignment);

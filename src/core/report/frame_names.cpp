@@ -24,7 +24,7 @@ std::string display_name(const std::optional<std::string>& full_name, bool is_fu
 }
 
 const Frame* own_frame(std::span<const Frame> frames) {
-  const auto own = std::ranges::find_if(frames, [](const Frame& frame) { return frame.line && !frame.library; });
+  const auto own = std::ranges::find_if(frames, is_users_line);
   if (own != frames.end()) return &*own;
   return frames.empty() ? nullptr : &frames.front();
 }

@@ -232,6 +232,14 @@ def new_sizes():
         Tensor(count).delete()
 
 
+def show_while_read_and_after(tensor):
+    kept = word_at(tensor.address)
+    cuda.standin_signal()
+    cuda.cuCtxSynchronize()
+    Tensor(2)
+    show(kept=kept, later=word_at(tensor.address))
+
+
 def other_stream():
     load_torch()
     tensor = filled(1, 2)
@@ -240,11 +248,7 @@ def other_stream():
     tensor.delete()
     for _ in range(200):
         Tensor(2).delete()
-    kept = word_at(tensor.address)
-    cuda.standin_signal()
-    cuda.cuCtxSynchronize()
-    Tensor(2)
-    show(kept=kept, later=word_at(tensor.address))
+    show_while_read_and_after(tensor)
 
 
 def joined_later(makes_another):
@@ -257,11 +261,7 @@ def joined_later(makes_another):
         Tensor(2)
     torch.standin_use_stream(SIDE)
     Tensor(2).delete()
-    kept = word_at(tensor.address)
-    cuda.standin_signal()
-    cuda.cuCtxSynchronize()
-    Tensor(2)
-    show(kept=kept, later=word_at(tensor.address))
+    show_while_read_and_after(tensor)
 
 
 def during_capture():
