@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -156,6 +157,15 @@ def test_a_job_that_hung_with_nobody_there_is_explained_from_its_folder(lab):
         rank.end()
     report = lab.json("job", "report", lab.folder / "state/warpsight/snapshots")
     assert odd_ones(report) == [("never-entered", "3"), ("skipped-call", "3")]
+
+
+@pytest.mark.parametrize("script", ["fail-suspend", "never-stops"])
+def test_the_default_watch_saves_the_host_when_the_gpu_cannot_be_read(lab, script):
+    hung = start_job(lab, "hang", script=script, WARPSIGHT_TEST_HANG_MS="1500")
+    (saved,) = wait_until(lambda: re.findall(r"Saved: (.*)\n", hung.errors), lambda: hung.errors)
+    assert "The GPU cannot be read" in hung.errors
+    assert json.loads(Path(saved).read_text())["host_threads"]
+    hung.assert_unharmed()
 
 
 def test_the_default_watch_saves_a_hung_kernel_once_and_leaves_an_idle_program_alone(lab):

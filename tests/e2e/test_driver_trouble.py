@@ -177,7 +177,9 @@ def test_a_turn_that_is_never_given_back_delays_a_report_only_once(lab, turn):
 
 def test_the_deadline_resumes_the_gpu(lab):
     program = lab.start("calls", script="slow-callers").wait_for("ready")
-    assert "raise --timeout" in lab.refusal("report", program.pid, "--timeout", "1s")
+    result = lab.command("report", program.pid, "--timeout", "1s", status=1)
+    assert "raise --timeout" in result.stderr
+    assert "The GPU cannot be read" in result.stdout
     assert wait_for_detach(lab, program) == ONE_ATTACH
     program.assert_unharmed()
 
@@ -249,6 +251,13 @@ def test_a_fault_seen_by_a_report_is_shown_and_reaches_the_program(lab):
     assert "result: error 710" in program.output
     journal = wait_for_detach(lab, program)
     assert journal.index("stop channel 0") < journal.index("resume 0")
+
+
+def test_an_assertion_that_the_driver_only_prints_is_reported_and_reaches_the_program(lab):
+    program = lab.start("assert", script="only-prints")
+    assert program.status() == CUDA_ERROR
+    assert program.errors.count("GPU fault: assert in") == 1
+    assert "result: error 710" in program.output
 
 
 def test_a_gpu_with_a_watchdog_is_never_held(lab):

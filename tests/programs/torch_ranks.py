@@ -10,6 +10,17 @@ from pathlib import Path
 
 import torch
 
+# Not torch.cuda._sleep: it counts a multiprocessor's cycles, and another program's GPU fault resets that counter.
+SPIN = r"""
+__device__ long long now() {
+  long long time;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time));
+  return time;
+}
+extern "C" __global__ void spin() {
+  for (const long long end = now() + 20000000000; now() < end;) continue;
+}"""
+
 folder, mode = Path(sys.argv[1]), sys.argv[2]
 rank = int(os.environ.get("RANK") or os.environ["OMPI_COMM_WORLD_RANK"])
 size = int(os.environ.get("WORLD_SIZE") or os.environ["OMPI_COMM_WORLD_SIZE"])
@@ -18,7 +29,6 @@ os.environ.update(NCCL_HOSTID=f"host{rank}", NCCL_SOCKET_IFNAME="lo", NCCL_IB_DI
 torch.distributed.init_process_group("nccl", init_method=f"file://{folder}/store", rank=rank, world_size=size)
 values = torch.ones(1024, device="cuda")
 torch.distributed.all_reduce(values)
-torch.cuda._sleep(1)
 torch.cuda.synchronize()
 
 if rank < size - 1:
@@ -26,7 +36,9 @@ if rank < size - 1:
     print("ready", flush=True)
 else:
     if mode == "kernel":
-        torch.cuda._sleep(int(20 * 1.9e9))
+        import cupy
+
+        cupy.RawKernel(SPIN, "spin")((1,), (1,), ())
     print("ready", flush=True)
     torch.cuda.synchronize()
     while mode == "idle" and not (folder / "go").exists():

@@ -163,6 +163,7 @@ bool is_fault_in_hand() {
 }
 
 DriverResult lasting_error() { return error; }
+bool is_fault_known() { return is_fault_in_hand() || error != kSuccess; }
 
 void describe_hold(const protocol::Text& reason, bool may_resume) {
   const std::scoped_lock lock(fault.mutex);

@@ -22,6 +22,8 @@ bool is_delivering();
 bool is_fault_in_hand();
 // What the program has been given, or kSuccess.
 DriverResult lasting_error();
+// In hand, or the program's already.
+bool is_fault_known();
 
 void describe_hold(const protocol::Text& reason, bool may_resume);
 void set_hold_watched(bool is_watched);

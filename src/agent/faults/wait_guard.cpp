@@ -18,8 +18,6 @@ constexpr Milliseconds kEngineTimeout = 30'000;
 // Fatal pages whose fault has reached the program, or turned out to be harmless.
 constinit std::atomic<std::uint32_t> settled_pages = 0;
 
-bool is_fault_known() { return is_fault_in_hand() || lasting_error() != kSuccess; }
-
 void wait_while_fault_is_in_hand() {
   while (is_fault_in_hand()) nap();  // The fault route keeps its own deadlines.
 }

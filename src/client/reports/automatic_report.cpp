@@ -148,23 +148,32 @@ void report_fault(pid_t pid, const Audience& audience) {
   run_users_command(report);
 }
 
-void report_hang(pid_t pid, const Audience& audience) {
-  std::optional<OpenTarget> target;
+// Nobody is there to try again, and the host's stacks and collectives alone can explain a job.
+template <typename Read>
+Report read_gpu_or_host(pid_t pid, Read read_gpu) {
   try {
-    target.emplace(std::to_string(pid), kDefaultTimeout, CallerDetail::kSampledIfMany);
+    return read_gpu();
   } catch (const EngineLink::Lost&) {
-    const std::optional<Report> report = report_on_host(pid);
-    if (!report) throw;
-    publish_report(audience, *report);
-    return run_users_command(*report);
+    if (std::optional<Report> report = report_on_host(pid)) return std::move(*report);
+    throw;
+  } catch (const Failure& failure) {
+    if (std::optional<Report> report = report_on_host(pid, failure.what())) return std::move(*report);
+    throw;
   }
-  Disassembler disassembler;
-  target->read_for_report(disassembler);
+}
+
+void report_hang(pid_t pid, const Audience& audience) {
   std::optional<DumpPieces> pieces;
-  attempt("no snapshot was taken", [&] { pieces = target->small_snapshot(); });
-  target->look_again();
-  const std::vector<std::string> notes = target->let_go();
-  Report report = target->report();
+  std::vector<std::string> notes;
+  Report report = read_gpu_or_host(pid, [&] {
+    OpenTarget target(std::to_string(pid), kDefaultTimeout, CallerDetail::kSampledIfMany);
+    Disassembler disassembler;
+    target.read_for_report(disassembler);
+    attempt("no snapshot was taken", [&] { pieces = target.small_snapshot(); });
+    target.look_again();
+    notes = target.let_go();
+    return target.report();
+  });
   if (report.verdict) ask_agent(pid, protocol::Operation::kDescribeHang, 0, report.verdict->summary);
   publish_report(audience, report);
   if (pieces) save_snapshot(audience, report, facts_of(pid), Occasion::kHang, *pieces);
@@ -176,17 +185,14 @@ void report_hang(pid_t pid, const Audience& audience) {
 std::optional<std::pair<std::filesystem::path, std::string>> save_stall(pid_t pid) {
   std::optional<Report> report = look_before_attaching(pid, GpuChoice::kIfStuck);
   std::optional<DumpPieces> pieces;
-  try {
-    if (!report) {
+  if (!report) {
+    report = read_gpu_or_host(pid, [&] {
       OpenTarget target(std::to_string(pid), kDefaultTimeout, CallerDetail::kSampledIfMany);
       pieces = target.small_snapshot();
       target.look_again();
       target.let_go();
-      report = target.report();
-    }
-  } catch (const EngineLink::Lost&) {
-    report = report_on_host(pid);
-    if (!report) throw;
+      return target.report();
+    });
   }
   if (!report->verdict || report->verdict->kind == VerdictKind::kProgressing) return std::nullopt;
   const std::string json = pieces ? "" : report_json(*report);

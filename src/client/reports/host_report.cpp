@@ -95,15 +95,15 @@ std::optional<Report> look_before_attaching(pid_t pid, GpuChoice choice) {
                                                        : "Whether its work is finishing is not known."));
 }
 
-std::optional<Report> report_on_host(pid_t pid) {
+std::optional<Report> report_on_host(pid_t pid, const std::string& why_unread) {
   const auto reply = ask_agent(pid, protocol::Operation::kStatus);
   if (!reply) return std::nullopt;
   const protocol::Status& status = reply->status;
   try {
     if (status.lasting_error != 0) return report_dead_context(pid, status);
-    if (status.attachment != protocol::Attachment::kAttaching && status.is_queue_full == 0) return std::nullopt;
+    const bool has_stalled = status.attachment == protocol::Attachment::kAttaching || status.is_queue_full != 0;
     return report_of(pid, {}, VerdictKind::kUnreadable,
-                     std::format("The GPU cannot be read: {}.", why_attach_stalls(status)));
+                     std::format("The GPU cannot be read: {}.", has_stalled ? why_attach_stalls(status) : why_unread));
   } catch (const Failure&) {
     return std::nullopt;
   }

@@ -72,7 +72,9 @@ void on_channel_stop(rm::Handle channel) {
 void notice_fault() {
   if (state->has("exited")) std::this_thread::sleep_for(100ms);
   read_error_state();
-  if (state->has("copy-fault") || (!state->is_attached && !waits_on_exception)) {
+  if (state->has("only-prints")) {
+    std::fprintf(stderr, "Assertion `%s` failed.\n", "stand-in");
+  } else if (state->has("copy-fault") || (!state->is_attached && !waits_on_exception)) {
     context_error = error_alone();
   } else if (state->is_attached) {
     state->has_stop_event = true;

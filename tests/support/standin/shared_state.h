@@ -25,6 +25,7 @@
 //   never-stops      the same, but a resume ends it too, the first two times
 //   fail-initialize, fail-suspend, fail-list   that call fails
 //   assert           the fault is one whose code is 710 alone, and 719 after a stop for a debugger
+//   only-prints      the driver prints that assertion, and goes no further
 //   copy-fault       the driver does not wait at the fault
 //   no-channels      the kernel driver refuses to stop a channel
 //   slow-init        cuInit does not return
