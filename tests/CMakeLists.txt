@@ -37,7 +37,7 @@ endfunction()
 standin_library(standin_driver cuda
   support/standin/shared_state.cpp support/standin/program_side.cpp support/standin/engine_side.cpp)
 target_sources(standin_driver PRIVATE support/standin/tape.cpp support/standin/tape_player.cpp support/standin/work_side.cpp
-  support/standin/memory_side.cpp support/standin/check_kernels.cpp)
+  support/standin/memory_side.cpp support/standin/check_kernels.cpp support/standin/tool_table.cpp)
 cmake_path(GET NVCC PARENT_PATH cuda_bin)
 find_path(CUDA_HEADER_DIR cuda.h HINTS ${cuda_bin}/../targets/x86_64-linux/include ${cuda_bin}/../include NO_CMAKE_FIND_ROOT_PATH REQUIRED)
 set_source_files_properties(support/standin/memory_side.cpp PROPERTIES COMPILE_OPTIONS "-idirafter;${CUDA_HEADER_DIR}")

@@ -9,12 +9,14 @@
 #include <utility>
 
 #include "agent/attach/api_errors.h"
+#include "agent/attach/debugger_library.h"
 #include "agent/attach/engine_session.h"
 #include "agent/attach/exit_guard.h"
 #include "agent/attach/host_service.h"
 #include "agent/attach/monitor_call.h"
 #include "agent/attach/service.h"
 #include "agent/attach/start_gate.h"
+#include "agent/attach/tool_callbacks.h"
 #include "agent/check/closing.h"
 #include "agent/faults/channels.h"
 #include "agent/faults/fatal_pages.h"
@@ -97,6 +99,7 @@ void after_cuda_failed_to_start() {
 void after_cuda_started() {
   const std::scoped_lock lock(starting);
   if (!is_prepared || active.exchange(true)) return;
+  share_tool_callbacks();
   arm_fault_policy();
   start_following_work(false);
   start_checks();
@@ -109,6 +112,7 @@ void start_in_running_program() {
   const std::scoped_lock lock(starting);
   is_prepared = active = true;
   leave_faults_to_program();
+  share_tool_callbacks();
   start_following_work(true);
   follow_forks();
   {

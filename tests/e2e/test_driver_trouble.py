@@ -114,6 +114,36 @@ def test_no_context_is_ended_while_the_program_is_read(lab):
     assert "reset while attached" not in lab.journal(program)
 
 
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "attach=0 reset=0",
+        "attach=0 reset=0 attach=0 reset=0 attach=0",
+        "trace=False attach=0 trace=False attach=0 trace=False",
+        "attach=0 profile=0 events=1 attach=0 events=1",
+        "profile=0 events=1 attach=0 events=1 attach=0 events=1 profile=210",
+    ],
+)
+def test_an_attach_leaves_nothing_that_a_reset_or_a_profiler_would_meet(lab, steps):
+    launch = {"warpsight": str(lab.warpsight), "steps": [step.partition("=")[0] for step in steps.split()]}
+    program = start_job(lab, "take_steps", launch=launch)
+    assert (program.status(), program.output.strip()) == (0, steps), program.errors
+
+
+def test_a_profiler_that_came_before_the_agent_is_named_at_once(lab):
+    program = start_job(lab, "hang", launch={"is_profiled_from_the_start": True}).wait_for("ready")
+    assert "a profiler, such as torch.profiler, began" in lab.refusal("report", program.pid)
+    assert lab.row(program.pid)["state"] == "attachable"
+    program.assert_unharmed()
+
+
+def test_an_assert_keeps_its_code_when_the_gpu_cannot_be_read(lab):
+    program = lab.start("assert", script="prints fail-initialize")
+    assert program.status() == CUDA_ERROR
+    assert "the GPU could not be read" in program.errors
+    assert "result: error 710" in program.output
+
+
 def test_the_callback_is_set_before_the_driver_can_send_events(lab):
     program = lab.start("calls").wait_for("ready")
     log = lab.folder / "log"

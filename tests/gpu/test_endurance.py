@@ -43,9 +43,9 @@ def test_starting_trainers_finish_under_a_loop_of_reports(lab, count, options):
             statuses.append(report.returncode)
         return statuses.count(0)
 
-    program = (lab.launch if options else lab.run)(sys.executable, PROGRAMS / "starting_trainers.py", count, 4)
+    program = (lab.launch if options else lab.run)(sys.executable, PROGRAMS / "starting_trainers.py", count, 6)
     loops = {}
-    with ThreadPoolExecutor(8) as pool:
+    with ThreadPoolExecutor(12) as pool:
         while program.process.poll() is None:
             for pid in set(re.findall(r"started (\d+)\n", program.output)) - set(loops):
                 loops[pid] = pool.submit(report_until_it_ends, pid)

@@ -126,16 +126,33 @@ def test_exact_reads_every_thread_of_a_full_gpu(lab):
     assert {(g["callers_sampled"], g["frames"][-1]["function"]) for g in kernel["groups"]} == {(False, "fill_gpu")}
 
 
-def test_pytorchs_profiler_still_sees_kernels(lab):
-    script = """import torch
-x = torch.ones(9, device="cuda")
-with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
-    for _ in range(7): x += 1
-    torch.cuda.synchronize()
-print("kernels:", sum("elementwise" in event.name for event in profile.events()))"""
-    program = lab.run(sys.executable, "-c", script)
-    assert program.status(120) == 0, program.errors
-    assert "kernels: 7" in program.output
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "profile=7 fault=assert",
+        "attach=1 profile=7 attach=1 profile=7 fault=assert",
+        "both=7 profile=7 fault=assert",
+    ],
+)
+def test_pytorchs_profiler_and_an_attach_work_in_any_order(lab, steps):
+    names = [step.partition("=")[0] for step in steps.split()]
+    program = lab.run(sys.executable, ROOT / "tests/programs/torch_profiled.py", lab.warpsight, *names)
+    assert (program.status(120), program.output.strip()) == (0, steps)
+    assert "GPU fault: assert in" in program.errors
+    assert "a kernel's assertion has failed" in lab.log.read_text()
+
+
+@pytest.mark.parametrize("attaches", [1, 2])
+def test_a_context_that_replaces_one_that_was_attached_to(lab, attaches):
+    program = run_program(lab, "resets", "once")
+    assert lab.json("report", program.pid, "--gpu", "always")["devices"]
+    program.signal(signal.SIGUSR1)
+    program.wait_for("renewed")
+    if attaches == 2:
+        assert lab.json("report", program.pid, "--gpu", "always")["devices"]
+    program.signal(signal.SIGUSR1)
+    assert program.status() == 3
+    assert program.errors.startswith("warpsight: GPU fault: illegal-address in store_astray")
 
 
 def test_an_idle_gpu_and_a_process_without_a_context(lab):

@@ -1,8 +1,7 @@
 #pragma once
 
-// A context that is made or destroyed during an attach can hang the program or crash it, and once one has been made
-// the driver no longer waits at faults. So an attach waits for such calls, and they wait while the program is read.
-// They cannot wait for a debugger, which stays for as long as its user likes.
+// A context that is made or destroyed during an attach can hang the program. So an attach waits for such calls, and
+// they wait while the program is read. They cannot wait for a debugger, which stays for as long as its user likes.
 namespace warpsight::agent {
 
 // Lives while a thread is in a call that may make or destroy a context.

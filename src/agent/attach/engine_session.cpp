@@ -8,11 +8,13 @@
 #include "agent/attach/api_errors.h"
 #include "agent/attach/call_gate.h"
 #include "agent/attach/context_gate.h"
+#include "agent/attach/debugger_library.h"
 #include "agent/attach/exit_guard.h"
 #include "agent/attach/monitor_call.h"
 #include "agent/attach/ptracer.h"
 #include "agent/attach/service.h"
 #include "agent/attach/start_gate.h"
+#include "agent/attach/tool_callbacks.h"
 #include "agent/check/closing.h"
 #include "agent/faults/channels.h"
 #include "agent/faults/error_codes.h"
@@ -79,6 +81,10 @@ Refusal begin_attach(std::uint32_t revision, bool is_early) {
   if (!is_early && has_failed_context()) return Refusal::kContextFailed;
   reading_start = now();
   await_steady_contexts();
+  if (!is_early && !begin_debugger_callbacks()) {
+    attachment = Attachment::kDetached;
+    return Refusal::kProfiled;
+  }
   note_attach_began();
   if (!is_early) watch_fatal_pages();
   write_driver_variable("cudbgApiClientPid", engine_pid);
@@ -94,6 +100,7 @@ Refusal begin_attach(std::uint32_t revision, bool is_early) {
 void finish_detach() {
   for (const char* name : {"cudbgDebuggerCapabilities", "cudbgDebuggerInitialized", "cudbgIpcFlag"})
     write_driver_variable(name, 0);
+  note_debugger_detached();
   attachment = Attachment::kDetached;
   recoveries = 0;
   open_call_gate();

@@ -10,14 +10,12 @@
 #include "agent/check/closing.h"
 #include "agent/faults/fault_route.h"
 #include "agent/faults/wait_guard.h"
-#include "agent/intercept/loaded_object.h"
 #include "agent/lifecycle.h"
 #include "agent/support/fork_guard.h"
 #include "agent/support/system.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier): glibc's entries for destructors.
 extern "C" [[gnu::weak]] int __cxa_thread_atexit_impl(void (*)(void*), void*, void*);
-extern "C" int __cxa_atexit(void (*)(void*), void*, void*) noexcept;
 extern "C" [[gnu::visibility("hidden")]] void* __dso_handle;
 // NOLINTEND(bugprone-reserved-identifier)
 
@@ -29,7 +27,6 @@ constexpr Milliseconds kEngineTimeout = 15'000;
 
 constinit std::atomic<Milliseconds> exit_start = -kUsualExit;
 constinit std::atomic<bool> has_given_up = false;
-constinit std::atomic<bool> has_debugger_lost_context = false;
 
 // The context has failed during the handshake, which then never ends.
 bool is_attach_hopeless() {
@@ -57,37 +54,7 @@ void before_exit() {
   __cxa_thread_atexit_impl([](void*) { before_exit(); }, nullptr, static_cast<void*>(&__dso_handle));
 }
 
-struct ExitHandler {
-  void (*function)(void*);
-  void* argument;
-};
-
-int register_behind_guard(void (*function)(void*), void* argument, void* library) {
-  auto* handler = static_cast<ExitHandler*>(std::malloc(sizeof(ExitHandler)));
-  if (handler == nullptr) return -1;
-  *handler = {function, argument};
-  const auto run = [](void* data) {
-    const ExitHandler own = *static_cast<ExitHandler*>(data);
-    std::free(data);
-    if (!has_debugger_lost_context) own.function(own.argument);
-  };
-  const ForkGuard guard;
-  const int result = __cxa_atexit(run, handler, library);
-  // An injected agent has no destructor on the main thread, so its guard must be the last handler.
-  guard_exit();
-  return result;
-}
-
 }  // namespace
-
-void guard_debugger_library(void* library) {
-  const auto object = LoadedObject::opened_as(library);
-  if (!object || !is_debugger_file(object->name())) return;
-  redirect_import(object, "__cxa_atexit", reinterpret_cast<void*>(register_behind_guard));
-  redirect_import(object, "dl_iterate_phdr", reinterpret_cast<void*>(iterate_objects));
-}
-
-void note_context_lost_to_debugger() { has_debugger_lost_context = true; }
 
 void guard_exit() {
   const ForkGuard guard;

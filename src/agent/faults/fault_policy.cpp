@@ -58,7 +58,7 @@ void watch_assertion() {
 }
 
 void note_assertion() {
-  has_asserted = true;
+  if (!has_asserted.exchange(true)) write_log(LogLevel::kInfo, "a kernel's assertion has failed");
   if (!catches_faults() || is_fault_known()) return;
   if (last_assertion.exchange(now()) == 0) start_thread(watch_assertion, "warpsight-trap");
 }
@@ -70,13 +70,24 @@ int driver_fprintf(FILE* stream, const char* format, ...) {  // NOLINT(modernize
     if (catches_faults())
       return 0;  // The driver's message is about a variable that we set, not the user, so it is dropped.
   }
-  // It comes just before, and tells an assert from a trap even when no engine can read the GPU.
-  if (std::strstr(format, "Assertion `%s` failed") != nullptr) note_assertion();
   va_list arguments;
   va_start(arguments, format);
   const int written = std::vfprintf(stream, format, arguments);
   va_end(arguments);
   return written;
+}
+
+// A kernel's messages are printed piece by piece. An assertion's comes just before the wait, and tells it from a trap
+// even when no engine can read the GPU.
+int driver_vfprintf(FILE* stream, const char* format, va_list arguments) {
+  if (stream == stderr && std::strcmp(format, "%s") == 0) {
+    va_list copy;
+    va_copy(copy, arguments);
+    const char* piece = va_arg(copy, const char*);
+    if (piece != nullptr && std::strcmp(piece, "` failed.\n") == 0) note_assertion();
+    va_end(copy);
+  }
+  return std::vfprintf(stream, format, arguments);
 }
 
 OnFault read_setting() {
@@ -129,7 +140,10 @@ const char* make_driver_wait(bool sees_waits, bool sees_channels) {
   return nullptr;
 }
 
-bool watch_waits() { return redirect_driver_import("fprintf", reinterpret_cast<void*>(driver_fprintf)); }
+bool watch_waits() {
+  redirect_driver_import("vfprintf", reinterpret_cast<void*>(driver_vfprintf));
+  return redirect_driver_import("fprintf", reinterpret_cast<void*>(driver_fprintf));
+}
 
 bool does_user_wait() {
   const char* setting = std::getenv(kWaitVariable);

@@ -7,8 +7,8 @@
 #include <atomic>
 #include <mutex>
 
+#include "agent/attach/debugger_library.h"
 #include "agent/attach/engine_session.h"
-#include "agent/attach/exit_guard.h"
 #include "agent/attach/monitor_call.h"
 #include "agent/faults/channels.h"
 #include "agent/faults/error_codes.h"

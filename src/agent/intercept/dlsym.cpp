@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "agent/arch/trampolines.h"
+#include "agent/attach/debugger_library.h"
 #include "agent/attach/engine_session.h"
 #include "agent/attach/exit_guard.h"
 #include "agent/frameworks/nccl.h"

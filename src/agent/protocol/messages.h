@@ -58,7 +58,8 @@ enum class Refusal : std::uint32_t {
   kExiting,
   kNoDebuggerApi,
   kNotNow,
-  kContextFailed
+  kContextFailed,
+  kProfiled
 };
 
 enum class Attachment : std::uint32_t { kDetached, kAttaching, kAttached };

@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "agent/attach/debugger_library.h"
 #include "agent/check/checked_calls.h"
 #include "agent/check/closing.h"
 #include "agent/check/options.h"
@@ -96,6 +97,7 @@ DriverResult end_capture(const DriverCall& call) {
 
 // Its streams go with it, and the driver knows them by the context that stands for it.
 DriverResult destroy_green_context(const DriverCall& call) {
+  clear_debuggers_contexts();
   Address context = 0;
   if (call_driver("cuCtxFromGreenCtx", &context, call[0]) != kSuccess) return call.forward();
   const EndOfContext end(context);
@@ -107,6 +109,7 @@ DriverResult end_context(const DriverCall& call, Role role) {
   const int device = static_cast<int>(call[0]);
   const Address context = role == Role::kDestroyContext ? call[0] : address_of(primary_context_of(device));
   if (is_fault_in_hand()) wait_for_pending_fault();
+  clear_debuggers_contexts();
   const std::scoped_lock alive(context_lifetimes());
   std::optional<EndOfContext> end;
   if (is_following_work()) end.emplace(context);

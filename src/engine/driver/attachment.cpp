@@ -37,6 +37,12 @@ void check_granted(const protocol::AgentReply& reply, pid_t pid) {
     case Refusal::kExiting: fail("process {} is ending", pid);
     case Refusal::kNoDebuggerApi: fail("the driver of process {} has no Debugger API", pid);
     case Refusal::kContextFailed: fail("process {} cannot be attached to: {}", pid, why_cuda_is_dead(reply.status));
+    case Refusal::kProfiled:
+      fail(
+          "a profiler, such as torch.profiler, began in process {} before the agent did, and the driver takes one "
+          "tool; "
+          "use 'warpsight run', and start CUDA before the profiler. '--gpu never' gives the host's threads",
+          pid);
     default: fail("process {} cannot take a debugger now; try again", pid);
   }
 }

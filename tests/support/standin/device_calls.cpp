@@ -23,11 +23,15 @@ EXPORT int cuDevicePrimaryCtxGetState(int device, unsigned*, int* is_in_use) {
 
 EXPORT int cuDevicePrimaryCtxRelease_v2(int) { return 0; }
 
+static std::atomic<int> resets;
+EXPORT int standin_count_resets() { return resets; }
+
 // The real one can hang, or crash the program later, if it meets an attach or a detach.
 EXPORT int cuDevicePrimaryCtxReset_v2(int) {
   const standin::SharedState& state = standin::program_state();
   const bool was_attached = state.is_attached;
   poll(nullptr, 0, 50);
+  resets++;
   state.record(was_attached || state.is_attached ? "reset while attached" : "reset");
   return 0;
 }

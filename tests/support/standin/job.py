@@ -7,6 +7,7 @@ import os
 import runpy
 import signal
 import struct
+import subprocess
 import sys
 import threading
 import time
@@ -306,6 +307,28 @@ def keep_resetting():
         time.sleep(0.02)
 
 
+def take_steps():
+    """Takes each of LAUNCH's steps, and prints its result."""
+    events = ctypes.c_int()
+    cuda.standin_has_trace_of_tool.restype = ctypes.c_bool
+    report = [LAUNCH["warpsight"], "report", str(os.getpid()), "--gpu", "always", "--looks", "1"]
+
+    def count_events():
+        before = events.value
+        cuda.cuDeviceGetCount(byref(ctypes.c_int()))
+        return events.value - before if events.value < 1000 else "foreign"
+
+    steps = {
+        "attach": lambda: subprocess.run(report, stdout=subprocess.DEVNULL).returncode,
+        "reset": lambda: cuda.cuDevicePrimaryCtxReset_v2(0),
+        "profile": lambda: cuda.standin_start_profiler(byref(events)),
+        "events": count_events,
+        "trace": cuda.standin_has_trace_of_tool,
+    }
+    print(*(f"{step}={steps[step]()}" for step in LAUNCH["steps"]))
+    sys.exit()
+
+
 def keep_forking():
     threading.Thread(target=time.sleep, args=[60], daemon=True).start()  # For --inject to borrow.
     cuda.standin_is_loading.restype = ctypes.c_bool
@@ -341,6 +364,8 @@ def churn():
     Trainer().一步()
 
 
+if LAUNCH.get("is_profiled_from_the_start"):
+    cuda.standin_start_profiler(byref(early_events := ctypes.c_int()))
 cuda.cuInit(0)
 cuda.cuDevicePrimaryCtxRetain(byref(c_void_p()), 0)
 ctypes.CDLL(None).signal(signal.SIGUSR1, cuda.standin_signal)

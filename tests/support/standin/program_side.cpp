@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -69,12 +70,23 @@ void on_channel_stop(rm::Handle channel) {
   if (channel == channel_of(0)) context_error = state->has("assert") ? kLaunchFailed : error_alone();
 }
 
+void print_piece(const char* format, ...) {  // NOLINT(modernize-avoid-variadic-functions)
+  va_list arguments;
+  va_start(arguments, format);
+  std::vfprintf(stderr, format, arguments);
+  va_end(arguments);
+}
+
+void print_assertion() {
+  for (const char* piece : {"Assertion `", "stand-in", "` failed.\n"}) print_piece("%s", piece);
+}
+
 void notice_fault() {
   if (state->has("exited")) std::this_thread::sleep_for(100ms);
   read_error_state();
-  if (state->has("only-prints")) {
-    std::fprintf(stderr, "Assertion `%s` failed.\n", "stand-in");
-  } else if (state->has("copy-fault") || (!state->is_attached && !waits_on_exception)) {
+  if (state->has("prints") || state->has("only-prints")) print_assertion();
+  if (state->has("only-prints")) return;
+  if (state->has("copy-fault") || (!state->is_attached && !waits_on_exception)) {
     context_error = error_alone();
   } else if (state->is_attached) {
     state->has_stop_event = true;
@@ -115,6 +127,7 @@ EXPORT int cuInit(unsigned) {
 
 EXPORT int cuDeviceGetCount(int* count) {
   *count = 2;
+  for (const std::uint32_t domain : {2, 6}) standin::call_tool(domain, 1);
   return state != nullptr ? 0 : 3;
 }
 
@@ -180,18 +193,24 @@ EXPORT int cuGetProcAddress_v2(const char* name, void** function, int, std::uint
 
 // It stands for a lock of libc's, which the real driver holds while it loads its debugger's library.
 static std::atomic<bool> is_loading = false;
+static void* debugger_library;
 EXPORT bool standin_is_loading() { return is_loading; }
 
 EXPORT void cudbgApiInit(std::uint32_t) {
   is_loading = true;
   state->linger_if_slow();
+  debugger_library = dlopen("libcudadebugger.so.1", RTLD_NOW);
+  const bool has_started = reinterpret_cast<int (*)()>(dlsym(debugger_library, "InitializeInjection"))() != 0;
   is_loading = false;
+  if (!has_started) return;
   show_state_to_engine();
   read_error_state();
   state->is_attached = true;
   state->record("handshake");
 }
 
-EXPORT void cudbgApiDetach() {}
+EXPORT void cudbgApiDetach() {
+  if (debugger_library != nullptr) reinterpret_cast<void (*)()>(dlsym(debugger_library, "standin_debugger_detaches"))();
+}
 
 EXPORT void standin_signal() { state->is_signalled = true; }

@@ -25,7 +25,8 @@
 //   never-stops      the same, but a resume ends it too, the first two times
 //   fail-initialize, fail-suspend, fail-list   that call fails
 //   assert           the fault is one whose code is 710 alone, and 719 after a stop for a debugger
-//   only-prints      the driver prints that assertion, and goes no further
+//   prints           the driver prints that assertion
+//   only-prints      the same, and it goes no further
 //   copy-fault       the driver does not wait at the fault
 //   no-channels      the kernel driver refuses to stop a channel
 //   slow-init        cuInit does not return
@@ -56,6 +57,8 @@ struct SharedState {
   // Appends a line to $STANDIN_DIR/PID.journal, for tests to read.
   void record(const std::string& event) const;
 };
+
+void call_tool(std::uint32_t domain, std::uint32_t id);
 
 // In the program, once it has called cuInit.
 SharedState& program_state();
