@@ -47,6 +47,10 @@ int subscribe(U32* handle, ToolCallback callback, void* data) {
   return 0;
 }
 
+int subscribe_named(U32* handle, ToolCallback callback, void* data, const char*, char*, std::size_t) {
+  return subscribe(handle, callback, data);
+}
+
 int unsubscribe(U32 handle) {
   if (handle == 1) subscriber = nullptr;
   return enable_all(0, handle);
@@ -58,7 +62,7 @@ int allow_feature(U32 is_on, U32 handle, U32 feature) {
   return 0;
 }
 
-warpsight::protocol::ToolTable table{
+constinit warpsight::protocol::ToolTable table{
     .size = sizeof table,
     .subscribe = subscribe,
     .unsubscribe = unsubscribe,
@@ -66,8 +70,7 @@ warpsight::protocol::ToolTable table{
     .enable_domain = enable_domain,
     .enable_all = enable_all,
     .allow_feature = allow_feature,
-    .subscribe_named = [](U32* handle, ToolCallback callback, void* data, const char*, char*,
-                          std::size_t) { return subscribe(handle, callback, data); },
+    .subscribe_named = subscribe_named,
 };
 
 }  // namespace
