@@ -201,10 +201,12 @@ DriverResult allow_feature(U32 is_on, U32 handle, U32 feature) {
 }  // namespace
 
 void share_tool_callbacks() {
-  const std::scoped_lock lock(mutex);
+  static constinit std::atomic<bool> has_begun = false;
   const std::optional<LoadedObject> driver = driver_object();
   ToolTable* table = nullptr;
-  if (real.size != 0 || !driver || call_driver("cuGetExportTable", &table, &protocol::kToolTableId) != kSuccess) return;
+  if (has_begun || !driver || call_driver("cuGetExportTable", &table, &protocol::kToolTableId) != kSuccess ||
+      has_begun.exchange(true))
+    return;
   // A longer table may have a way to subscribe that the agent would not see.
   if (table->size < offsetof(ToolTable, subscribe_named) || table->size > sizeof(ToolTable))
     return write_log(LogLevel::kInfo, "this driver's callbacks cannot be shared with a profiler");
