@@ -139,7 +139,6 @@ def test_pytorchs_profiler_and_an_attach_work_in_any_order(lab, steps):
     program = lab.run(sys.executable, ROOT / "tests/programs/torch_profiled.py", lab.warpsight, *names)
     assert (program.status(120), program.output.strip()) == (0, steps)
     assert "GPU fault: assert in" in program.errors
-    assert "a kernel's assertion has failed" in lab.log.read_text()
 
 
 @pytest.mark.parametrize("attaches", [1, 2])

@@ -31,7 +31,7 @@ def fault():
     try:
         return values[torch.tensor([99], device="cuda")].item()
     except RuntimeError as error:
-        return "assert" if "device-side assert" in str(error) else error
+        return "assert" if "assert triggered" in str(error) else error
 
 
 steps = {"attach": attach, "profile": profile, "both": lambda: profile(attach), "fault": fault}

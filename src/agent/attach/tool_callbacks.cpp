@@ -186,13 +186,14 @@ DriverResult enable_all(U32 is_on, U32 handle) {
   return kSuccess;
 }
 
-// Forbidding a feature can wait for every context, whose threads may be in a callback that needs the mutex.
+// Forbidding a feature waits for every context's calls, even if it is forbidden already. So that is done only for a
+// caller who asks for it, and without the mutex, which those calls' callbacks may need.
 DriverResult allow_feature(U32 is_on, U32 handle, U32 feature) {
+  write_log(LogLevel::kDebug, "tool %u sets feature %u to %u", handle, feature, is_on);
   if (const std::scoped_lock lock(mutex); owner_of(handle) != nullptr && feature < kFeatures) {
     owner_of(handle)->features[feature] = is_on != 0 ? Feature::kAllowed : Feature::kForbidden;
-    if (!has_place) return kSuccess;
-    allowed_in_driver[feature] = is_allowed(feature);
-    is_on = allowed_in_driver[feature] ? 1 : 0;
+    if (!has_place || (is_on != 0 && !is_allowed(feature))) return kSuccess;
+    allowed_in_driver[feature] = is_on != 0;
     handle = kDriversHandle;
   }
   return real.allow_feature(is_on, handle, feature);

@@ -17,6 +17,11 @@ constinit std::atomic<DriverResult> expected = kSuccess;
 
 void expect_error(DriverResult code) { expected = code; }
 
+void expect_error_unless_known(DriverResult code) {
+  DriverResult unknown = kSuccess;
+  expected.compare_exchange_strong(unknown, code);
+}
+
 DriverResult translated(DriverResult result) {
   const DriverResult code = expected;
   return (result == kLaunchFailed || result == kIllegalInstruction) && code != kSuccess ? code : result;

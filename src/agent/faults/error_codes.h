@@ -8,6 +8,7 @@ namespace warpsight::agent {
 
 // The code that the present fault has without warpsight; kSuccess if it has none of its own.
 void expect_error(DriverResult code);
+void expect_error_unless_known(DriverResult code);
 
 DriverResult translated(DriverResult result);
 

@@ -58,9 +58,12 @@ void watch_assertion() {
 }
 
 void note_assertion() {
-  if (!has_asserted.exchange(true)) write_log(LogLevel::kInfo, "a kernel's assertion has failed");
-  if (!catches_faults() || is_fault_known()) return;
-  if (last_assertion.exchange(now()) == 0) start_thread(watch_assertion, "warpsight-trap");
+  has_asserted = true;
+  if (is_fault_known()) {
+    has_asserted = false;
+    return expect_error_unless_known(kAssertFailed);
+  }
+  if (catches_faults() && last_assertion.exchange(now()) == 0) start_thread(watch_assertion, "warpsight-trap");
 }
 
 // The only sign that the driver waits at a fault is its message.
@@ -77,8 +80,8 @@ int driver_fprintf(FILE* stream, const char* format, ...) {  // NOLINT(modernize
   return written;
 }
 
-// A kernel's messages are printed piece by piece. An assertion's comes just before the wait, and tells it from a trap
-// even when no engine can read the GPU.
+// A kernel's messages are printed piece by piece. An assertion's comes before or after the wait begins, and tells it
+// from a trap even when no engine can read the GPU.
 int driver_vfprintf(FILE* stream, const char* format, va_list arguments) {
   if (stream == stderr && std::strcmp(format, "%s") == 0) {
     va_list copy;
