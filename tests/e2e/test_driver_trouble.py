@@ -121,6 +121,7 @@ def test_no_context_is_ended_while_the_program_is_read(lab):
         "attach=0 reset=0 attach=0 reset=0 attach=0",
         "trace=False attach=0 trace=False attach=0 trace=False",
         "attach=0 profile=0 events=1 attach=0 events=1",
+        "profile=0 attach=0 total=1 attach=0 total=2",  # Only the agent's own call that ends each detach.
         "profile=0 events=1 attach=0 events=1 attach=0 events=1 profile=210",
     ],
 )

@@ -131,6 +131,7 @@ def test_exact_reads_every_thread_of_a_full_gpu(lab):
     [
         "profile=7 fault=assert",
         "attach=1 profile=7 attach=1 profile=7 fault=assert",
+        "profile=7 hang=spin profile=7 fault=assert",
         "both=7 profile=7 fault=assert",
     ],
 )

@@ -8,13 +8,31 @@ import sys
 
 import torch
 
+SPIN = 'extern "C" __global__ void spin(volatile int* may_end) { while (*may_end == 0) continue; }'
+
 signal.alarm(200)
 values = torch.ones(9, device="cuda").add_(1)
 
 
-def attach():
+def report():
     command = [sys.argv[1], "report", str(os.getpid()), "--gpu", "always", "--looks", "1", "--json"]
-    return len(json.loads(subprocess.check_output(command))["devices"])
+    return json.loads(subprocess.check_output(command))
+
+
+def attach():
+    return len(report()["devices"])
+
+
+def hang():
+    import cupy
+
+    may_end = torch.zeros(1, dtype=torch.int32).pin_memory()
+    cupy.RawKernel(SPIN, "spin")((1,), (1,), (may_end.data_ptr(),))
+    try:
+        return report()["kernels"][0]["name"]
+    finally:
+        may_end[0] = 1
+        torch.cuda.synchronize()
 
 
 def profile(midway=None):
@@ -34,5 +52,5 @@ def fault():
         return "assert" if "assert triggered" in str(error) else error
 
 
-steps = {"attach": attach, "profile": profile, "both": lambda: profile(attach), "fault": fault}
+steps = {"attach": attach, "profile": profile, "both": lambda: profile(attach), "hang": hang, "fault": fault}
 print(*(f"{step}={steps[step]()}" for step in sys.argv[2:]))

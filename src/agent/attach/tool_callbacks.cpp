@@ -15,6 +15,7 @@ namespace warpsight::agent {
 namespace {
 
 using protocol::ToolCallback;
+using protocol::ToolEvent;
 using protocol::ToolTable;
 using U32 = std::uint32_t;
 
@@ -63,13 +64,27 @@ constinit std::atomic<bool> is_debuggers_turn = false;
 constinit std::atomic<bool> was_shared = false;
 constinit bool has_place = false;
 constinit std::array<bool, kFeatures> allowed_in_driver{};
+// During the replay for the debugger, and inside the debugger's callback.
+[[gnu::tls_model("initial-exec")]] constinit thread_local bool works_for_debugger = false;
 
 // Until the place has been shared, the driver alone decides what is called, as it does without the agent.
+void call(const Subscriber& one, ToolEvent event, const void* parameters) {
+  const ToolCallback callback = one.callback;
+  if (callback != nullptr && (!was_shared || one.wants(event.domain, event.id)))
+    callback(one.data, event.domain, event.id, parameters);
+}
+
+// What happens only for the debugger is kept from the tool. CUPTI would take a replayed context for a new one and wait
+// for its work, so the attach to a hung or faulted GPU would never complete.
 void dispatch(void*, U32 domain, U32 id, const void* parameters) {
-  for (const Subscriber* one : {&tool, &debugger}) {
-    const ToolCallback callback = one == &tool || is_debuggers_turn ? one->callback.load() : nullptr;
-    if (callback != nullptr && (!was_shared || one->wants(domain, id))) callback(one->data, domain, id, parameters);
-  }
+  const ToolEvent event{domain, id};
+  if (!is_debuggers_turn) return call(tool, event, parameters);
+  const bool is_private = works_for_debugger || event == protocol::kReplayBegins;
+  const bool is_repeated = event == protocol::kDriverStarted && is_driver_ready();
+  if (!is_private && !is_repeated) call(tool, event, parameters);
+  works_for_debugger = true;
+  if (is_debuggers_turn) call(debugger, event, parameters);
+  works_for_debugger = is_private && event != protocol::kReplayEnds;
 }
 
 bool is_wanted(U32 domain, U32 id) {
@@ -189,7 +204,6 @@ DriverResult enable_all(U32 is_on, U32 handle) {
 // Forbidding a feature waits for every context's calls, even if it is forbidden already. So that is done only for a
 // caller who asks for it, and without the mutex, which those calls' callbacks may need.
 DriverResult allow_feature(U32 is_on, U32 handle, U32 feature) {
-  write_log(LogLevel::kDebug, "tool %u sets feature %u to %u", handle, feature, is_on);
   if (const std::scoped_lock lock(mutex); owner_of(handle) != nullptr && feature < kFeatures) {
     owner_of(handle)->features[feature] = is_on != 0 ? Feature::kAllowed : Feature::kForbidden;
     if (!has_place || (is_on != 0 && !is_allowed(feature))) return kSuccess;

@@ -13,6 +13,19 @@ constexpr std::array<std::uint8_t, 16> kToolTableId{0x2c, 0x8e, 0x0a, 0xd8, 0x07
 
 using ToolCallback = void (*)(void* data, std::uint32_t domain, std::uint32_t id, const void* parameters);
 
+struct ToolEvent {
+  std::uint32_t domain;
+  std::uint32_t id;
+
+  bool operator==(const ToolEvent&) const = default;
+};
+
+// At a debugger's attach one thread of the driver repeats the start, and then, between the other two of these events,
+// the making of every context, module and stream.
+constexpr ToolEvent kDriverStarted{1, 4};
+constexpr ToolEvent kReplayBegins{20, 1};
+constexpr ToolEvent kReplayEnds{20, 2};
+
 // The functions return a CUresult.
 struct ToolTable {
   std::size_t size;

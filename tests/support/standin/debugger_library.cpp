@@ -11,6 +11,8 @@
 
 namespace {
 
+using warpsight::protocol::kReplayEnds;
+
 constexpr std::uint32_t kDomain = 6;
 
 warpsight::protocol::ToolTable* table;
@@ -28,7 +30,12 @@ void clear() {
   resets_at_detach = -1;
 }
 
-void on_event(void*, std::uint32_t domain, std::uint32_t, const void*) {
+void on_event(void*, std::uint32_t domain, std::uint32_t id, const void*) {
+  if (domain == kReplayEnds.domain) {
+    int devices = 0;  // It uses the driver from inside its callback.
+    if (id == kReplayEnds.id) from_driver<int(int*)>("cuDeviceGetCount")(&devices);
+    return;
+  }
   if (domain != kDomain) std::abort();
   if (is_detaching.exchange(false)) table->enable_domain(0, handle, kDomain);
 }
@@ -40,7 +47,7 @@ EXPORT int InitializeInjection() {
   from_driver<int(void*, const void*)>("cuGetExportTable")(static_cast<void*>(&table),
                                                            &warpsight::protocol::kToolTableId);
   if (handle == 0 && table->subscribe_named(&handle, on_event, nullptr, "debugger", nullptr, 0) != 0) return 0;
-  table->enable_domain(1, handle, kDomain);
+  for (const std::uint32_t domain : {kDomain, kReplayEnds.domain}) table->enable_domain(1, handle, domain);
   return std::atexit(clear) == 0 ? 1 : 0;
 }
 

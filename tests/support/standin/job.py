@@ -323,6 +323,7 @@ def take_steps():
         "reset": lambda: cuda.cuDevicePrimaryCtxReset_v2(0),
         "profile": lambda: cuda.standin_start_profiler(byref(events)),
         "events": count_events,
+        "total": lambda: events.value,
         "trace": cuda.standin_has_trace_of_tool,
     }
     print(*(f"{step}={steps[step]()}" for step in LAUNCH["steps"]))

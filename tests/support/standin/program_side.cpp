@@ -203,6 +203,7 @@ EXPORT void cudbgApiInit(std::uint32_t) {
   const bool has_started = reinterpret_cast<int (*)()>(dlsym(debugger_library, "InitializeInjection"))() != 0;
   is_loading = false;
   if (!has_started) return;
+  for (const auto& [domain, id] : {std::pair{1, 4}, {20, 1}, {2, 1}, {20, 2}}) standin::call_tool(domain, id);
   show_state_to_engine();
   read_error_state();
   state->is_attached = true;

@@ -1,4 +1,4 @@
-// The stand-in's one place for a tool that wants callbacks. Only cuDeviceGetCount makes any.
+// The stand-in's one place for a tool that wants callbacks. Only cuDeviceGetCount and an attach make any.
 #include "agent/protocol/tool_table.h"
 
 #include <atomic>
@@ -15,8 +15,8 @@ using U32 = std::uint32_t;
 
 constexpr int kInvalid = 1;
 constexpr int kTaken = 210;
-constexpr U32 kDomains = 8;
-constexpr U32 kIds = 4;
+constexpr U32 kDomains = 21;
+constexpr U32 kIds = 5;
 
 std::atomic<ToolCallback> subscriber;
 std::atomic<void*> subscribers_data;
@@ -94,5 +94,5 @@ EXPORT int standin_start_profiler(int* count) {
     *static_cast<int*>(data) += domain == 2 ? 1 : 1000;
   };
   const int result = table.subscribe_named(&handle, on_event, count, "profiler", nullptr, 0);
-  return result != 0 ? result : table.enable(1, handle, 2, 1);
+  return result != 0 ? result : table.enable(1, handle, 2, 1) + table.enable(1, handle, 1, 4);
 }
