@@ -212,13 +212,14 @@ def test_ctrl_c_pauses_a_step_that_cannot_end_and_other_processes_run_on(lab):
         other = lab.launch(lab.programs / "debuggee", "million")
         assert other.status() == 0
         assert lab.json("report", program.pid)["kernels"][0]["name"] == "spin"
-        for command in ("continue", f"until {line('released')}"):
+        # With its file, since a pause can land in a header's inlined code.
+        for command in ("continue", f"until {at('released')}"):
             console.type(f"{command}\n")
             assert lab.json("report", program.pid)["faults"] == []
             console.interrupt()
             assert "debuggee.cu" in console.ask("backtrace"), console.raw.decode()
         console.ask("set var released = 3")
-        assert "@released" in console.ask(f"until {line('released')}")
+        assert "@released" in console.ask(f"until {at('released')}")
         assert "has ended" in console.ask("continue")
     assert program.status() == 0
     assert "total: 96" in program.output
