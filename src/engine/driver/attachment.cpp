@@ -40,8 +40,7 @@ void check_granted(const protocol::AgentReply& reply, pid_t pid) {
     case Refusal::kProfiled:
       fail(
           "a profiler, such as torch.profiler, began in process {} before the agent did, and the driver takes one "
-          "tool; "
-          "use 'warpsight run', and start CUDA before the profiler. '--gpu never' gives the host's threads",
+          "tool; use 'warpsight run', and start CUDA before the profiler. '--gpu never' gives the host's threads",
           pid);
     default: fail("process {} cannot take a debugger now; try again", pid);
   }
