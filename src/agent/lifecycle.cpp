@@ -19,6 +19,7 @@
 #include "agent/attach/tool_callbacks.h"
 #include "agent/check/closing.h"
 #include "agent/faults/channels.h"
+#include "agent/faults/exceptions.h"
 #include "agent/faults/fatal_pages.h"
 #include "agent/faults/fault_policy.h"
 #include "agent/faults/fault_route.h"
@@ -48,6 +49,7 @@ void reset_after_fork() {
   forget_engine_after_fork();
   forget_contexts_after_fork();
   forget_fatal_pages_after_fork();
+  forget_exceptions_after_fork();
   forget_fault_after_fork();
   forget_start_gate_after_fork();
   forget_api_errors_after_fork();

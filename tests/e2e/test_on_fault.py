@@ -112,6 +112,27 @@ def test_without_the_kernel_drivers_queue_nothing_is_armed(lab):
     assert "will not be caught" in program.errors
 
 
+def test_an_exited_warps_fault_that_has_no_page_fails_the_first_wait(lab):
+    program = lab.start("load", script="exited announced")
+    assert program.status() == CUDA_ERROR
+    assert program.errors.count("warpsight: GPU fault: ") == 1
+
+
+def test_an_announced_stop_that_is_no_fault_leaves_the_wait_its_success(lab):
+    program = lab.start("calls", script="announced", WARPSIGHT_LOG="debug:log").wait_for("ready")
+    program.assert_unharmed()
+    assert "has announced a stop" in (lab.folder / "log").read_text()
+
+
+@pytest.mark.parametrize(("mode", "is_restored"), [("report", True), ("off", False)])
+def test_the_error_barrier_is_restored_after_an_attach_only_where_faults_are_caught(lab, mode, is_restored):
+    program = lab.start("calls", options=["--on-fault", mode], WARPSIGHT_LOG="info:log").wait_for("ready")
+    for _ in range(2):  # The second attach comes after all that follows the first.
+        lab.command("report", program.pid, "--gpu", "always")
+    program.assert_unharmed()
+    assert ("error barriers restored: 1" in (lab.folder / "log").read_text()) == is_restored
+
+
 def test_the_users_own_settings_win_and_are_named(lab):
     program = lab.start("load", "gated", CUDA_COREDUMP_FILE="mine").wait_for("ready")
     assert "CUDA_COREDUMP_FILE is set and takes precedence" in program.errors

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from tests.support.lab import CUDA_ERROR, wait_until
 from tests.support.scenarios import ROOT
 
 # Each kind of fault, and where the host is when it comes.
@@ -60,6 +61,16 @@ def test_the_runtime_and_the_driver_api(lab, kind, place):
     alone, ways = run_in_every_way(lab, lab.programs / "aftermath", kind, place)
     assert_as_alone(alone, ways)
     assert "the next kernel ran: 0" in alone.output
+
+
+def test_after_an_attach_a_fault_in_a_last_instruction_fails_the_first_wait_and_has_its_thread(lab):
+    program = lab.run(lab.programs / "window_store", lab.folder / "go", WARPSIGHT_LOG="info:log").wait_for("ready")
+    lab.command("report", program.pid, "--gpu", "always", "--looks", "1")
+    wait_until(lambda: "error barriers restored: 1" in (lab.folder / "log").read_text(), lambda: program.errors)
+    (lab.folder / "go").touch()
+    assert (program.status(), program.output) == (CUDA_ERROR, "ready\nresult: cudaErrorInvalidAddressSpace\n")
+    assert "GPU fault: invalid-address-space in scatter at window_store.cu" in program.errors
+    assert "thread (41,0,0)" in program.errors
 
 
 @pytest.mark.parametrize("case", FRAMEWORKS)

@@ -203,6 +203,7 @@ def test_a_triton_kernels_threads_show_their_shares_of_block_values(lab):
     # The products' inputs are ones, so each round adds 32 to each element.
     assert shares("matmul", "@product", ["acc"], rounds=3) == [{"64"}]
     assert shares("softmax", "@weights", ["scores"]) + shares("softmax", "@share", ["weights"]) == [{"1.5"}, {"1"}]
+    assert shares("normalise", "@factor", ["factor"]) == [{"0.25"}]
     assert shares("attention", "@decay", ["weights", "new_top", "total"], rounds=2) == [{"1"}, {"4"}, {"32"}]
 
 

@@ -52,6 +52,13 @@ def softmax(rows, out, tile: tl.constexpr):
     tl.store(out + places, weights / tl.sum(weights, 0))  # @share
 
 
+@triton.jit
+def normalise(rows, out, tile: tl.constexpr):
+    row = tl.load(rows + tl.arange(0, tile))
+    factor = 1 / tl.sqrt(tl.sum(row * row) / tile)
+    tl.store(out + tl.arange(0, tile), row * factor)  # @factor
+
+
 def main():
     import torch
 
@@ -61,6 +68,8 @@ def main():
         matmul[(2,)](left, right, result, 64, 32, 96, 1, 0.5, tile=32)
     elif sys.argv[1] == "softmax":
         softmax[(2,)](result + 3, result, tile=128)
+    elif sys.argv[1] == "normalise":
+        normalise[(1,)](result + 4, result, tile=128)
     else:
         attention[(2,)](right, right, right, result, 96, 0.125, tile=32)
     print("total:", result.sum().item())

@@ -3,6 +3,7 @@
 #include "base/descriptor.h"
 #include "core/debugger/debugger.h"
 #include "core/debugger/source_constants.h"
+#include "core/debugger/triton_blocks.h"
 #include "fake_gpu.h"
 
 namespace warpsight {
@@ -124,6 +125,22 @@ TEST_F(Triton, ABlockIsShownAtALineThatBeginsInsideAReduction) {
   EXPECT_EQ(share, "{" + shuffled + "}");
   EXPECT_EQ(line(), 52U);
   EXPECT_TRUE(print("weights").starts_with('{')) << print("weights");
+}
+
+TEST(TritonBlocks, AScalarThatComesOfABlockIsAScalar) {
+  const std::string ir = R"(
+    %factor = arith.mulf %row, %row : tensor<128xf32> loc(#loc3)
+    %factor_1 = arith.divf %one, %root : f32 loc(#loc4)
+#loc1 = loc("k.py":2:26)
+#loc2 = loc("k.py":2:17)
+#loc3 = loc("factor"(#loc1))
+#loc4 = loc("factor"(#loc2))
+)";
+  const TritonBlocks blocks({"def k(row):\n    factor = 1 / tl.sum(row * row)\n    use(factor)\n", ir, ir,
+                             ".loc 1 2 17\ndiv.full.f32 %r3, %r1, %r2;\n.loc 1 3 4\nmul.f32 %r5, %r3, %r4;\n"});
+  const TritonBlocks::Share share = blocks.share_of("factor", 4);
+  EXPECT_EQ(share.type->name, "float");
+  EXPECT_EQ(share.registers, std::vector<std::string_view>{"%r3"});
 }
 
 TEST_F(Triton, WithVariablesAHelperIsFoundAndNextKeepsTheSourcesOrder) {

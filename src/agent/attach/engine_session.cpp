@@ -172,8 +172,8 @@ void serve_engine() {
   // The driver crashes the program if it sends an event to an engine that is gone.
   if (has_died_attached) write_driver_variable("cudbgIpcFlag", 0);
   // A held GPU is meant to stay stopped, and the hold has its own deadline.
-  const bool needs_recovery = has_died_attached && !is_fault_in_hand() && lasting_error() == kSuccess &&
-                              !is_at_start_gate() && recoveries++ < kMostRecoveries;
+  const bool needs_recovery =
+      has_died_attached && !is_fault_known() && !is_at_start_gate() && recoveries++ < kMostRecoveries;
   set_hold_watched(false);
   set_debugged(false);
   leave_start_gate();
@@ -182,6 +182,7 @@ void serve_engine() {
   notices.unlock();
   if (needs_recovery) start_recovery_engine();
   call_monitor();
+  if (catches_faults() && !is_fault_in_hand()) restore_error_barriers();
 }
 
 }  // namespace

@@ -7,6 +7,8 @@
 #include <atomic>
 #include <mutex>
 
+#include "agent/faults/exceptions.h"
+#include "agent/faults/fault_policy.h"
 #include "agent/intercept/driver.h"
 #include "agent/protocol/kernel_driver.h"
 #include "agent/support/log.h"
@@ -23,7 +25,7 @@ struct alignas(8) Client {
   rm::Handle handle = 0;
 };
 
-// A channel, or the object through which libcuda hears of a context's faults.
+// A channel, its compute object, or the debugger object through which libcuda hears of a context's faults.
 struct DriverObject {
   int file = -1;
   rm::Handle client = 0;
@@ -34,6 +36,10 @@ struct DriverObject {
   bool is_stopped = false;
   pid_t maker = 0;
   void* context = nullptr;
+  std::uint32_t multiprocessors = 0;
+  rm::Handle compute = 0;  // Only a debugger object has one.
+
+  bool is_live_debugger() const { return compute != 0 && !is_stopped; }
 };
 
 constinit Mutex objects_mutex;
@@ -60,9 +66,13 @@ void add_object(DriverObject added) {
 
 void note_made(int file, const rm::Allocation& made) {
   const bool is_channel = rm::is_channel_class(made.object_class);
-  if (!is_channel && made.object_class != rm::kDebuggerClass) return;
-  add_object(
-      {file, made.client, made.object, made.parent, is_channel, false, false, static_cast<pid_t>(syscall(SYS_gettid))});
+  const bool is_debugger = made.object_class == rm::kDebuggerClass;
+  if (!is_channel && !is_debugger && !rm::is_compute_class(made.object_class)) return;
+  DriverObject object{file, made.client, made.object, made.parent, is_channel};
+  object.maker = static_cast<pid_t>(syscall(SYS_gettid));
+  if (is_debugger && made.parameters != nullptr) object.compute = static_cast<rm::Debugger*>(made.parameters)->compute;
+  add_object(object);
+  if (object.compute != 0 && catches_faults()) watch_exceptions(file, made.client, object.compute);
 }
 
 void note_freed(const rm::Free& freed) {
@@ -109,6 +119,18 @@ bool control(Client client, rm::Handle object, std::uint32_t command, Parameters
   return ioctl(client.file, _IOWR(rm::kIoctlType, rm::kControl, rm::Control), &call) == 0 && call.status == 0;
 }
 
+bool has_warp_error_in(const DriverObject& debugger) {
+  const auto compute = std::ranges::find(objects(), debugger.compute, &DriverObject::handle);
+  if (compute == objects().end()) return false;
+  rm::ErrorStates errors{.channel = compute->parent, .count = 0, .states{}, .page_fault{}, .first = 0};
+  for (; errors.first < debugger.multiprocessors; errors.first += errors.count) {
+    errors.count = std::min<std::uint32_t>(errors.states.size(), debugger.multiprocessors - errors.first);
+    if (!control({debugger.file, debugger.client}, debugger.handle, rm::kReadErrorStates, errors)) return false;
+    if (std::ranges::any_of(errors.states, [](const auto& one) { return one.warp_error != 0; })) return true;
+  }
+  return false;
+}
+
 // An injected agent has not seen the channels being made. libcuda counts its handles up, so they can be asked about.
 void search_for_channels() {
   constexpr rm::Handle kLongestGap = 4096;
@@ -127,12 +149,31 @@ void search_for_channels() {
 
 bool watch_channels() { return redirect_driver_import("ioctl", reinterpret_cast<void*>(driver_ioctl)); }
 
-void adopt_channels(void* context) {
+void adopt_channels(void* context, std::uint32_t multiprocessors) {
   const auto thread = static_cast<pid_t>(syscall(SYS_gettid));
   const std::scoped_lock lock(objects_mutex);
   for (DriverObject& object : objects()) {
-    if (object.maker == thread && object.context == nullptr) object.context = context;
+    if (object.maker != thread || object.context != nullptr) continue;
+    object.context = context;
+    object.multiprocessors = multiprocessors;
   }
+}
+
+bool has_warp_error() {
+  const std::scoped_lock lock(objects_mutex);
+  const bool has_error = std::ranges::any_of(
+      objects(), [](const DriverObject& object) { return object.is_live_debugger() && has_warp_error_in(object); });
+  write_log(LogLevel::kDebug, "the kernel driver has announced %s", has_error ? "a fault" : "a stop");
+  return has_error;
+}
+
+void restore_error_barriers() {
+  const std::scoped_lock lock(objects_mutex);
+  const auto count = std::ranges::count_if(objects(), [](const DriverObject& object) {
+    std::uint32_t on = 1;
+    return object.is_live_debugger() && control({object.file, object.client}, object.handle, rm::kSetErrorBarrier, on);
+  });
+  write_log(LogLevel::kInfo, "error barriers restored: %td", count);
 }
 
 bool mark_faulted_channels_of_this_thread() {

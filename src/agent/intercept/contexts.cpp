@@ -83,7 +83,8 @@ DriverResult first_context_error() {
 }  // namespace
 
 void remember_context(void* context, int device) {
-  adopt_channels(context);
+  constexpr int kMultiprocessors = 16;
+  adopt_channels(context, attribute_of(device, kMultiprocessors));
   if (!is_active() || is_known(context)) return;
   const protocol::Gpu gpu = describe_gpu(device);
   const std::uint32_t safe_gpus = gpu.is_safe_to_hold() ? 0 : find_safe_gpus();

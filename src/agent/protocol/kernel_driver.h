@@ -1,9 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 // The few requests to /dev/nvidiactl that the agent reads or makes. NVIDIA's open kernel modules define them, in
-// nv_escape.h, nvos.h, ctrl0000client.h, ctrl83dedebug.h and ctrla06fgpfifo.h.
+// nv_escape.h, nv-ioctl.h, nvos.h, cl0005.h, cl83de.h, ctrl0000client.h, ctrl83dedebug.h and ctrla06fgpfifo.h.
 namespace warpsight::protocol::kernel_driver {
 
 using Handle = std::uint32_t;
@@ -12,13 +13,17 @@ constexpr unsigned kIoctlType = 'F';
 constexpr unsigned kFree = 0x29;
 constexpr unsigned kControl = 0x2a;
 constexpr unsigned kAllocate = 0x2b;
+constexpr unsigned kMakeEventFile = 206;
 
-// Both forms of the request start so.
+// The short form of the request. The long one is the same as far as `parameters`.
 struct Allocation {
   Handle client;
   Handle parent;
-  Handle object;
+  Handle object;  // 0 lets the kernel driver choose.
   std::uint32_t object_class;
+  void* parameters = nullptr;
+  std::uint32_t size = 0;
+  std::uint32_t status = 0;
 };
 
 struct Free {
@@ -38,11 +43,51 @@ struct Control {
   std::uint32_t status;
 };
 
+// Makes a descriptor one that events can be sent to.
+struct EventFile {
+  Handle client;
+  Handle device;
+  int file;
+  std::uint32_t status;
+};
+
+constexpr std::uint32_t kEventClass = 0x79;
+struct Event {
+  // As libcuda asks for it: notifier 1 of one GPU, with no data.
+  static constexpr std::uint32_t kException = 0x3000'0001;
+  Handle client;
+  Handle source;
+  std::uint32_t object_class;
+  std::uint32_t notifier;
+  std::uint64_t file;
+};
+
 constexpr std::uint32_t kDebuggerClass = 0x83de;
+struct Debugger {
+  Handle unused;
+  Handle client;
+  Handle compute;
+};
+
+constexpr std::uint32_t kSetErrorBarrier = 0x83de'031f;
 constexpr std::uint32_t kClearErrorStates = 0x83de'0310;
+constexpr std::uint32_t kReadErrorStates = 0x83de'030c;
+struct ErrorStates {
+  struct alignas(8) Multiprocessor {
+    std::uint32_t global_status;
+    std::uint16_t warp_error;  // 0 for none.
+    std::array<std::uint8_t, 42> details;
+  };
+  Handle channel;
+  std::uint32_t count;
+  std::array<Multiprocessor, 100> states;
+  std::array<std::uint32_t, 3> page_fault;
+  std::uint32_t first;
+};
 
 // Each generation of GPUs has its own, such as 0xc86f for Hopper.
 constexpr bool is_channel_class(std::uint32_t number) { return (number & 0xffff'00ff) == 0x6f && number > 0xa000; }
+constexpr bool is_compute_class(std::uint32_t number) { return (number & 0xffff'00ff) == 0xc0 && number > 0xa000; }
 
 // libcuda chooses the handles of its objects itself, and was seen to count up from here.
 constexpr Handle kFirstHandle = 0x5c00'0000;

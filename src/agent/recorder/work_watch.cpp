@@ -35,8 +35,7 @@ GpuWork watch_work() {
   bool has_answered = refresh_progress_within(kRefreshTimeout);
   await_progress();
   const Workload before = workload();
-  for (; before.is_complete && !has_engine() && !is_fault_in_hand() && lasting_error() == kSuccess;
-       poll(nullptr, 0, kInterval)) {
+  for (; before.is_complete && !has_engine() && !is_fault_known(); poll(nullptr, 0, kInterval)) {
     has_answered |= refresh_progress_within(kInterval);
     const Workload work = workload();
     const Milliseconds watched = coarse_now() - start;

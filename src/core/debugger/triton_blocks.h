@@ -20,7 +20,7 @@ class TritonBlocks {
     std::string ptx;
   };
   struct Share {
-    const Type* type;  // An array.
+    const Type* type;  // An array, unless a reduction has made the value a scalar.
     std::vector<std::string_view> registers;
   };
 

@@ -154,7 +154,7 @@ bool is_library_kernel(const std::optional<std::string>& name, std::span<const F
                        const std::optional<Origin>& launch) {
   // A compiled model can call the user's own kernel.
   const Frame* own = own_frame(frames);
-  if (own != nullptr && own->line && !own->library && !is_inductor_file(own->file.value_or(""))) return false;
+  if (own != nullptr && is_users_line(*own) && !is_inductor_file(own->file.value_or(""))) return false;
   const LaunchSite* site = site_of(launch);
   return (site != nullptr && is_library_launch(site->frames)) ||
          contains_any(name.value_or(""), {"at::native::", "_xmma_", "cublas", "cudnn", "ncclDevKernel", "nvjet_"});

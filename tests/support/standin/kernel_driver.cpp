@@ -1,4 +1,4 @@
-// Preloaded, it stands in for the kernel driver: its queue of fatal GPU page faults, and its channels.
+// Preloaded, it stands in for the kernel driver: its queue of fatal GPU page faults, its exceptions and its channels.
 #include <sys/syscall.h>
 #include <sys/types.h>
 
@@ -23,9 +23,14 @@ struct Queue {
 
 constexpr int kControlFile = -7;  // As in program_side.cpp.
 constexpr int kCurrentFolder = -100;
+constexpr int kCloseOnExec = 02000000;
 constexpr std::size_t kEventSize = 48;
+constexpr std::uint32_t kFaultedMultiprocessor = 128;  // Beyond what one request can read.
 
 long tools = -1;
+long events = -1;
+bool is_subscribed;
+std::uint16_t warp_error;
 Queue queue;
 
 namespace rm = warpsight::protocol::kernel_driver;
@@ -34,8 +39,10 @@ std::array<std::uint32_t, 64> classes;  // By handle.
 void (*on_stop)(rm::Handle);
 
 void serve(unsigned number, void* argument) {
-  if (const auto* made = static_cast<rm::Allocation*>(argument); number == rm::kAllocate)
-    classes.at(made->object - rm::kFirstHandle) = made->object_class;
+  if (const auto* made = static_cast<rm::Allocation*>(argument); number == rm::kAllocate) {
+    if (made->object_class == rm::kEventClass) is_subscribed = true;
+    if (made->object != 0) classes.at(made->object - rm::kFirstHandle) = made->object_class;
+  }
   if (number != rm::kControl) return;
   auto& call = *static_cast<rm::Control*>(argument);
   const auto class_of = [](rm::Handle handle) {
@@ -43,6 +50,12 @@ void serve(unsigned number, void* argument) {
   };
   if (auto* info = static_cast<rm::HandleInfo*>(call.parameters); call.command == rm::kGetHandleInfo)
     call.status = (info->result = class_of(info->object)) != 0 ? 0 : 1;
+  if (auto* errors = static_cast<rm::ErrorStates*>(call.parameters);
+      call.command == rm::kReadErrorStates && errors != nullptr) {
+    call.status = rm::is_channel_class(class_of(errors->channel)) ? 0 : 1;
+    if (kFaultedMultiprocessor - errors->first < errors->count)
+      errors->states.at(kFaultedMultiprocessor - errors->first).warp_error = warp_error;
+  }
   if (call.command != rm::kStopChannel) return;
   call.status = rm::is_channel_class(class_of(call.object)) && on_stop != nullptr ? 0 : 1;
   if (call.status == 0) on_stop(call.object);
@@ -51,6 +64,8 @@ void serve(unsigned number, void* argument) {
 }  // namespace
 
 EXPORT int open(const char* path, int flags, int mode) {
+  if (std::strcmp(path, "/dev/nvidiactl") == 0)
+    return static_cast<int>(events = syscall(SYS_eventfd2, 0, flags & kCloseOnExec));
   const bool is_tools = std::strcmp(path, "/dev/nvidia-uvm-tools") == 0;
   const long file = syscall(SYS_openat, kCurrentFolder, is_tools ? "/dev/null" : path, flags, mode);
   if (is_tools) tools = file;
@@ -65,12 +80,20 @@ EXPORT ssize_t readlinkat(int folder, const char* path, char* target, std::size_
 
 EXPORT int ioctl(int file, unsigned long request, void* argument) {
   if (file == kControlFile) return serve(request & 0xff, argument), 0;
+  if (file == events && (request & 0xff) == rm::kMakeEventFile) return 0;
   if (file != tools) return static_cast<int>(syscall(SYS_ioctl, file, request, argument));
   if (request == 56) std::memcpy(&queue, argument, sizeof queue);
   return 0;
 }
 
 EXPORT void standin_on_channel_stop(void (*tell)(rm::Handle)) { on_stop = tell; }
+
+// An `error` of 0 is a breakpoint's.
+EXPORT void standin_announce_exception(std::uint16_t error) {
+  const std::uint64_t one = 1;
+  warp_error = error;
+  if (is_subscribed) syscall(SYS_write, events, &one, sizeof one);
+}
 
 EXPORT void standin_record_fatal_page(std::uint64_t page) {
   if (queue.events == nullptr) return;

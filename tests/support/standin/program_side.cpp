@@ -49,17 +49,20 @@ void show_state_to_engine() {
     std::abort();
 }
 
-// Each device's context has a channel, and then a debugger object.
+// Each device's context has a channel, a debugger object and a compute object.
 rm::Handle channel_of(int device) { return rm::kFirstHandle + 10 + (2 * device); }
 
 void make_objects(int device) {
-  for (rm::Allocation request : {rm::Allocation{kClient, channel_of(device) + 20, channel_of(device), 0xc86f},
-                                 rm::Allocation{kClient, kClient, channel_of(device) + 1, rm::kDebuggerClass}})
+  const rm::Handle channel = channel_of(device);
+  rm::Debugger debugger{0, kClient, channel + 10};
+  for (rm::Allocation request : {rm::Allocation{kClient, channel + 20, channel, 0xc86f},
+                                 rm::Allocation{kClient, channel, debugger.compute, 0xcbc0},
+                                 rm::Allocation{kClient, kClient, channel + 1, rm::kDebuggerClass, &debugger}})
     ioctl(kControlFile, _IOWR(rm::kIoctlType, rm::kAllocate, rm::Allocation), &request);
 }
 
 void read_error_state() {
-  rm::Control call{kClient, channel_of(0) + 1, 0x83de030c, 0, nullptr, 0, 0};
+  rm::Control call{kClient, channel_of(0) + 1, rm::kReadErrorStates, 0, nullptr, 0, 0};
   ioctl(kControlFile, _IOWR(rm::kIoctlType, rm::kControl, rm::Control), &call);
 }
 
@@ -96,11 +99,17 @@ void notice_fault() {
   }
 }
 
+void announce_exception(std::uint16_t error) {
+  const auto announce = reinterpret_cast<void (*)(std::uint16_t)>(dlsym(RTLD_DEFAULT, "standin_announce_exception"));
+  if (announce != nullptr) announce(error);
+}
+
 void raise_fault() {
   const auto record_page = reinterpret_cast<void (*)(std::uint64_t)>(dlsym(RTLD_DEFAULT, "standin_record_fatal_page"));
   if (const char* page = std::getenv("STANDIN_FATAL_PAGE"); page != nullptr && record_page != nullptr) {
     record_page(std::strtoull(page, nullptr, 0));
   }
+  if (state->has("announced")) announce_exception(1);
   state->is_faulted = true;
   std::thread(notice_fault).detach();
 }
@@ -152,12 +161,14 @@ EXPORT int cuDeviceGetPCIBusId(char* text, int size, int device) {
 }
 
 EXPORT int cuDeviceGetAttribute(int* value, int attribute, int device) {
+  constexpr int kMultiprocessors = 16;
   constexpr int kHasWatchdog = 17;
   constexpr int kMajor = 75;
   constexpr int kCanBePreempted = 90;
   constexpr int kHasFileDescriptors = 103;
   constexpr int kHasRemoteAccess = 110;
   *value = attribute == kCanBePreempted || (attribute == kHasWatchdog && state->has("watchdog") && device == 0) ? 1 : 0;
+  if (attribute == kMultiprocessors) *value = 132;
   if (attribute == kMajor) *value = 9;
   if (attribute == kHasFileDescriptors || attribute == kHasRemoteAccess) *value = 1;
   return 0;
@@ -172,6 +183,7 @@ EXPORT int cuStreamQuery(std::uintptr_t stream) {
 
 EXPORT int cuCtxSynchronize() {
   const bool faults = state->has("fault");
+  if (state->has("announced") && !faults) announce_exception(0);
   if (state->has("real-memory") && !faults) return standin::wait_for_hung_kernels();
   const bool can_miss_fault = state->has("exited") && (waits_on_exception || state->is_attached);
   for (; context_error == 0; std::this_thread::sleep_for(1ms)) {
