@@ -79,6 +79,7 @@ def test_a_fault_during_the_attach_never_ends_in_success(lab, name):
 def test_a_fault_afterwards_is_the_programs_own(lab):
     program = start(lab, "faults", "exited", "gated")
     lab.json("report", "--inject", program.pid)
+    lab.wait_for_state(program.pid, "attachable")  # On a shared GPU the detach can outlast the report.
     program.signal(signal.SIGUSR1)
     assert program.status() == CUDA_ERROR
 

@@ -56,7 +56,8 @@ def softmax(rows, out, tile: tl.constexpr):
 def normalise(rows, out, tile: tl.constexpr):
     row = tl.load(rows + tl.arange(0, tile))
     factor = 1 / tl.sqrt(tl.sum(row * row) / tile)
-    tl.store(out + tl.arange(0, tile), row * factor)  # @factor
+    scaled = row * factor  # @factor
+    tl.store(out + tl.arange(0, tile), scaled)
 
 
 def main():
