@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -23,15 +24,29 @@ def start_report(lab, pid, *options):
     return subprocess.Popen(command, env=lab.environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
 
 
+def describe_stuck(lab, pid):
+    """Its own lines of the log, which the other programs soon push out of the tail that a failure shows."""
+    logged = [line for line in lab.log.read_text().splitlines() if re.search(rf"\b{pid}\b", line)]
+    for gpu in ("never", "always"):
+        report = lab.launch(lab.warpsight, "report", pid, "--full", "--gpu", gpu, "--timeout", "10s")
+        logged.append(f"--gpu {gpu} gave {report.status()}: {report.output}{report.errors}")
+    return "\n".join(logged)
+
+
 def test_100_pytorch_asserts_of_100_are_reported(lab):
     program = lab.run(sys.executable, PROGRAMS / "torch_asserts.py", 100, 4)
-    assert program.status(500) == 0
+    births = {}
+    while program.process.poll() is None:
+        for pid in Path(f"/proc/{program.pid}/task/{program.pid}/children").read_text().split():
+            assert time.monotonic() - births.setdefault(pid, time.monotonic()) < 60, describe_stuck(lab, pid)
+        time.sleep(0.5)
+    assert program.status() == 0
     others = re.findall(r"warpsight: (?!GPU fault: assert in|snapshot saved).*|.*could not be read.*", program.errors)
     assert (program.errors.count("warpsight: GPU fault: assert in"), others) == (100, []), others
     assert program.output.count("device-side assert triggered") == 100, program.output
 
 
-# 200 in all. The driver takes attaches one at a time, so each 50 need over 2 minutes.
+# 200 in all. The driver takes attaches one at a time, so each 50 need about 45 s.
 @pytest.mark.parametrize(
     ("count", "options"), [*[(50, ())] * 4, (40, ("--inject",))], ids=[*["preloaded"] * 4, "injected"]
 )
