@@ -6,7 +6,6 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
@@ -37,7 +36,7 @@ def test_100_pytorch_asserts_of_100_are_reported(lab):
     program = lab.run(sys.executable, PROGRAMS / "torch_asserts.py", 100, 4)
     births = {}
     while program.process.poll() is None:
-        for pid in Path(f"/proc/{program.pid}/task/{program.pid}/children").read_text().split():
+        for pid in filter(is_running, re.findall(r"started (\d+)\n", program.output)):
             assert time.monotonic() - births.setdefault(pid, time.monotonic()) < 60, describe_stuck(lab, pid)
         time.sleep(0.5)
     assert program.status() == 0

@@ -1,6 +1,6 @@
 """torch_asserts.py COUNT AT_ONCE: forks COUNT PyTorch programs, in each of which many warps assert.
 
-They take turns at being eager, compiled and a graph. Each prints its way and the first line of its error.
+They take turns at being eager, compiled and a graph. Each prints "started PID", then its way and its error.
 """
 
 import os
@@ -26,6 +26,7 @@ def replay(table, rows):
 
 def fail_in(way):
     signal.alarm(100)
+    os.write(1, f"started {os.getpid()}\n".encode())
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
     table, rows = torch.ones(8, 64, device="cuda"), torch.full((512,), 99, device="cuda")
     try:
