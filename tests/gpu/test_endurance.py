@@ -34,8 +34,9 @@ def describe_stuck(lab, pid):
 
 def test_100_pytorch_asserts_of_100_are_reported(lab):
     program = lab.run(sys.executable, PROGRAMS / "torch_asserts.py", 100, 4)
-    births = {}
+    births, deadline = {}, time.monotonic() + 500
     while program.process.poll() is None:
+        assert time.monotonic() < deadline, "it did not end"
         for pid in filter(is_running, re.findall(r"started (\d+)\n", program.output)):
             assert time.monotonic() - births.setdefault(pid, time.monotonic()) < 60, describe_stuck(lab, pid)
         time.sleep(0.5)
