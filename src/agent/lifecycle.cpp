@@ -23,6 +23,7 @@
 #include "agent/faults/fatal_pages.h"
 #include "agent/faults/fault_policy.h"
 #include "agent/faults/fault_route.h"
+#include "agent/faults/missed_faults.h"
 #include "agent/intercept/contexts.h"
 #include "agent/protocol/environment.h"
 #include "agent/recorder/hang_watch.h"
@@ -50,6 +51,7 @@ void reset_after_fork() {
   forget_contexts_after_fork();
   forget_fatal_pages_after_fork();
   forget_exceptions_after_fork();
+  forget_missed_faults_after_fork();
   forget_fault_after_fork();
   forget_start_gate_after_fork();
   forget_api_errors_after_fork();

@@ -284,11 +284,21 @@ def test_a_fault_seen_by_a_report_is_shown_and_reaches_the_program(lab):
     assert journal.index("stop channel 0") < journal.index("resume 0")
 
 
-def test_an_assertion_that_the_driver_only_prints_is_reported_and_reaches_the_program(lab):
-    program = lab.start("assert", script="only-prints")
+@pytest.mark.parametrize("script", ["only-prints", "misses-fault"])
+def test_a_fault_that_the_driver_misses_is_reported_and_reaches_the_program(lab, script):
+    program = lab.start("assert", script=script)
     assert program.status() == CUDA_ERROR
     assert program.errors.count("GPU fault: assert in") == 1
     assert "result: error 710" in program.output
+
+
+def test_only_a_preemption_that_never_completes_brings_an_engine_and_that_does_no_harm(lab):
+    healthy = lab.start("calls", script="preempts").wait_for("ready")
+    suspected = lab.start("calls", script="false-alarm").wait_for("ready")
+    assert wait_for_detach(lab, suspected) == ONE_ATTACH
+    suspected.assert_unharmed()
+    assert lab.journal(healthy) == []
+    healthy.assert_unharmed()
 
 
 def test_a_gpu_with_a_watchdog_is_never_held(lab):

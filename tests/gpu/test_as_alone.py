@@ -63,6 +63,16 @@ def test_the_runtime_and_the_driver_api(lab, kind, place):
     assert "the next kernel ran: 0" in alone.output
 
 
+@pytest.mark.parametrize(("kind", "place"), [("assert", "copy"), ("trap", "queue"), ("misaligned", "driver")])
+def test_a_fault_that_the_driver_misses(lab, kind, place):
+    command = lab.programs / "aftermath", kind, place, lab.folder / "go"
+    command[-1].touch()
+    missed = lab.run(*command, LD_PRELOAD=str(lab.programs / "liblose_completions.so"))
+    assert_as_alone(lab.launch(*command), {"missed": missed})
+    assert "a preemption did not complete" in lab.log.read_text()
+    assert "snapshot saved" in missed.errors
+
+
 def test_after_an_attach_a_fault_in_a_last_instruction_fails_the_first_wait_and_has_its_thread(lab):
     program = lab.run(lab.programs / "window_store", lab.folder / "go", WARPSIGHT_LOG="info:log").wait_for("ready")
     lab.command("report", program.pid, "--gpu", "always", "--looks", "1")

@@ -9,6 +9,8 @@
 
 #include "agent/faults/exceptions.h"
 #include "agent/faults/fault_policy.h"
+#include "agent/faults/kernel_requests.h"
+#include "agent/faults/missed_faults.h"
 #include "agent/intercept/driver.h"
 #include "agent/protocol/kernel_driver.h"
 #include "agent/support/log.h"
@@ -72,7 +74,10 @@ void note_made(int file, const rm::Allocation& made) {
   object.maker = static_cast<pid_t>(syscall(SYS_gettid));
   if (is_debugger && made.parameters != nullptr) object.compute = static_cast<rm::Debugger*>(made.parameters)->compute;
   add_object(object);
-  if (object.compute != 0 && catches_faults()) watch_exceptions(file, made.client, object.compute);
+  if (object.compute == 0 || !catches_faults()) return;
+  const ComputeObject compute{file, made.client, object.compute};
+  watch_exceptions(compute);
+  watch_preemptions(compute);
 }
 
 void note_freed(const rm::Free& freed) {
@@ -116,7 +121,7 @@ int driver_ioctl(int file, unsigned long request, void* argument) {
 template <typename Parameters>
 bool control(Client client, rm::Handle object, std::uint32_t command, Parameters& parameters) {
   rm::Control call{client.handle, object, command, 0, &parameters, sizeof parameters, 0};
-  return ioctl(client.file, _IOWR(rm::kIoctlType, rm::kControl, rm::Control), &call) == 0 && call.status == 0;
+  return ask_kernel_driver(client.file, rm::kControl, call);
 }
 
 bool has_warp_error_in(const DriverObject& debugger) {

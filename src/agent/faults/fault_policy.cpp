@@ -10,19 +10,17 @@
 #include <cstring>
 #include <string_view>
 
-#include "agent/attach/engine_session.h"
 #include "agent/attach/own_rank.h"
 #include "agent/faults/channels.h"
 #include "agent/faults/error_codes.h"
 #include "agent/faults/fatal_pages.h"
 #include "agent/faults/fault_route.h"
 #include "agent/faults/fault_states.h"
+#include "agent/faults/missed_faults.h"
 #include "agent/intercept/contexts.h"
 #include "agent/intercept/driver.h"
 #include "agent/protocol/environment.h"
 #include "agent/support/choices.h"
-#include "agent/support/helper.h"
-#include "agent/support/log.h"
 #include "agent/support/system.h"
 
 namespace warpsight::agent {
@@ -32,13 +30,11 @@ using protocol::OnFault;
 
 constexpr const char* kWaitVariable = "CUDA_DEVICE_WAITS_ON_EXCEPTION";
 constexpr DriverResult kAssertFailed = 710;
-constexpr Milliseconds kTimeToNoticeAssert = 2'000;
 
 constinit std::atomic<OnFault> policy = OnFault::kOff;
 constinit Milliseconds hold_time = 0;
 constinit const char* held_ranks = nullptr;
 constinit std::atomic<bool> has_asserted = false;
-constinit std::atomic<Milliseconds> last_assertion = 0;  // 0 while none is watched.
 
 // Answering the driver directly keeps the variable out of the environment, where a child without the agent would
 // inherit it and wait for ever.
@@ -47,23 +43,13 @@ char* driver_getenv(const char* name) {
   return std::strcmp(name, kWaitVariable) == 0 ? on.data() : std::getenv(name);
 }
 
-// On a shared GPU the driver can print a failed assertion and go no further, and the program would wait for ever. An
-// engine looks for faults before it detaches, and does no harm if there is none.
-void watch_assertion() {
-  while (!is_fault_known() && now() < last_assertion + kTimeToNoticeAssert) nap();
-  last_assertion = 0;
-  if (is_fault_known() || has_engine()) return;
-  write_log(LogLevel::kWarning, "the driver has printed an assertion, and not stopped at it");
-  start_recovery_engine();
-}
-
 void note_assertion() {
   has_asserted = true;
   if (is_fault_known()) {
     has_asserted = false;
     return expect_error_unless_known(kAssertFailed);
   }
-  if (catches_faults() && last_assertion.exchange(now()) == 0) start_thread(watch_assertion, "warpsight-trap");
+  if (catches_faults()) watch_printed_assertion();
 }
 
 // The only sign that the driver waits at a fault is its message.

@@ -53,8 +53,10 @@ struct EventFile {
 
 constexpr std::uint32_t kEventClass = 0x79;
 struct Event {
-  // As libcuda asks for it: notifier 1 of one GPU, with no data.
+  // As libcuda asks for them: a notifier of one GPU, with no data. Their meanings are inferred from when they come.
   static constexpr std::uint32_t kException = 0x3000'0001;
+  static constexpr std::uint32_t kPreemptionComplete = 0x3000'0003;
+  static constexpr std::uint32_t kPreemptionBegun = 0x3000'0004;
   Handle client;
   Handle source;
   std::uint32_t object_class;

@@ -22,12 +22,10 @@ bool may_give_elements(const PtxInstruction& instruction) {
          (opcode.starts_with("ld.") && !opcode.starts_with("ld.param"));
 }
 
-bool gives_block(const TritonIr::Step& step) { return contains_any(step.text, {"tensor<"}); }
-
 // "... -> tensor<32x32xf16>" and "... : f16" give half. A load names only its pointers' type.
 const Type* element_type_of(const TritonIr::Step& step) {
-  const std::string_view spelling = gives_block(step) ? between(step.text.substr(step.text.rfind("tensor<")), "<", ">")
-                                                      : step.text.substr(step.text.rfind(' ') + 1);
+  const std::string_view spelling = step.gives_block() ? between(step.text.substr(step.text.rfind("tensor<")), "<", ">")
+                                                       : step.text.substr(step.text.rfind(' ') + 1);
   const bool is_load = contains_any(step.text, {"tt.load "}) || contains_any(step.text, {"tt.descriptor_load "});
   if (contains_any(spelling, {"<"}) && !is_load) return nullptr;
   const std::string_view element = spelling.substr(spelling.find_last_of("x<") + 1);
@@ -145,8 +143,8 @@ TritonBlocks::Share TritonBlocks::share_of(std::string_view name, std::uint32_t 
   if (!is_whole) refuse(name, "is packed in a way that warpsight does not know");
   if (!holds_at(here, *assignment, own, registers)) fail("{} is being computed at this point; try the next line", name);
   const std::size_t count = registers.size() * size / element->size;
-  if (!gives_block(step) && count != 1) refuse(name, "has been merged into other values");
-  return {gives_block(step) ? &element->array(count) : element, std::move(registers)};
+  if (!step.gives_block() && count != 1) refuse(name, "has been merged into other values");
+  return {step.gives_block() ? &element->array(count) : element, std::move(registers)};
 }
 
 }  // namespace warpsight

@@ -23,6 +23,8 @@ class TritonIr {
     std::string_view text;
     std::uint32_t line = 0;
     std::uint32_t column = 0;
+
+    bool gives_block() const { return text.find("tensor<") != std::string_view::npos; }
   };
 
   explicit TritonIr(std::string_view text);

@@ -92,7 +92,7 @@ void TritonNames::read_ir(std::string_view ir, std::string_view kernel) {
     known = std::max(known, kind);
   };
   for (const TritonIr::Step& step : parsed.steps())
-    note(step.name, contains_any(step.text, {"tensor<"}) ? Local::kBlock : Local::kScalar);
+    note(step.name, step.gives_block() ? Local::kBlock : Local::kScalar);
   for (const std::string_view name : parsed.names_at_calls()) note(name, Local::kFromHelper);
 }
 

@@ -1,10 +1,12 @@
-// Preloaded, it stands in for the kernel driver: its queue of fatal GPU page faults, its exceptions and its channels.
+// Preloaded, it stands in for the kernel driver: its queue of fatal GPU page faults, its events and its channels.
 #include <sys/syscall.h>
 #include <sys/types.h>
 
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <ctime>
+#include <span>
 
 #include "agent/protocol/kernel_driver.h"
 
@@ -12,6 +14,12 @@
 
 // Declared here, because its header also declares the functions below, in forms that differ between libcs.
 extern "C" long syscall(long, ...);
+
+struct Polled {
+  int file;
+  short wanted;
+  short seen;
+};
 
 namespace {
 
@@ -28,8 +36,8 @@ constexpr std::size_t kEventSize = 48;
 constexpr std::uint32_t kFaultedMultiprocessor = 128;  // Beyond what one request can read.
 
 long tools = -1;
-long events = -1;
-bool is_subscribed;
+std::array<bool, 1024> is_event_file;
+std::array<std::uint64_t, 8> listeners;  // The descriptor for each notifier.
 std::uint16_t warp_error;
 Queue queue;
 
@@ -38,9 +46,12 @@ namespace rm = warpsight::protocol::kernel_driver;
 std::array<std::uint32_t, 64> classes;  // By handle.
 void (*on_stop)(rm::Handle);
 
+bool is_for_events(unsigned file) { return file < is_event_file.size() && is_event_file[file]; }
+
 void serve(unsigned number, void* argument) {
   if (const auto* made = static_cast<rm::Allocation*>(argument); number == rm::kAllocate) {
-    if (made->object_class == rm::kEventClass) is_subscribed = true;
+    if (const auto* event = static_cast<rm::Event*>(made->parameters); made->object_class == rm::kEventClass)
+      listeners.at(event->notifier & 0xff) = event->file;
     if (made->object != 0) classes.at(made->object - rm::kFirstHandle) = made->object_class;
   }
   if (number != rm::kControl) return;
@@ -64,8 +75,11 @@ void serve(unsigned number, void* argument) {
 }  // namespace
 
 EXPORT int open(const char* path, int flags, int mode) {
-  if (std::strcmp(path, "/dev/nvidiactl") == 0)
-    return static_cast<int>(events = syscall(SYS_eventfd2, 0, flags & kCloseOnExec));
+  if (std::strcmp(path, "/dev/nvidiactl") == 0) {
+    const long events = syscall(SYS_eventfd2, 0, flags & kCloseOnExec);
+    is_event_file.at(events) = true;
+    return static_cast<int>(events);
+  }
   const bool is_tools = std::strcmp(path, "/dev/nvidia-uvm-tools") == 0;
   const long file = syscall(SYS_openat, kCurrentFolder, is_tools ? "/dev/null" : path, flags, mode);
   if (is_tools) tools = file;
@@ -80,19 +94,34 @@ EXPORT ssize_t readlinkat(int folder, const char* path, char* target, std::size_
 
 EXPORT int ioctl(int file, unsigned long request, void* argument) {
   if (file == kControlFile) return serve(request & 0xff, argument), 0;
-  if (file == events && (request & 0xff) == rm::kMakeEventFile) return 0;
+  if (is_for_events(file) && (request & 0xff) == rm::kMakeEventFile) return 0;
   if (file != tools) return static_cast<int>(syscall(SYS_ioctl, file, request, argument));
   if (request == 56) std::memcpy(&queue, argument, sizeof queue);
   return 0;
 }
 
+// The poll that sees an event resets it.
+EXPORT int ppoll(Polled* files, unsigned long count, const timespec* timeout, const void* signals) {
+  timespec left = timeout != nullptr ? *timeout : timespec{};
+  const long ready = syscall(SYS_ppoll, files, count, timeout != nullptr ? &left : nullptr, signals, 8);
+  for (const Polled& polled : std::span(files, ready > 0 ? count : 0)) {
+    std::uint64_t events = 0;
+    if (polled.seen != 0 && is_for_events(polled.file)) syscall(SYS_read, polled.file, &events, sizeof events);
+  }
+  return static_cast<int>(ready);
+}
+
 EXPORT void standin_on_channel_stop(void (*tell)(rm::Handle)) { on_stop = tell; }
+
+EXPORT void standin_announce(std::uint32_t notifier) {
+  const std::uint64_t one = 1;
+  if (const std::uint64_t file = listeners.at(notifier & 0xff)) syscall(SYS_write, file, &one, sizeof one);
+}
 
 // An `error` of 0 is a breakpoint's.
 EXPORT void standin_announce_exception(std::uint16_t error) {
-  const std::uint64_t one = 1;
   warp_error = error;
-  if (is_subscribed) syscall(SYS_write, events, &one, sizeof one);
+  standin_announce(rm::Event::kException);
 }
 
 EXPORT void standin_record_fatal_page(std::uint64_t page) {

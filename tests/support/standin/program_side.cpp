@@ -84,7 +84,15 @@ void print_assertion() {
   for (const char* piece : {"Assertion `", "stand-in", "` failed.\n"}) print_piece("%s", piece);
 }
 
+void announce_preemption(bool completes) {
+  const auto announce = reinterpret_cast<void (*)(std::uint32_t)>(dlsym(RTLD_DEFAULT, "standin_announce"));
+  announce(rm::Event::kPreemptionBegun);
+  std::this_thread::sleep_for(50ms);
+  if (completes) announce(rm::Event::kPreemptionComplete);
+}
+
 void notice_fault() {
+  if (state->has("misses-fault")) return announce_preemption(false);
   if (state->has("exited")) std::this_thread::sleep_for(100ms);
   read_error_state();
   if (state->has("prints") || state->has("only-prints")) print_assertion();
@@ -184,6 +192,7 @@ EXPORT int cuStreamQuery(std::uintptr_t stream) {
 EXPORT int cuCtxSynchronize() {
   const bool faults = state->has("fault");
   if (state->has("announced") && !faults) announce_exception(0);
+  if (state->has("preempts") || state->has("false-alarm")) announce_preemption(state->has("preempts"));
   if (state->has("real-memory") && !faults) return standin::wait_for_hung_kernels();
   const bool can_miss_fault = state->has("exited") && (waits_on_exception || state->is_attached);
   for (; context_error == 0; std::this_thread::sleep_for(1ms)) {

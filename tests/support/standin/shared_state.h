@@ -27,6 +27,9 @@
 //   assert           the fault is one whose code is 710 alone, and 719 after a stop for a debugger
 //   prints           the driver prints that assertion
 //   only-prints      the same, and it goes no further
+//   misses-fault     the preemption at the fault never completes, and the driver goes no further
+//   preempts         a preemption completes as each wait begins
+//   false-alarm      one begins then and never completes, with no fault
 //   copy-fault       the driver does not wait at the fault
 //   no-channels      the kernel driver refuses to stop a channel
 //   slow-init        cuInit does not return
