@@ -265,8 +265,8 @@ def test_many_attaches_at_once_and_in_turn_leak_nothing(lab):
         commands = [lab.launch(lab.warpsight, "report", program.pid, "--looks", "1") for _ in range(5)]
         assert [(command.status(), command.errors) for command in commands] == [(0, "")] * 5
     wait_until(lambda: os.listdir(f"/proc/{program.pid}/fd") == descriptors, "the agent to close its descriptors")
-    # The program's own, the agent's listener and the hang watch stay.
-    wait_until(lambda: len(os.listdir(f"/proc/{program.pid}/task")) == 3, "the agent's other threads to end")
+    # The program's own, the agent's listener and its watches for hangs and for missed faults stay.
+    wait_until(lambda: len(os.listdir(f"/proc/{program.pid}/task")) == 4, "the agent's other threads to end")
     assert lab.journal(program) == ONE_ATTACH * lab.journal(program).count("attached")
     program.assert_unharmed()
 
