@@ -1,5 +1,5 @@
-// Preloaded, it keeps a process from ever hearing that a preemption is complete. That happens by chance, about once in
-// 50 faults, while another program on the GPU is being stepped.
+// Preloaded, it keeps a process from ever hearing that a preemption is complete. That otherwise happens by chance,
+// and rarely, while another program on the GPU is being stepped.
 #include <sys/syscall.h>
 #include <unistd.h>
 
