@@ -150,7 +150,7 @@ void choose_fault_policy() {
   if (const char* variable = users_own_variable(); variable != nullptr && policy != OnFault::kOff) {
     say("%s is set and takes precedence, so warpsight will not catch GPU faults of process %d.", variable, getpid());
     policy = OnFault::kUsersOwn;
-  } else if (read_driver_variable("cudbgIpcFlag") != 0) {
+  } else if (does_driver_have_debugger()) {
     policy = OnFault::kUsersOwn;  // It runs under cuda-gdb.
   } else if (policy != OnFault::kOff) {
     obstacle = make_driver_wait(sees_waits, sees_channels);

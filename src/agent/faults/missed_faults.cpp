@@ -30,8 +30,7 @@ struct Preemptions {
 constinit Preemptions preemptions;
 constinit std::atomic<Milliseconds> last_assertion = 0;  // 0 while none is watched.
 
-// The flag shows cuda-gdb.
-bool has_debugger() { return has_engine() || read_driver_variable("cudbgIpcFlag") != 0; }
+bool has_debugger() { return has_engine() || does_driver_have_debugger(); }
 
 void look_for_fault(const char* sign) {
   if (is_fault_known() || has_debugger()) return;

@@ -54,6 +54,8 @@ std::uint32_t read_driver_variable(const char* name) {
   return variable != nullptr ? *variable : 0;
 }
 
+bool does_driver_have_debugger() { return read_driver_variable("cudbgIpcFlag") != 0; }
+
 void write_driver_variable(const char* name, std::uint32_t value) {
   write_log(LogLevel::kDebug, "%s = %u", name, value);
   if (auto* variable = static_cast<volatile std::uint32_t*>(driver_symbol(name))) *variable = value;

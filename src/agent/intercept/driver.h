@@ -55,6 +55,9 @@ DriverResult call_driver(const char* name, Arguments... arguments) {
 std::uint32_t read_driver_variable(const char* name);
 void write_driver_variable(const char* name, std::uint32_t value);
 
+// It may be our engine, or cuda-gdb.
+bool does_driver_have_debugger();
+
 // True once a debugger can attach. After its first call it takes no lock, not even the loader's.
 bool is_driver_ready();
 

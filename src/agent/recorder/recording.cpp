@@ -29,7 +29,7 @@ constinit std::atomic<bool> is_following = false;
 // Those tools would count and report the agent's own driver calls as the program's.
 bool is_under_tool() {
   return is_set("NV_SANITIZER_INJECTION_PORT_BASE") || is_set("NV_NSIGHT_INJECTION_PORT_BASE") ||
-         (read_driver_variable("cudbgIpcFlag") != 0 && !has_engine());
+         (does_driver_have_debugger() && !has_engine());
 }
 
 std::string_view setting() { return is_set(protocol::kRecordVariable) ? std::getenv(protocol::kRecordVariable) : "on"; }
