@@ -14,11 +14,12 @@
 #include "agent/attach/exit_guard.h"
 #include "agent/attach/host_service.h"
 #include "agent/attach/monitor_call.h"
+#include "agent/attach/preemption.h"
 #include "agent/attach/service.h"
 #include "agent/attach/start_gate.h"
 #include "agent/attach/tool_callbacks.h"
 #include "agent/check/closing.h"
-#include "agent/faults/channels.h"
+#include "agent/faults/driver_objects.h"
 #include "agent/faults/exceptions.h"
 #include "agent/faults/fatal_pages.h"
 #include "agent/faults/fault_policy.h"
@@ -58,8 +59,9 @@ void reset_after_fork() {
   forget_host_reading_after_fork();
   forget_hang_after_fork();
   stop_following_work_after_fork();
-  forget_channels_after_fork();
+  forget_driver_objects_after_fork();
   forget_work_watch_after_fork();
+  forget_preemption_after_fork();
   stop_checks_after_fork();
 }
 

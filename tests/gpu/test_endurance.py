@@ -103,6 +103,28 @@ def test_a_busy_job_finishes_under_500_reports_of_which_some_are_interrupted(lab
     assert not refusals, "\n".join(map(str, refusals))
 
 
+@pytest.mark.parametrize("options", [(), ("--inject",)], ids=["preloaded", "injected"])
+def test_stops_of_busy_programs_do_not_stall_a_third(lab, options):
+    drivers_timeout = 4
+    worker = (lab.programs / "worker", "sum")
+    bystander = lab.launch(*worker).wait_for("ready")
+    stopped = [(lab.launch if options else lab.run)(*worker).wait_for("ready") for _ in range(2)]
+
+    def report_often(program):
+        for _ in range(15):
+            lab.command("report", program.pid, "--gpu", "always", *options, WARPSIGHT_LOG="debug:stops.log")
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(report_often, stopped))
+    for program in (bystander, *stopped):
+        program.assert_unharmed()
+        assert "wrong: 0\n" in program.output
+    assert float(re.search(r"longest round: (.*)", bystander.output)[1]) < drivers_timeout - 1
+    suspends = re.findall(r"suspending a context (\w+) preemption", (lab.folder / "stops.log").read_text())
+    assert len(suspends) >= 30
+    assert set(suspends) == {"after"}
+
+
 def test_a_program_that_resets_its_device_in_a_loop(lab):
     program = lab.run(lab.programs / "resets").wait_for("ready")
     statuses = [lab.launch(lab.warpsight, "report", program.pid, "--gpu", "always").status() for _ in range(9)]

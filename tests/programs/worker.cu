@@ -4,6 +4,7 @@
 //   init   starts the driver but makes no context
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <csignal>
 #include <string>
@@ -49,10 +50,13 @@ static void repeat_sum() {
   say_ready();
   long rounds = 0;
   long wrong = 0;
+  double longest = 0;
   for (const auto start = Clock::now(); is_told_to_end == 0 && seconds_since(start) < 180; rounds++) {
+    const auto begun = Clock::now();
     wrong += one_round(total) != expected;
+    longest = std::max(longest, seconds_since(begun));
   }
-  std::printf("rounds: %ld\nwrong: %ld\n", rounds, wrong);
+  std::printf("rounds: %ld\nwrong: %ld\nlongest round: %.3f\n", rounds, wrong, longest);
 }
 
 static void print_rates() {

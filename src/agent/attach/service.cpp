@@ -13,6 +13,7 @@
 #include "agent/attach/host_service.h"
 #include "agent/attach/monitor_call.h"
 #include "agent/attach/own_rank.h"
+#include "agent/attach/preemption.h"
 #include "agent/attach/start_gate.h"
 #include "agent/check/sharing.h"
 #include "agent/faults/fatal_pages.h"
@@ -40,8 +41,7 @@ constinit std::atomic<bool> is_stopping = false;
 bool serve(int connection) {
   const ucred peer = protocol::peer_of(connection);
   if (peer.uid != geteuid() && peer.uid != 0) {
-    const protocol::AgentReply refusal{.refusal = Refusal::kOtherUser};
-    send(connection, &refusal, sizeof refusal, MSG_NOSIGNAL | MSG_DONTWAIT);
+    send_bare_reply(connection, Refusal::kOtherUser);
     return false;
   }
   constexpr int kTimeout = 500;
@@ -60,6 +60,9 @@ bool serve(int connection) {
     refusal = Refusal::kBusy;
   } else if (request.operation == Operation::kWatchWork) {
     if (begin_watching_work(connection, request.value)) return true;
+    refusal = Refusal::kBusy;
+  } else if (request.operation == Operation::kDisableChannels) {
+    if (begin_preempting(connection, request)) return true;
     refusal = Refusal::kBusy;
   } else if (request.operation == Operation::kShareBlock) {
     send_shared_block(connection, request.context);
@@ -137,6 +140,11 @@ bool receive_request(int connection, protocol::AgentRequest& request) {
   if (std::cmp_less(size, protocol::kShortestRequest)) request.version = 0;
   request.text.back() = 0;
   return size > 0;
+}
+
+void send_bare_reply(int connection, Refusal refusal) {
+  const protocol::AgentReply reply{.refusal = refusal};
+  send(connection, &reply, sizeof reply, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 void send_reply(int connection, Refusal refusal, std::uint32_t value, bool is_notice) {

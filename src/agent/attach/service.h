@@ -13,6 +13,8 @@ void forget_service_after_fork();
 // False if the other side has gone.
 bool receive_request(int connection, protocol::AgentRequest& request);
 
+void send_bare_reply(int connection, protocol::Refusal refusal);
+
 // Adds the present status to the reply.
 void send_reply(int connection, protocol::Refusal refusal, std::uint32_t value = 0, bool is_notice = false);
 

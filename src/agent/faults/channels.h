@@ -7,9 +7,6 @@
 // stop its own channels. libcuda then fails the context as it does at any fault, and nothing that was queued runs.
 namespace warpsight::agent {
 
-// Sees the channels that libcuda makes from now on. False if it does not talk to a kernel driver by ioctl.
-bool watch_channels();
-
 // The calling thread has just been given this context, so the channels that it made meanwhile are that context's.
 void adopt_channels(void* context, std::uint32_t multiprocessors);
 
@@ -27,7 +24,5 @@ void unmark_faulted_channels();
 
 // Stops the marked channels, or all if it is not known which context faulted. False if none could be stopped.
 bool stop_faulted_channels();
-
-void forget_channels_after_fork();
 
 }  // namespace warpsight::agent

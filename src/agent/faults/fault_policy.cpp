@@ -12,6 +12,7 @@
 
 #include "agent/attach/own_rank.h"
 #include "agent/faults/channels.h"
+#include "agent/faults/driver_objects.h"
 #include "agent/faults/error_codes.h"
 #include "agent/faults/fatal_pages.h"
 #include "agent/faults/fault_route.h"
@@ -146,7 +147,7 @@ constinit const char* obstacle = nullptr;
 void choose_fault_policy() {
   policy = read_setting();
   const bool sees_waits = watch_waits();
-  const bool sees_channels = watch_channels();
+  const bool sees_channels = watch_driver_objects();
   if (const char* variable = users_own_variable(); variable != nullptr && policy != OnFault::kOff) {
     say("%s is set and takes precedence, so warpsight will not catch GPU faults of process %d.", variable, getpid());
     policy = OnFault::kUsersOwn;
@@ -166,7 +167,7 @@ void arm_fault_policy() {
 }
 
 void leave_faults_to_program() {
-  watch_channels();
+  watch_driver_objects();
   if (does_user_wait()) hold_time = HoldTerms::kNoLimit;
 }
 

@@ -3,8 +3,9 @@
 #include <array>
 #include <cstdint>
 
-// The few requests to /dev/nvidiactl that the agent reads or makes. NVIDIA's open kernel modules define them, in
-// nv_escape.h, nv-ioctl.h, nvos.h, cl0005.h, cl83de.h, ctrl0000client.h, ctrl83dedebug.h and ctrla06fgpfifo.h.
+// The few requests to /dev/nvidiactl that the agent and the engine read or make. NVIDIA's open kernel modules define
+// them, in nv_escape.h, nv-ioctl.h, nvos.h, cl0005.h, cl83de.h, ctrl0000client.h, ctrl2080fifo.h, ctrl83dedebug.h and
+// ctrla06fgpfifo.h.
 namespace warpsight::protocol::kernel_driver {
 
 using Handle = std::uint32_t;
@@ -71,6 +72,7 @@ struct Debugger {
   Handle compute;
 };
 
+constexpr std::uint32_t kSuspendContext = 0x83de'0317;
 constexpr std::uint32_t kSetErrorBarrier = 0x83de'031f;
 constexpr std::uint32_t kClearErrorStates = 0x83de'0310;
 constexpr std::uint32_t kReadErrorStates = 0x83de'030c;
@@ -97,6 +99,7 @@ constexpr bool is_libcudas_handle(Handle handle) { return handle >> 24 == kFirst
 
 constexpr std::uint32_t kGetHandleInfo = 0xd02;
 struct HandleInfo {
+  static constexpr std::uint32_t kParent = 1;
   static constexpr std::uint32_t kClass = 2;
   Handle object;
   std::uint32_t question;
@@ -106,6 +109,17 @@ struct HandleInfo {
 constexpr std::uint32_t kStopChannel = 0xa06f'0112;
 struct StopChannel {
   std::uint8_t is_immediate;
+};
+
+constexpr std::uint32_t kSubdeviceClass = 0x2080;
+// On a subdevice. It returns when the channels have been preempted, and each call needs one that enables them.
+constexpr std::uint32_t kDisableChannels = 0x2080'110b;
+struct DisableChannels {
+  bool is_disabled;
+  std::uint32_t count;
+  std::array<std::uint64_t, 2> options{};
+  std::array<Handle, 64> clients{};
+  std::array<Handle, 64> channels{};
 };
 
 }  // namespace warpsight::protocol::kernel_driver

@@ -43,6 +43,9 @@ enum class Operation : std::uint32_t {
   // none is under way.
   kHoldCalls,
   kShareBlock,  // On a connection of its own, from another agent. context: the block's number. It carries a descriptor.
+  // On an engine's second connection. Its next request, or its end, enables the channels again.
+  kDisableChannels,  // context and value: the kernel driver's client, and a compute object of the CUDA context.
+  kEnableChannels,
 };
 
 constexpr std::uint32_t kCatchesApiErrors = 1;

@@ -48,7 +48,7 @@ void check_granted(const protocol::AgentReply& reply, pid_t pid) {
 
 }  // namespace
 
-Attachment::Attachment(pid_t pid) : pid_(pid), agent_(connect_to_agent(pid)) {
+Attachment::Attachment(pid_t pid) : pid_(pid), agent_(connect_to_agent(pid)), preemption_(pid) {
   const protocol::AgentReply claim = tell_agent(Operation::kClaim);
   check_granted(claim, pid);
   if (claim.value != api_.driver_revision() && claim.status.is_waiting_for_debugger == 0) {

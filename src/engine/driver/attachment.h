@@ -5,6 +5,7 @@
 
 #include "engine/driver/debugger_api.h"
 #include "engine/driver/gpu_turn.h"
+#include "engine/driver/preemption.h"
 #include "os/process/agent_link.h"
 
 namespace warpsight {
@@ -84,6 +85,7 @@ class Attachment {
   AgentLink agent_;
   Descriptor host_memory_;
   GpuTurns turns_;
+  Preemption preemption_;
   Phase phase_ = Phase::kDetached;
   bool is_api_running_ = false;
   bool is_step_complete_ = false;

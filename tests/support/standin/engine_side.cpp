@@ -1,5 +1,6 @@
 // The stand-in's Debugger API, which answers from a dump.
 #include <cudadebugger.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <list>
@@ -8,6 +9,7 @@
 
 #include "core/dump/dump_file.h"
 #include "device_info.h"
+#include "kernel_objects.h"
 #include "shared_state.h"
 #include "tape.h"
 
@@ -66,6 +68,16 @@ void complete_detach() {
   state->is_attached = false;
   post(CUDBG_EVENT_DETACH_COMPLETE);
   is_detach_pending = false;
+}
+
+void ask_kernel_driver_to_suspend(U32 dev) {
+  namespace rm = protocol::kernel_driver;
+  constexpr rm::Handle kOwnClient = standin::kClient + 1;
+  rm::Debugger target{0, standin::kClient, standin::compute_object_of(static_cast<int>(dev))};
+  rm::Allocation debugger{kOwnClient, kOwnClient, rm::kFirstHandle + dev, rm::kDebuggerClass, &target};
+  ioctl(standin::kControlFile, _IOWR(rm::kIoctlType, rm::kAllocate, rm::Allocation), &debugger);
+  rm::Control call{kOwnClient, debugger.object, rm::kSuspendContext, 0, nullptr, 0, 0};
+  ioctl(standin::kControlFile, _IOWR(rm::kIoctlType, rm::kControl, rm::Control), &call);
 }
 
 CUDBGResult copy_out(ByteView from, U64 offset, void* to, U64 size) {
@@ -133,6 +145,7 @@ void add_session_calls(CUDBGAPI_st& api) {
     has_given_up = (state->has("never-stops") || state->has("stops-late")) && (state->suspended >> dev & 1) == 0;
     has_missed_stop = has_given_up && (state->has("stops-late") || ++stops == 3);
     if (has_given_up) std::this_thread::sleep_for(std::chrono::seconds(5));
+    ask_kernel_driver_to_suspend(dev);
     state->suspended |= 1U << dev;
     state->record("suspend " + std::to_string(dev));
     return CUDBG_SUCCESS;

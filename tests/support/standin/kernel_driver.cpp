@@ -8,7 +8,7 @@
 #include <ctime>
 #include <span>
 
-#include "agent/protocol/kernel_driver.h"
+#include "kernel_objects.h"
 
 #define EXPORT extern "C" [[gnu::visibility("default")]]
 
@@ -29,7 +29,6 @@ struct Queue {
   std::uint32_t* indices;
 };
 
-constexpr int kControlFile = -7;  // As in program_side.cpp.
 constexpr int kCurrentFolder = -100;
 constexpr int kCloseOnExec = 02000000;
 constexpr std::size_t kEventSize = 48;
@@ -43,24 +42,37 @@ Queue queue;
 
 namespace rm = warpsight::protocol::kernel_driver;
 
-std::array<std::uint32_t, 64> classes;  // By handle.
+std::array<rm::Allocation, 64> objects;  // By handle.
 void (*on_stop)(rm::Handle);
+void (*on_disable)(rm::Handle, bool);
 
 bool is_for_events(unsigned file) { return file < is_event_file.size() && is_event_file[file]; }
+
+rm::Allocation object_at(rm::Handle handle) {
+  return handle - rm::kFirstHandle < objects.size() ? objects[handle - rm::kFirstHandle] : rm::Allocation{};
+}
+
+std::uint32_t class_of(rm::Handle handle) { return object_at(handle).object_class; }
 
 void serve(unsigned number, void* argument) {
   if (const auto* made = static_cast<rm::Allocation*>(argument); number == rm::kAllocate) {
     if (const auto* event = static_cast<rm::Event*>(made->parameters); made->object_class == rm::kEventClass)
       listeners.at(event->notifier & 0xff) = event->file;
-    if (made->object != 0) classes.at(made->object - rm::kFirstHandle) = made->object_class;
+    if (made->object != 0) objects.at(made->object - rm::kFirstHandle) = *made;
   }
   if (number != rm::kControl) return;
   auto& call = *static_cast<rm::Control*>(argument);
-  const auto class_of = [](rm::Handle handle) {
-    return handle - rm::kFirstHandle < classes.size() ? classes[handle - rm::kFirstHandle] : 0;
-  };
-  if (auto* info = static_cast<rm::HandleInfo*>(call.parameters); call.command == rm::kGetHandleInfo)
-    call.status = (info->result = class_of(info->object)) != 0 ? 0 : 1;
+  if (auto* info = static_cast<rm::HandleInfo*>(call.parameters); call.command == rm::kGetHandleInfo) {
+    info->result = info->question == rm::HandleInfo::kClass ? class_of(info->object) : object_at(info->object).parent;
+    call.status = info->result != 0 ? 0 : 1;
+  }
+  if (auto* list = static_cast<rm::DisableChannels*>(call.parameters); call.command == rm::kDisableChannels) {
+    for (const rm::Handle channel : std::span(list->channels).first(list->count)) {
+      const bool is_its_gpu = object_at(object_at(channel).parent).parent == object_at(call.object).parent;
+      call.status |= class_of(call.object) == rm::kSubdeviceClass && is_its_gpu && on_disable != nullptr ? 0 : 1;
+      if (call.status == 0) on_disable(channel, list->is_disabled);
+    }
+  }
   if (auto* errors = static_cast<rm::ErrorStates*>(call.parameters);
       call.command == rm::kReadErrorStates && errors != nullptr) {
     call.status = rm::is_channel_class(class_of(errors->channel)) ? 0 : 1;
@@ -93,7 +105,7 @@ EXPORT ssize_t readlinkat(int folder, const char* path, char* target, std::size_
 }
 
 EXPORT int ioctl(int file, unsigned long request, void* argument) {
-  if (file == kControlFile) return serve(request & 0xff, argument), 0;
+  if (file == standin::kControlFile) return serve(request & 0xff, argument), 0;
   if (is_for_events(file) && (request & 0xff) == rm::kMakeEventFile) return 0;
   if (file != tools) return static_cast<int>(syscall(SYS_ioctl, file, request, argument));
   if (request == 56) std::memcpy(&queue, argument, sizeof queue);
@@ -112,6 +124,8 @@ EXPORT int ppoll(Polled* files, unsigned long count, const timespec* timeout, co
 }
 
 EXPORT void standin_on_channel_stop(void (*tell)(rm::Handle)) { on_stop = tell; }
+
+EXPORT void standin_on_channel_disable(void (*tell)(rm::Handle, bool)) { on_disable = tell; }
 
 EXPORT void standin_announce(std::uint32_t notifier) {
   const std::uint64_t one = 1;

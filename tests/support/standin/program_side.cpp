@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <csignal>
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
@@ -11,7 +12,7 @@
 #include <thread>
 #include <utility>
 
-#include "agent/protocol/kernel_driver.h"
+#include "kernel_objects.h"
 #include "shared_state.h"
 
 #define EXPORT extern "C" [[gnu::visibility("default")]]
@@ -30,8 +31,10 @@ using namespace std::chrono_literals;
 
 namespace rm = warpsight::protocol::kernel_driver;
 
-constexpr int kControlFile = -7;
-constexpr rm::Handle kClient = 0xc1d00001;
+using standin::channel_of;
+using standin::kClient;
+using standin::kControlFile;
+
 constexpr int kLaunchFailed = 719;
 
 standin::SharedState* state;
@@ -49,15 +52,15 @@ void show_state_to_engine() {
     std::abort();
 }
 
-// Each device's context has a channel, a debugger object and a compute object.
-rm::Handle channel_of(int device) { return rm::kFirstHandle + 10 + (2 * device); }
-
 void make_objects(int device) {
   const rm::Handle channel = channel_of(device);
-  rm::Debugger debugger{0, kClient, channel + 10};
-  for (rm::Allocation request : {rm::Allocation{kClient, channel + 20, channel, 0xc86f},
-                                 rm::Allocation{kClient, channel, debugger.compute, 0xcbc0},
-                                 rm::Allocation{kClient, kClient, channel + 1, rm::kDebuggerClass, &debugger}})
+  const rm::Handle group = channel + 20;
+  const rm::Handle gpu = channel + 30;
+  rm::Debugger debugger{0, kClient, standin::compute_object_of(device)};
+  for (rm::Allocation request :
+       {rm::Allocation{kClient, gpu, gpu + 1, rm::kSubdeviceClass}, rm::Allocation{kClient, gpu, group, 0xa06c},
+        rm::Allocation{kClient, group, channel, 0xc86f}, rm::Allocation{kClient, channel, debugger.compute, 0xcbc0},
+        rm::Allocation{kClient, kClient, channel + 1, rm::kDebuggerClass, &debugger}})
     ioctl(kControlFile, _IOWR(rm::kIoctlType, rm::kAllocate, rm::Allocation), &request);
 }
 
@@ -71,6 +74,14 @@ int error_alone() { return state->has("assert") ? 710 : 700; }
 void on_channel_stop(rm::Handle channel) {
   state->record(channel == channel_of(0) ? "stop channel 0" : "stop channel 1");
   if (channel == channel_of(0)) context_error = state->has("assert") ? kLaunchFailed : error_alone();
+}
+
+void on_channel_disable(rm::Handle channel, bool is_disabled) {
+  if (state->has("watches-channels"))
+    state->record(std::string(is_disabled ? "disable" : "enable") + (channel == channel_of(0) ? " 0" : " 1"));
+  static bool has_killed = false;
+  if (state->has("dies-in-suspend") && !std::exchange(has_killed, true))
+    kill(static_cast<pid_t>(cudbgApiClientPid), SIGKILL);
 }
 
 void print_piece(const char* format, ...) {  // NOLINT(modernize-avoid-variadic-functions)
@@ -135,6 +146,8 @@ EXPORT int cuInit(unsigned) {
   waits_on_exception = std::getenv("CUDA_DEVICE_WAITS_ON_EXCEPTION") != nullptr;
   const auto on_stop = reinterpret_cast<void (*)(void (*)(rm::Handle))>(dlsym(RTLD_DEFAULT, "standin_on_channel_stop"));
   if (on_stop != nullptr && !state->has("no-channels")) on_stop(on_channel_stop);
+  if (void* subscribe = dlsym(RTLD_DEFAULT, "standin_on_channel_disable"))
+    reinterpret_cast<void (*)(void (*)(rm::Handle, bool))>(subscribe)(on_channel_disable);
   if (state->has("slow-init")) std::this_thread::sleep_for(60s);
   cudbgAttachHandlerAvailable = 1;
   state->is_attached = cudbgIpcFlag != 0;

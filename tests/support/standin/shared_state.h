@@ -32,6 +32,8 @@
 //   false-alarm      one begins then and never completes, with no fault
 //   copy-fault       the driver does not wait at the fault
 //   no-channels      the kernel driver refuses to stop a channel
+//   watches-channels the journal also has each time that a channel is disabled or enabled
+//   dies-in-suspend  the first engine is killed as the channels are disabled for it
 //   slow-init        cuInit does not return
 //   real-memory      allocations are of the host's memory: see memory_side.cpp
 //   large-gpu        that memory is 8 GiB
