@@ -29,6 +29,12 @@ def test_each_gpu_has_its_own_channels_disabled(lab):
     program.assert_unharmed()
 
 
+def test_a_kernel_that_cannot_be_preempted_is_not_waited_for(lab):
+    program = lab.start("calls", script="watches-channels maxwell").wait_for("ready")
+    lab.command("report", program.pid, "--looks", "1")
+    assert stops_in(lab, program) == ["suspend 0"]
+
+
 def test_an_injected_agent_finds_the_channels(lab):
     kernel_driver = str(SUPPORT / "standin/libstandin_kernel_driver.so")
     program = start_bare(lab, "driver", LD_PRELOAD=kernel_driver, **standin(lab, "calls", "watches-channels"))

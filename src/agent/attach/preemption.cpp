@@ -42,7 +42,8 @@ bool disable_channels(rm::Handle client, rm::Handle compute) {
   const std::scoped_lock lock(objects_mutex);
   if (channel_of(client, compute) == nullptr) search_for_driver_objects();
   const DriverObject* channel = channel_of(client, compute);
-  if (channel == nullptr) return false;
+  if (channel == nullptr || find_driver_object(client, compute)->object_class < rm::kFirstPreemptibleComputeClass)
+    return false;
   for (DriverObject& one : driver_objects())
     one.is_disabled = one.is_channel() && one.client == client && one.parent == channel->parent;
   return switch_marked_channels(true);

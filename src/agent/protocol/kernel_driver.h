@@ -92,6 +92,8 @@ struct ErrorStates {
 // Each generation of GPUs has its own, such as 0xc86f for Hopper.
 constexpr bool is_channel_class(std::uint32_t number) { return (number & 0xffff'00ff) == 0x6f && number > 0xa000; }
 constexpr bool is_compute_class(std::uint32_t number) { return (number & 0xffff'00ff) == 0xc0 && number > 0xa000; }
+// From Pascal on, a running kernel can be preempted. Before that the kernel driver waits for its end.
+constexpr std::uint32_t kFirstPreemptibleComputeClass = 0xc0c0;
 
 // libcuda chooses the handles of its objects itself, and was seen to count up from here.
 constexpr Handle kFirstHandle = 0x5c00'0000;

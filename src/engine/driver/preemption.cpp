@@ -94,6 +94,7 @@ int Preemption::pass_on(int file, unsigned long request, void* argument) {
 }  // namespace warpsight
 
 // An executable's definition comes before libc's, so the driver's libraries call this one.
+// NOLINTNEXTLINE(bugprone-exception-escape): only a lack of memory throws, and libc declares it noexcept.
 extern "C" [[gnu::visibility("default")]] int ioctl(int fd, unsigned long request, ...) noexcept {
   using namespace warpsight;
   std::va_list arguments;

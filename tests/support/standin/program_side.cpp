@@ -56,10 +56,12 @@ void make_objects(int device) {
   const rm::Handle channel = channel_of(device);
   const rm::Handle group = channel + 20;
   const rm::Handle gpu = channel + 30;
+  const std::uint32_t compute_class = state->has("maxwell") ? 0xb1c0 : 0xcbc0;
   rm::Debugger debugger{0, kClient, standin::compute_object_of(device)};
   for (rm::Allocation request :
        {rm::Allocation{kClient, gpu, gpu + 1, rm::kSubdeviceClass}, rm::Allocation{kClient, gpu, group, 0xa06c},
-        rm::Allocation{kClient, group, channel, 0xc86f}, rm::Allocation{kClient, channel, debugger.compute, 0xcbc0},
+        rm::Allocation{kClient, group, channel, 0xc86f},
+        rm::Allocation{kClient, channel, debugger.compute, compute_class},
         rm::Allocation{kClient, kClient, channel + 1, rm::kDebuggerClass, &debugger}})
     ioctl(kControlFile, _IOWR(rm::kIoctlType, rm::kAllocate, rm::Allocation), &request);
 }

@@ -34,6 +34,7 @@
 //   no-channels      the kernel driver refuses to stop a channel
 //   watches-channels the journal also has each time that a channel is disabled or enabled
 //   dies-in-suspend  the first engine is killed as the channels are disabled for it
+//   maxwell          the kernel driver's objects are those of a GPU that cannot preempt a kernel
 //   slow-init        cuInit does not return
 //   real-memory      allocations are of the host's memory: see memory_side.cpp
 //   large-gpu        that memory is 8 GiB
