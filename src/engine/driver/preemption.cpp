@@ -19,7 +19,7 @@ using protocol::Operation;
 
 constexpr std::chrono::seconds kAgentTimeout{2};
 
-// The library also makes requests on threads of its own.
+// The library may also make requests on threads of its own.
 constinit std::mutex preemption_mutex;
 constinit Preemption* preemption = nullptr;
 

@@ -8,10 +8,10 @@
 
 namespace warpsight {
 
-// To stop a context, the driver's debugger library asks the kernel driver to suspend it. If the GPU is switching
-// between programs just then, that request can run into a time-out of 4 s or 30 s, and every program on the GPU waits.
-// It is safe for a context that is off the GPU and cannot come back. So while a Preemption exists, it sees the
-// library's requests, and has the agent disable the context's channels for the length of that one.
+// To stop a context, the driver's debugger library asks the kernel driver to suspend it. On a shared GPU that request
+// can run into a time-out of 4 s or 30 s, probably by a race with a context switch, and every program waits. It has not
+// done so for a context that is off the GPU and cannot come back. So while a Preemption exists, it sees the library's
+// requests, and has the agent disable the context's channels for the length of that one.
 class Preemption {
  public:
   explicit Preemption(pid_t pid);
