@@ -119,7 +119,7 @@ def test_the_text_opens_with_the_odd_rank_and_fits_a_screen(lab: Lab) -> None:
 
 def test_ranks_group_whatever_their_addresses_and_places_in_a_loop(lab: Lab) -> None:
     reports = [state(lab, name) for name in ("own", "own", "own", "own@11", "reduce", "reduce")]
-    reports[1]["devices"][0]["id"] = reports[1]["kernels"][0]["device"] = 5
+    reports[1]["devices"][0]["id"] = reports[1]["kernels"][0]["device"] = reports[1]["verdict"]["device"] = 5
     reports[1]["verdict"]["waits"][0]["address"] = "0x7f00"
     reports[1]["kernels"][0]["groups"].reverse()
     reports[1]["kernels"][0]["groups"][0]["frames"][0]["offset"] += 16
@@ -127,6 +127,28 @@ def test_ranks_group_whatever_their_addresses_and_places_in_a_loop(lab: Lab) -> 
     reports[2]["kernels"][0]["groups"][0]["frames"][0]["line"] += 1
     reports[5]["kernels"][0]["groups"][0]["frames"][0]["line"] += 1
     assert sorted(groups_of(lab.json("job", "report", save(lab, [*reports])))) == ["0-1", "2", "3", "4-5"]
+
+
+@pytest.mark.parametrize("name", ["stuck", "lock", "wrong-phase", "two"])
+def test_waiting_ranks_group_by_their_waits_and_not_by_where_a_loop_was_stopped(lab: Lab, name: str) -> None:
+    reports = [report_of(lab, name) for _ in range(4)]
+    for kernel in reports[1]["kernels"]:
+        kernel["groups"][-1]["frames"][0]["line"] += 1
+    for kernel in reports[2]["kernels"]:
+        in_helper = copy.deepcopy(kernel["groups"][-1])
+        in_helper["frames"].insert(0, in_helper["frames"][0] | {"function": "back_off", "full_name": "back_off"})
+        kernel["groups"].append(in_helper)
+    verdict = reports[3]["verdict"]
+    (verdict["waits"] + verdict["awaited"])[-1]["frames"][-1]["line"] += 1
+    assert sorted(groups_of(lab.json("job", "report", save(lab, reports)))) == ["0-2", "3"]
+
+
+def test_other_blocks_barriers_do_not_part_ranks_while_some_block_runs(lab: Lab) -> None:
+    reports = [report_of(lab, "stuck") for _ in range(2)]
+    reports[1]["kernels"][0]["groups"][0]["frames"][0]["line"] += 1
+    for report in reports:
+        report["verdict"]["waiting_blocks"] -= 1
+    assert groups_of(lab.json("job", "report", save(lab, reports))) == ["0-1"]
 
 
 def test_the_earliest_fault_leads(lab: Lab) -> None:

@@ -38,14 +38,34 @@ std::string gpu_stack_key(const std::vector<Frame>& frames, bool with_lines) {
   return key;
 }
 
-std::string kernel_key(const Kernel& kernel, VerdictKind verdict) {
+// A thread that polls is stopped anywhere in its loop, but the verdict always shows it at the loop's load.
+std::set<std::string> waiting_stacks(const Kernel& kernel, const Verdict& verdict) {
   std::set<std::string> stacks;
-  // Where NCCL's threads poll depends on the rank's place in the ring.
-  if (!is_nccl(kernel) && verdict != VerdictKind::kProgressing) {
-    for (const Group& group : kernel.groups)
-      stacks.insert(gpu_stack_key(group.frames, verdict != VerdictKind::kRunning));
+  if (verdict.device != kernel.device || verdict.grid_id != kernel.grid_id) return stacks;
+  for (const std::vector<Party>* parties : {&verdict.waits, &verdict.awaited}) {
+    for (const Party& party : *parties) {
+      if (party.waiting_at) stacks.insert(gpu_stack_key(party.frames, true));
+    }
   }
-  return std::format("{}({})", kernel.mangled.value_or("?"), join(stacks, "|"));
+  // A block that still runs only passes through its barriers.
+  if (verdict.waiting_blocks < verdict.resident_blocks) return stacks;
+  for (const Group& group : kernel.groups) {
+    if (group.waiting_at) stacks.insert(gpu_stack_key(group.frames, true));
+  }
+  return stacks;
+}
+
+std::set<std::string> compared_stacks(const Kernel& kernel, const Report& report) {
+  // Where NCCL's threads poll depends on the rank's place in the ring.
+  if (is_nccl(kernel) || verdict_kind(report) == VerdictKind::kProgressing) return {};
+  if (report.verdict && report.verdict->waiting_blocks > 0) return waiting_stacks(kernel, *report.verdict);
+  std::set<std::string> stacks;
+  for (const Group& group : kernel.groups) stacks.insert(gpu_stack_key(group.frames, false));
+  return stacks;
+}
+
+std::string kernel_key(const Kernel& kernel, const Report& report) {
+  return std::format("{}({})", kernel.mangled.value_or("?"), join(compared_stacks(kernel, report), "|"));
 }
 
 // Native library frames are left out, since a thread that waits in a library spins through many of them.
@@ -110,7 +130,7 @@ std::uint64_t signature_of(const Report& report) {
     const VerdictKind verdict = verdict_kind(report);
     if (activity.kind == Activity::Kind::kKernel) parts.insert(std::format("{} {}", verdict, activity.is_still));
     for (const Kernel& kernel : report.kernels) {
-      if (activity.kind != Activity::Kind::kWaiting) parts.insert(kernel_key(kernel, verdict));
+      if (activity.kind != Activity::Kind::kWaiting) parts.insert(kernel_key(kernel, report));
     }
     for (const HostThreads& threads : report.host_threads) {
       const bool is_main = &threads == report.host_threads.data();

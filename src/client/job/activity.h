@@ -31,7 +31,7 @@ Activity activity_of(const Report& report);
 bool is_nccl(const Kernel& kernel);
 
 // Equal for ranks whose GPU and host stacks are the same. It leaves out what differs between such ranks anyway:
-// addresses, counts, and where a thread happens to be within a loop.
+// addresses, counts, and where a waiting thread happens to be within its loop.
 std::uint64_t signature_of(const Report& report);
 
 }  // namespace warpsight::job
