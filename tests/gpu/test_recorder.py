@@ -210,6 +210,7 @@ def test_a_hang_in_a_pytorch_graph(lab):
     report = report_when(lab, program)
     assert sites(report["kernels"][0]) == (True, marks(TORCH, "captured"))
     assert lines_in(report["host_threads"][0]["frames"], TORCH) == marks(TORCH, "synchronize")
+    (lab.folder / "go").touch()
     assert program.status(60) == 0
 
 

@@ -3,7 +3,7 @@
 queue    a training loop that hangs at one step, and keeps launching
 ahead    keeps its launch queue full of short kernels, until the file "go" exists
 fault    a Triton kernel reads far past the end of a tensor
-graph    a hang inside a CUDA graph
+graph    a hang inside a CUDA graph, until the file "go" exists
 nccl     rank 0 of two waits in an all-reduce that rank 1 joins once the file "go" exists
 rate     measures steps of a launch-bound training loop a second, once for each empty line of its input
 gpt2     the same for GPT-2; with DETECT_ANOMALY set, in PyTorch's anomaly mode
@@ -54,10 +54,13 @@ def fault():
 
 
 def graph():
+    from triton_gate import closed_gate, wait_at_gate
+
+    gate = closed_gate()
     captured = torch.cuda.CUDAGraph()
     with torch.cuda.graph(captured):
         batch.add_(1)
-        torch.cuda._sleep(4 * SECOND)  # @captured
+        wait_at_gate[(1,)](gate)  # @captured
     captured.replay()  # @replay
     print("ready", flush=True)
 
