@@ -111,14 +111,21 @@ TEST(NodeAnswers, DamageCostsOnlyThatNode) {
   check_property([] {
     if (any_below(3) > 0) return;
     Merger ranks = any_ranks(0, 1);
+    const Merger::Bin intact = ranks.bins.begin()->second;
     std::string stream = greeting_line("tag", "node");
     for (const std::string& line : answer_lines("tag", any_ranks(1, 1))) stream += line;
     stream[any_below(any_below(2) == 0 ? 400 : stream.size())] = "\n\t\"{]-09 x"[any_below(10)];
     AnswerReader(ranks).take(stream);
     const JobReport report = make_job_report(ranks, Coverage::kUnknown);
+    // The damaged node's rank may be in the same group, and be the one that is shown.
+    const auto group = std::ranges::find_if(report.groups, [&](const RankGroup& one) {
+      return std::ranges::count(one.members, intact.members.front()) == 1;
+    });
+    RC_ASSERT(group != report.groups.end());
+    RC_ASSERT(group->report == report_from_json(intact.sample));
     SourceFiles sources;
-    RC_ASSERT(job_report_html(report, sources, false).find("this is rank 0, process 0") != std::string::npos ||
-              job_report_text(report, sources, {}).find("Rank 0, process 0") != std::string::npos);
+    RC_ASSERT(job_report_html(report, sources, false).find(group_heading(*group)) != std::string::npos);
+    RC_ASSERT(job_report_text(report, sources, {}).find(group_heading(*group)) != std::string::npos);
   });
 }
 
