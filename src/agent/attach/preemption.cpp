@@ -1,21 +1,15 @@
 #include "agent/attach/preemption.h"
 
-#include <unistd.h>
-
-#include <atomic>
 #include <mutex>
 
 #include "agent/attach/service.h"
 #include "agent/faults/driver_objects.h"
-#include "agent/support/system.h"
+#include "agent/support/client_thread.h"
 
 namespace warpsight::agent {
 namespace {
 
 namespace rm = protocol::kernel_driver;
-
-constinit std::atomic<int> preempting_engine = -1;
-constinit protocol::AgentRequest first_request;
 
 // A channel that has been stopped at a fault is left alone, as it must never run again.
 bool switch_marked_channels(bool is_disabled) {
@@ -40,8 +34,11 @@ const DriverObject* channel_of(rm::Handle client, rm::Handle compute) {
 // A context runs its kernels through the channels of one group, which is their parent.
 bool disable_channels(rm::Handle client, rm::Handle compute) {
   const std::scoped_lock lock(objects_mutex);
-  if (channel_of(client, compute) == nullptr) search_for_driver_objects();
   const DriverObject* channel = channel_of(client, compute);
+  if (channel == nullptr) {
+    search_for_driver_objects();
+    channel = channel_of(client, compute);
+  }
   if (channel == nullptr || find_driver_object(client, compute)->object_class < rm::kFirstPreemptibleComputeClass)
     return false;
   for (DriverObject& one : driver_objects())
@@ -56,32 +53,25 @@ void enable_channels() {
   for (DriverObject& object : driver_objects()) object.is_disabled = false;
 }
 
-void serve_preemptions() {
-  protocol::AgentRequest request = first_request;
+void serve_preemptions(int connection, protocol::AgentRequest request) {
   do {
     enable_channels();
     const bool is_done = request.operation != protocol::Operation::kDisableChannels ||
                          disable_channels(static_cast<rm::Handle>(request.context), request.value);
-    send_bare_reply(preempting_engine, is_done ? protocol::Refusal::kNone : protocol::Refusal::kNotNow);
-  } while (receive_request(preempting_engine, request));
+    send_bare_reply(connection, is_done ? protocol::Refusal::kNone : protocol::Refusal::kNotNow);
+  } while (receive_request(connection, request));
   enable_channels();
-  close(preempting_engine.exchange(-1));
 }
+
+using Preempter = ClientThread<serve_preemptions>;
 
 }  // namespace
 
 bool begin_preempting(int connection, const protocol::AgentRequest& request) {
   // The connection before this one may have only just been closed.
-  if (!wait_for(200, [] { return preempting_engine < 0; })) return false;
-  preempting_engine = connection;
-  first_request = request;
-  if (start_thread(serve_preemptions, "warpsight-pause")) return true;
-  preempting_engine = -1;
-  return false;
+  return Preempter::begin("warpsight-pause", connection, request, 200);
 }
 
-void forget_preemption_after_fork() {
-  if (const int socket = preempting_engine.exchange(-1); socket >= 0) close(socket);
-}
+void forget_preemption_after_fork() { Preempter::close_connection(); }
 
 }  // namespace warpsight::agent

@@ -56,10 +56,10 @@ bool serve(int connection) {
     refusal = begin_engine_session(connection, peer.pid);
     if (refusal == Refusal::kNone) return true;
   } else if (request.operation == Operation::kReadHost) {
-    if (begin_reading_host(connection, request.value != 0)) return true;
+    if (begin_reading_host(connection, request)) return true;
     refusal = Refusal::kBusy;
   } else if (request.operation == Operation::kWatchWork) {
-    if (begin_watching_work(connection, request.value)) return true;
+    if (begin_watching_work(connection, request)) return true;
     refusal = Refusal::kBusy;
   } else if (request.operation == Operation::kDisableChannels) {
     if (begin_preempting(connection, request)) return true;

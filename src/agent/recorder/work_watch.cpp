@@ -1,16 +1,15 @@
 #include "agent/recorder/work_watch.h"
 
 #include <poll.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 
 #include "agent/attach/engine_session.h"
 #include "agent/attach/service.h"
 #include "agent/faults/fault_route.h"
 #include "agent/recorder/recording.h"
 #include "agent/recorder/streams.h"
+#include "agent/support/client_thread.h"
 
 namespace warpsight::agent {
 namespace {
@@ -27,10 +26,7 @@ constexpr Milliseconds kWatchAfterQuiet = 200;
 // A healthy program may spend this long on the host between its steps.
 constexpr Milliseconds kLongestGap = 1'000;
 
-constinit std::atomic<int> watcher = -1;
-constinit Milliseconds shortest_watch = 0;
-
-GpuWork watch_work() {
+GpuWork watch_work(Milliseconds shortest_watch) {
   const Milliseconds start = coarse_now();
   bool has_answered = refresh_progress_within(kRefreshTimeout);
   await_progress();
@@ -56,30 +52,24 @@ GpuWork watch_work() {
   return GpuWork::kUnknown;
 }
 
-void answer_watcher() {
+void answer_watcher(int connection, protocol::AgentRequest request) {
   GpuWork work = GpuWork::kUnknown;
   if (is_following_work()) {
     keep_streams_marked(true);
-    work = watch_work();
+    work = watch_work(std::min<Milliseconds>(request.value, kLongestWork));
     keep_streams_marked(false);
   }
-  send_reply(watcher, protocol::Refusal::kNone, static_cast<std::uint32_t>(work));
-  close(watcher.exchange(-1));
+  send_reply(connection, protocol::Refusal::kNone, static_cast<std::uint32_t>(work));
 }
+
+using Watcher = ClientThread<answer_watcher>;
 
 }  // namespace
 
-bool begin_watching_work(int connection, Milliseconds at_least) {
-  if (watcher >= 0) return false;
-  watcher = connection;
-  shortest_watch = std::min(at_least, kLongestWork);
-  if (start_thread(answer_watcher, "warpsight-watch")) return true;
-  watcher = -1;
-  return false;
+bool begin_watching_work(int connection, const protocol::AgentRequest& request) {
+  return Watcher::begin("warpsight-watch", connection, request, 0);
 }
 
-void forget_work_watch_after_fork() {
-  if (const int socket = watcher.exchange(-1); socket >= 0) close(socket);
-}
+void forget_work_watch_after_fork() { Watcher::close_connection(); }
 
 }  // namespace warpsight::agent
