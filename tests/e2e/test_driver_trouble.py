@@ -63,6 +63,20 @@ def test_a_program_that_ends_during_a_stalled_detach_is_unharmed(lab):
     assert wait_for_detach(lab, program) == ONE_ATTACH
 
 
+def test_a_second_look_that_misses_the_deadline_keeps_the_first(lab):
+    program = lab.start("calls", "survive", script="stall-restop").wait_for("ready")
+    whole = lab.json("report", program.pid, "--looks", "1")
+    report = lab.json("report", program.pid, "--timeout", "3s")
+    for part in ("verdict", "kernels", "devices"):
+        assert report[part] == whole[part]
+    assert report["paused_seconds"] is None
+    assert "The deadline came before the GPU could be read a second time." in report["notes"]
+    program.signal(signal.SIGUSR1)
+    program.wait_for("cudaSuccess")
+    lab.wait_for_state(program.pid, "attachable")
+    assert lab.journal(program)[-3:] == ONE_ATTACH[2:]
+
+
 def test_a_stop_that_the_driver_gives_up_is_made_again_and_gets_no_second_look(lab):
     program = lab.start("calls", script="stops-late").wait_for("ready")
     report = lab.json("report", program.pid, "--timeout", "60s")

@@ -75,7 +75,10 @@ bool EngineLink::try_to_join() {
 std::optional<Bytes> EngineLink::exchange(ByteView request) {
   channel_.send(request, deadline_);  // If that failed, the engine may still have left its reason.
   std::optional<Bytes> reply = channel_.receive(deadline_, kLargestReply);
-  if (!reply) return std::nullopt;
+  if (!reply) {
+    channel_ = Channel(Descriptor());  // A reply that came later would pass for that of the next request.
+    return std::nullopt;
+  }
   ByteReader reader(*reply, "the engine's reply");
   const auto outcome = reader.read<Outcome>();
   has_target_ended_ |= outcome == Outcome::kTargetEnded;
@@ -98,7 +101,7 @@ void EngineLink::explain_silence() const {
         "'warpsight ps' shows the process as attaching until then. If the program is large or busy, raise --timeout",
         pid, seconds, why_attach_stalls(reply->status)));
   }
-  throw Lost(
+  throw Late(
       std::format("process {} could not be read in {} s. Unless it has faulted, the engine resumes its GPU and "
                   "detaches as soon as the driver allows; raise --timeout",
                   pid, seconds));

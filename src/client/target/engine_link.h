@@ -19,6 +19,10 @@ class EngineLink {
   struct Lost : std::runtime_error {
     using std::runtime_error::runtime_error;
   };
+  // The time is up, and the program is still there.
+  struct Late : Lost {
+    using Lost::Lost;
+  };
 
   // Joins the process's engine, or starts one. `timeout` covers the attach and all calls.
   EngineLink(pid_t pid, std::chrono::milliseconds timeout);

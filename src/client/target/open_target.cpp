@@ -101,7 +101,12 @@ void OpenTarget::look_again() {
     first_pause_seconds_ = paused.value_or(0);
     return paused.has_value();
   };
-  maker().look_again(run_briefly, [&] { return launch_count(pid) > launches; });
+  ReportMaker& first_look = maker();
+  try {
+    first_look.look_again(run_briefly, [&] { return launch_count(pid) > launches; });
+  } catch (const EngineLink::Late&) {
+    is_second_look_late_ = true;
+  }
 }
 
 std::vector<std::string> OpenTarget::let_go() {
@@ -132,6 +137,7 @@ std::vector<std::string> OpenTarget::let_go() {
 Report OpenTarget::report() {
   Report report = maker().finish(host().get());
   if (host_problem_) report.notes.push_back(*host_problem_);
+  if (is_second_look_late_) report.notes.emplace_back("The deadline came before the GPU could be read a second time.");
   report.dump = dump_name_;
   if (paused_seconds_) report.paused_seconds = first_pause_seconds_ + *paused_seconds_;
   return report;

@@ -31,7 +31,8 @@ class OpenTarget {
   // Fails if a live GPU has been lost, which a reader may have turned into a note.
   void require_gpu() { live_->process(); }
 
-  // Lets a live GPU run for a moment, to tell progress from a hang. It comes after those three.
+  // Lets a live GPU run for a moment, to tell progress from a hang. It comes after those three. If the deadline cuts
+  // it short, the report rests on what they read.
   void look_again();
 
   // Lets a live GPU run again. Returns what the user should know about the program from here on.
@@ -52,6 +53,7 @@ class OpenTarget {
   std::optional<std::string> dump_name_;
   std::optional<double> paused_seconds_;
   double first_pause_seconds_ = 0;
+  bool is_second_look_late_ = false;
   std::unique_ptr<ReportMaker> maker_;
 
   // The host is read beside the GPU, while that is stopped, and its addresses get their names while it resumes.

@@ -177,14 +177,15 @@ HangAnalysis::Traces HangAnalysis::read_traces() const {
 }
 
 void HangAnalysis::compare(const Traces& before) {
-  looks_ = 2;
   const std::vector<Device>& devices = target_.devices();
-  have_blocks_changed_ =
-      first_blocks_ != resident_blocks(devices, team_.members.empty() ? nullptr : team_.members.front().lane_group);
   const auto has_moved = [&](const TeamMember& member) {
     return member.wait != Wait::kNone && !still_waits(member, devices);
   };
+  // First, as the deadline can cut the reading short, and half a look must leave no mark.
   have_waiters_moved_ = std::ranges::any_of(team_.members, has_moved) || read_traces() != before;
+  have_blocks_changed_ =
+      first_blocks_ != resident_blocks(devices, team_.members.empty() ? nullptr : team_.members.front().lane_group);
+  looks_ = 2;
   write_log(LogLevel::kDebug, "second look: blocks changed {}, waiters moved {}", have_blocks_changed_,
             have_waiters_moved_);
 }

@@ -26,6 +26,7 @@ std::unique_ptr<DumpFile> dump;
 std::list<CUDBGEvent> events;
 bool is_attach_pending;
 bool is_detach_pending = false;
+bool has_resumed = false;
 bool has_given_up = false;
 bool has_missed_stop = false;  // The GPU is stopped, and the driver takes it for running.
 
@@ -141,6 +142,8 @@ void add_session_calls(CUDBGAPI_st& api) {
   api.suspendDevice = [](U32 dev) {
     if (state->has("fail-suspend") && dev + 1 == state->device_count()) return CUDBG_ERROR_INTERNAL;
     state->linger_if_slow();
+    while (has_resumed && state->has("stall-restop") && !state->is_signalled)
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
     static int stops = 0;
     has_given_up = (state->has("never-stops") || state->has("stops-late")) && (state->suspended >> dev & 1) == 0;
     has_missed_stop = has_given_up && (state->has("stops-late") || ++stops == 3);
@@ -154,6 +157,7 @@ void add_session_calls(CUDBGAPI_st& api) {
     if (has_missed_stop) return CUDBG_SUCCESS;
     state->linger_if_slow();
     state->record("resume " + std::to_string(dev));
+    has_resumed = true;
     state->is_swallowed = state->is_faulted.load();
     state->suspended &= ~(1U << dev);
     if (state->has("loses-context")) {
