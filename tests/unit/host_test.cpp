@@ -118,6 +118,23 @@ TEST(HostObject, NamesFunctionsAndSurvivesDamagedDebugInformation) {
   });
 }
 
+TEST(HostProfile, GivesTheVerdictItsLineWhenOnlyTheLastMomentDiffers) {
+  HostState host;
+  for (const std::uint32_t line : {10U, 20U}) {
+    host.stacks.push_back({static_cast<std::uint32_t>(host.frames.size())});
+    host.frames.push_back({Language::kPython, "train", "train.py", line, {}});
+  }
+  const auto at = [](HostState::StackIndex stack) {
+    return std::vector<HostState::Thread>{{7, "python", ThreadState::kBlocked, "", 0, false, stack}};
+  };
+  host.samples.assign(3, at(1));
+  host.threads = at(2);
+  const Verdict verdict =
+      report_without_gpu({}, host, VerdictKind::kProgressing, "Not hung.").verdict.value_or(Verdict());
+  EXPECT_EQ(verdict.line, 10U);
+  EXPECT_EQ(verdict.summary, "Not hung. Host thread 7 was at train.py:10 in 3 of 4 samples.");
+}
+
 TEST(PythonLines, EndOnAnyTable) {
   check_property([] {
     const Bytes table = random_bytes(40);

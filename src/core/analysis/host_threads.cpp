@@ -34,9 +34,12 @@ std::vector<HostThreads> fold_host_threads(const HostState& host) {
 std::vector<HostPlace> profile_host(const HostState& host) {
   if (host.samples.empty() || host.threads.empty()) return {};
   const std::int32_t main_thread = host.threads.front().id;
+  // The last moment counts too, or a thread that has just moved would seem always to have been there.
+  std::vector<std::vector<HostState::Thread>> samples = host.samples;
+  samples.push_back(host.threads);
   std::map<std::pair<std::int32_t, std::string>, std::vector<const HostState::Thread*>> seen;
   std::map<std::int32_t, std::uint32_t> samples_at_work;
-  for (const std::vector<HostState::Thread>& sample : host.samples) {
+  for (const std::vector<HostState::Thread>& sample : samples) {
     for (const HostState::Thread& thread : sample) {
       const HostStack stack = host.stack(thread.stack);
       if (thread.id != main_thread && std::ranges::all_of(stack, &HostFrame::library)) continue;
@@ -55,7 +58,7 @@ std::vector<HostPlace> profile_host(const HostState& host) {
     };
     const HostState::Thread& typical = **std::ranges::max_element(threads, {}, how_common);
     places.push_back({typical.id, static_cast<std::uint32_t>(threads.size()),
-                      static_cast<std::uint32_t>(host.samples.size()), typical.state,
+                      static_cast<std::uint32_t>(samples.size()), typical.state,
                       typical.call.empty() ? std::nullopt : std::optional(typical.call), host.stack(typical.stack)});
   }
   std::ranges::stable_sort(places, std::greater(), [&](const HostPlace& place) {
