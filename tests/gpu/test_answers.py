@@ -62,6 +62,7 @@ def test_a_compiled_function(lab):
     assert "<string>" not in text
 
 
+@pytest.mark.alone  # A neighbour's fault resets the clock that torch.cuda._sleep waits on.
 def test_a_tensor_that_was_freed_under_another_stream(lab):
     _, text, _ = answer(lab, TORCH, "recycled")
     assert f"It was freed at {place(TORCH, 'dropped')} while this kernel was queued" in text

@@ -20,9 +20,11 @@ def test_a_seeded_bug_is_found_at_its_line(lab, bug):
     assert (fault["kind"], bug.is_named_in(fault)) == (bug.kind, True), program.errors
 
 
-@pytest.mark.parametrize(
-    "model", ["gpt2", "resnet", "compiled", "scaled", "ddp", "odd_sizes", "two_streams", "joined_later", "shared"]
-)
+# A neighbour's fault resets the clock that torch.cuda._sleep waits on.
+SLEEPERS = [pytest.param(model, marks=pytest.mark.alone) for model in ("two_streams", "joined_later")]
+
+
+@pytest.mark.parametrize("model", ["gpt2", "resnet", "compiled", "scaled", "ddp", "odd_sizes", "shared", *SLEEPERS])
 def test_a_correct_program_has_no_finding_and_the_same_results(lab, model):
     launcher = ["-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"] if model == "ddp" else []
     command = [sys.executable, *launcher, MODELS, model]

@@ -47,6 +47,7 @@ def test_200_attaches_change_nothing_and_leak_nothing(lab):
     assert after[2] - before[2] < 16 << 20
 
 
+@pytest.mark.alone  # A neighbour's fault resets the clock that torch.cuda._sleep waits on.
 def test_a_hung_pytorch_program_is_explained_and_carries_on(lab):
     program = lab.run(sys.executable, TORCH, "hang", "5").wait_for("ready", 120)
     (kernel,) = lab.json("report", program.pid)["kernels"]
