@@ -116,11 +116,12 @@ include(diagnosis.cmake)
 
 # What shares a process with the agent.
 add_library(dlsym_hook SHARED support/guest/dlsym_hook.cpp)
+add_library(spawn_hook SHARED support/guest/spawn_hook.cpp)
 add_library(yama SHARED support/guest/yama.cpp)
 add_executable(driver_probe support/guest/driver_probe.cpp)
 target_link_libraries(dlsym_hook PRIVATE ${CMAKE_DL_LIBS})
 target_link_libraries(driver_probe PRIVATE ${CMAKE_DL_LIBS})
-add_dependencies(test_support dlsym_hook yama driver_probe)
+add_dependencies(test_support dlsym_hook spawn_hook yama driver_probe)
 
 # Each part of PyTorch needs those before it.
 foreach(part c10 c10_cuda torch_cpu torch_cuda torch_python)

@@ -26,6 +26,9 @@ def pytest_runtest_makereport(item):
             report.sections.append((" ".join(program.process.args), program.output[-3000:] + program.errors[-6000:]))
         if lab.log.exists():
             report.sections.append(("log", lab.log.read_text()[-20_000:]))
+        for program in lab.started:
+            if lab.is_gpu and program.process.poll() is None:
+                report.sections.append((f"where {program.pid} is", lab.whereabouts(program)))
     return report
 
 

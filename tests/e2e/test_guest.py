@@ -66,6 +66,12 @@ time.sleep(30)"""
     wait_until(lambda: program.output.endswith(f"ready\nptracer: {os.getpid()}\nptracer: -1\n"), lambda: program.output)
 
 
+def test_a_tool_that_follows_children_does_not_get_the_agents_helpers(lab):
+    program = lab.start("load", LD_PRELOAD=f"{KERNEL_DRIVER}:{SUPPORT}/standin/libspawn_hook.so")
+    assert program.status() == CUDA_ERROR
+    assert "GPU fault: illegal-address" in program.errors
+
+
 def test_a_hold_is_announced_past_pytests_capture(lab):
     (lab.folder / "test_kernel.py").write_text("""import ctypes
 def test_kernel():

@@ -182,6 +182,12 @@ class Lab:
         wait_until(report.exists, lambda: f"a report from: {program.output}{program.errors[-3000:]}")
         return program, json.loads(report.read_text())
 
+    def whereabouts(self, program):
+        """What a program and its children wait for. A hang on a GPU may not come again."""
+        threads = f"ps -L -o pid,tid,stat,wchan:24,comm --sid {program.pid}"
+        stacks = f"timeout 20 {self.warpsight} report {program.pid} --gpu never --full"
+        return subprocess.getoutput(f"{threads}; {stacks}")
+
     def close(self):
         for program in self.started:
             program.end()

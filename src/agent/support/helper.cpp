@@ -17,6 +17,7 @@
 #include <cstring>
 
 #include <poll.h>
+#include "agent/intercept/driver.h"
 #include "agent/protocol/environment.h"
 #include "agent/support/log.h"
 #include "agent/support/system.h"
@@ -25,6 +26,7 @@ namespace warpsight::agent {
 namespace {
 
 constinit std::array<char, PATH_MAX + 64> helper_path{};
+constinit decltype(&posix_spawn) spawn = nullptr;
 
 struct HelperStart {
   const posix_spawn_file_actions_t* actions;
@@ -34,12 +36,19 @@ struct HelperStart {
   int error;
 };
 
+// A tool that follows children, such as compute-sanitizer, hooks posix_spawn and puts its LD_PRELOAD back. In a helper
+// that outlives the tool, its library then spins for ever.
+void find_libcs_spawn() {
+  void* libc = dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD);
+  spawn = reinterpret_cast<decltype(spawn)>(real_dlsym()(libc, "posix_spawn"));
+}
+
 // A child of ours would send SIGCHLD, and confuse a program that waits for any child. So a go-between, which has no
 // exit signal, starts the helper and leaves it an orphan.
 int spawn_orphan(HelperStart launch) {
   const auto go_between = [](void* data) {
     auto& own = *static_cast<HelperStart*>(data);
-    own.error = posix_spawn(nullptr, helper_path.data(), own.actions, own.attributes, own.arguments, own.environment);
+    own.error = spawn(nullptr, helper_path.data(), own.actions, own.attributes, own.arguments, own.environment);
     return 0;
   };
   constexpr std::size_t kStackSize = 256 << 10;
@@ -96,6 +105,7 @@ bool start_helper(const char* name, const char* command, const char* flag, posix
 }  // namespace
 
 void find_helper() {
+  find_libcs_spawn();
   Dl_info own{};
   std::array<char, PATH_MAX> path{};
   if (dladdr(helper_path.data(), &own) == 0 || realpath(own.dli_fname, path.data()) == nullptr) return;
@@ -103,7 +113,10 @@ void find_helper() {
   std::snprintf(helper_path.data(), helper_path.size(), "%s/%s/warpsight", path.data(), WARPSIGHT_BIN_FROM_AGENT);
 }
 
-void use_helper(const char* path) { std::snprintf(helper_path.data(), helper_path.size(), "%s", path); }
+void use_helper(const char* path) {
+  find_libcs_spawn();
+  std::snprintf(helper_path.data(), helper_path.size(), "%s", path);
+}
 
 void start_recovery_engine() {
   posix_spawn_file_actions_t actions;
