@@ -92,7 +92,7 @@ Refusal begin_attach(std::uint32_t revision, bool is_early) {
   write_driver_variable("cudbgSessionId", 0);
   write_driver_variable("cudbgDebuggerCapabilities", protocol::kDebuggerCapabilities);
   constexpr std::uint32_t kLateAttach = 2;
-  const ForkGuard guard;  // The first time, the driver loads libcudadebugger on this thread.
+  const ForkGuard guard;  // The driver starts libcudadebugger, which registers exit handlers.
   if (!is_early) call_driver("cudbgApiInit", kLateAttach);
   return Refusal::kNone;
 }
@@ -157,12 +157,17 @@ void answer(const protocol::AgentRequest& request) {
   if (request.operation == Operation::kSetDebugged || request.operation == Operation::kResumeFromHold) call_monitor();
 }
 
-void serve_engine() {
+bool ask_for_api(std::uint32_t& revision) {
   std::uint32_t major = 0;
   std::uint32_t minor = 0;
+  const ForkGuard guard;  // The first time, the driver loads libcudadebugger on this thread.
+  return call_driver("cudbgGetAPIVersion", &major, &minor, &revision) == kSuccess;
+}
+
+void serve_engine() {
   std::uint32_t revision = 0;
   // Asking before cuInit makes that hang, once a debugger is attached.
-  const bool has_api = is_at_start_gate() || call_driver("cudbgGetAPIVersion", &major, &minor, &revision) == kSuccess;
+  const bool has_api = is_at_start_gate() || ask_for_api(revision);
   send_reply(connection, has_api ? Refusal::kNone : Refusal::kNoDebuggerApi, revision);
   for (protocol::AgentRequest request; has_api && receive_request(connection, request);) answer(request);
 

@@ -297,13 +297,6 @@ void add_warp_calls(CUDBGAPI_st& api) {
 
 }  // namespace
 
-extern "C" [[gnu::visibility("default")]] CUDBGResult cudbgGetAPIVersion(U32* major, U32* minor, U32* rev) {
-  *major = 13;
-  *minor = 0;
-  *rev = 163;
-  return CUDBG_SUCCESS;
-}
-
 // Calls that are not filled in are null, so an engine that makes one crashes its test.
 extern "C" [[gnu::visibility("default")]] CUDBGResult cudbgGetAPI(U32, U32, U32, CUDBGAPI* api) {
   static CUDBGAPI_st table{};

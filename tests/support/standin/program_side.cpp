@@ -232,10 +232,23 @@ static std::atomic<bool> is_loading = false;
 static void* debugger_library;
 EXPORT bool standin_is_loading() { return is_loading; }
 
-EXPORT void cudbgApiInit(std::uint32_t) {
+static void begin_loading() {
   is_loading = true;
   state->linger_if_slow();
   debugger_library = dlopen("libcudadebugger.so.1", RTLD_NOW);
+}
+
+EXPORT int cudbgGetAPIVersion(std::uint32_t* major, std::uint32_t* minor, std::uint32_t* revision) {
+  if (state != nullptr && debugger_library == nullptr) begin_loading();
+  is_loading = false;
+  *major = 13;
+  *minor = 0;
+  *revision = 163;
+  return 0;
+}
+
+EXPORT void cudbgApiInit(std::uint32_t) {
+  begin_loading();
   const bool has_started = reinterpret_cast<int (*)()>(dlsym(debugger_library, "InitializeInjection"))() != 0;
   is_loading = false;
   if (!has_started) return;
