@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
 #include "core/model/host_frames.h"
 
 namespace warpsight {
@@ -35,11 +36,11 @@ std::vector<HostPlace> profile_host(const HostState& host) {
   if (host.samples.empty() || host.threads.empty()) return {};
   const std::int32_t main_thread = host.threads.front().id;
   // The last moment counts too, or a thread that has just moved would seem always to have been there.
-  std::vector<std::vector<HostState::Thread>> samples = host.samples;
-  samples.push_back(host.threads);
+  std::vector<std::span<const HostState::Thread>> samples(host.samples.begin(), host.samples.end());
+  samples.emplace_back(host.threads);
   std::map<std::pair<std::int32_t, std::string>, std::vector<const HostState::Thread*>> seen;
   std::map<std::int32_t, std::uint32_t> samples_at_work;
-  for (const std::vector<HostState::Thread>& sample : samples) {
+  for (const std::span<const HostState::Thread> sample : samples) {
     for (const HostState::Thread& thread : sample) {
       const HostStack stack = host.stack(thread.stack);
       if (thread.id != main_thread && std::ranges::all_of(stack, &HostFrame::library)) continue;
