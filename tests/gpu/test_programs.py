@@ -219,8 +219,8 @@ def test_compute_sanitizer_can_still_run_the_program(lab):
     program = lab.run("compute-sanitizer", lab.programs / "faults", "load")
     program.status(60)
     assert "Invalid __global__ read" in program.output, program.errors
-    for helper in re.findall(r"fault-report\[(\d+)]", lab.log.read_text()):
-        wait_until(lambda pid=helper: not is_running(pid), "the agent's report to end")
+    helper = wait_until(lambda: re.search(r"fault-report\[(\d+)]", lab.log.read_text()), "the agent's report")[1]
+    wait_until(lambda: not is_running(helper), "the agent's report to end")
 
 
 def test_cuda_gdb_can_still_run_the_program(lab):
