@@ -103,6 +103,13 @@ def test_no_child_is_forked_while_an_attach_loads_the_drivers_library(lab, optio
     assert "would hang" not in program.output
 
 
+def test_a_call_that_meets_a_detach_does_not_wait_for_the_old_debugger(lab):
+    program = lab.start("calls", script="legacy-event").wait_for("ready")
+    lab.command("report", program.pid, "--looks", "1")
+    assert {"finds /none/cuda-gdb.pipe.3.2", "waits for /none/other"} <= set(lab.journal(program))
+    program.assert_unharmed()
+
+
 def test_a_context_that_is_gone_at_the_second_look(lab):
     program = lab.start("calls", script="loses-context").wait_for("ready")
     report = lab.json("report", program.pid)

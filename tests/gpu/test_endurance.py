@@ -125,6 +125,16 @@ def test_stops_of_busy_programs_do_not_stall_a_third(lab, options):
     assert set(suspends) == {"after"}
 
 
+@pytest.mark.parametrize("options", [(), ("--inject",)], ids=["preloaded", "injected"])
+def test_threads_that_switch_contexts_during_a_detach_do_not_stall(lab, options):
+    drivers_wait = 30
+    program = (lab.launch if options else lab.run)(lab.programs / "context_switches").wait_for("ready")
+    for _ in range(10):
+        lab.command("report", program.pid, "--gpu", "always", "--looks", "1", *options)
+    program.assert_unharmed()
+    assert float(re.search(r"longest round: (.*)", program.output)[1]) < drivers_wait / 2
+
+
 def test_a_program_that_resets_its_device_in_a_loop(lab):
     program = lab.run(lab.programs / "resets").wait_for("ready")
     statuses = [lab.launch(lab.warpsight, "report", program.pid, "--gpu", "always").status() for _ in range(9)]

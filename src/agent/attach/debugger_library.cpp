@@ -6,6 +6,7 @@
 
 #include "agent/attach/engine_session.h"
 #include "agent/attach/exit_guard.h"
+#include "agent/attach/legacy_backend.h"
 #include "agent/attach/tool_callbacks.h"
 #include "agent/intercept/driver.h"
 #include "agent/support/fork_guard.h"
@@ -52,6 +53,7 @@ int register_behind_guard(void (*function)(void*), void* argument, void* library
 // The last thing that each start does is to give atexit the function that clears. Calling that twice does no harm.
 int start() {
   const std::scoped_lock lock(starting_or_clearing);
+  skip_waits_for_legacy_backend();
   begin_debugger_callbacks();
   is_stale = false;
   last_handler = {};

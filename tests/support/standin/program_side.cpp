@@ -260,6 +260,10 @@ EXPORT void cudbgApiInit(std::uint32_t) {
 }
 
 EXPORT void cudbgApiDetach() {
+  if (state->has("legacy-event")) {
+    for (const char* path : {"/none/cuda-gdb.pipe.3.2", "/none/other"})
+      state->record((access(path, F_OK) == 0 ? "finds " : "waits for ") + std::string(path));
+  }
   if (debugger_library != nullptr) reinterpret_cast<void (*)()>(dlsym(debugger_library, "standin_debugger_detaches"))();
 }
 

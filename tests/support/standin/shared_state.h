@@ -19,6 +19,7 @@
 //   stall-attach     no attach completes while the kernel runs, as with a full launch queue
 //   stall-detach     no detach completes while the kernel runs
 //   stall-restop     no stop but the first completes while the kernel runs
+//   legacy-event     a detach makes a call turn to the old debugger, and the journal says whether it would wait
 //   slow-callers     reading a lane's callers takes 8 ms
 //   endless-memory   global memory that the dump lacks holds zeros, and a read of it takes 8 ms
 //   slow-handshake   the steps of an attach, a stop and a resume take 100 ms each
